@@ -1,0 +1,39 @@
+// erf and erfc.
+// The polynomials come from tests/library/fit_coefficients.py.
+
+#ifndef PICK
+#define TOPIC "error_function.cl"
+#include "each_precision.h"
+#else
+
+#include "exp_core.h"
+
+// For |x| up to 1.
+HELPER real erf_near_zero(real x) { return MAD(x, erf_polynomial(x * x), x); }
+
+// For a from 1/2 up. By 28 the result has underflowed.
+HELPER real erfc_far_out(real a) {
+  a = limit_magnitude(a, (real)28);
+  real factor = accurate_quotient(erfc_polynomial((a - 3) / (a + 3)), a + 0.5f);
+  return exp_of_wide(exact_product(-a, a)) * factor;
+}
+
+EXPORT real __clnb_erf(real x) {
+  real a = fabs(x);
+#if IS_DOUBLE
+  return a >= 1 ? times_sign_of(1 - erfc_far_out(a), x) : erf_near_zero(x);
+#else
+  // The device's exp2 is good enough for a term that is small beside the result.
+  real far_out = 1 - __glsl_Exp2(log2_erfc_polynomial(fmin(a, 4.0f)));
+  real near_zero = erf_near_zero(x);
+  return a >= 1 ? times_sign_of(far_out, x) : near_zero;
+#endif
+}
+
+EXPORT real __clnb_erfc(real x) {
+  if (fabs(x) < 0.5f) return 1 - erf_near_zero(x);
+  real tail = erfc_far_out(fabs(x));
+  return x < 0 ? 2 - tail : tail;
+}
+
+#endif
