@@ -104,12 +104,12 @@ FITS = [
     ),
     Fit(
         "erf",
-        "erf(x) = x + x P(x^2), for |x| <= 1",
-        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
+        "erf(x) = x P(x^2), for |x| <= 1",
+        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z),
         lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)),
         0,
         1,
-        {"float": 24, "double": 54},
+        {"float": 23, "double": 52.5},
     ),
     Fit(
         "log2_erfc",

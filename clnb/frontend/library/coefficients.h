@@ -274,14 +274,14 @@ HELPER double atanh_polynomial(double x) {  // relative error 2^-66.2
   return p;
 }
 
-// erf(x) = x + x P(x^2), for |x| <= 1
-HELPER float erf_polynomial(float x) {  // relative error 2^-24.5
-  float p = -0x1.26e382p-11f;
-  p = __glsl_Fma(p, x, 0x1.422988p-8f);
-  p = __glsl_Fma(p, x, -0x1.b59cd2p-6f);
-  p = __glsl_Fma(p, x, 0x1.ce08aap-4f);
-  p = __glsl_Fma(p, x, -0x1.81267p-2f);
-  p = __glsl_Fma(p, x, 0x1.06eba2p-3f);
+// erf(x) = x P(x^2), for |x| <= 1
+HELPER float erf_polynomial(float x) {  // relative error 2^-24.2
+  float p = -0x1.2652d4p-11f;
+  p = __glsl_Fma(p, x, 0x1.41f6bep-8f);
+  p = __glsl_Fma(p, x, -0x1.b58fc4p-6f);
+  p = __glsl_Fma(p, x, 0x1.ce072ep-4f);
+  p = __glsl_Fma(p, x, -0x1.81265ep-2f);
+  p = __glsl_Fma(p, x, 0x1.20dd74p+0f);
   return p;
 }
 HELPER double erf_polynomial(double x) {  // relative error 2^-56.0
@@ -296,7 +296,7 @@ HELPER double erf_polynomial(double x) {  // relative error 2^-56.0
   p = __glsl_Fma(p, x, -0x1.b82ce311eba5fp-6);
   p = __glsl_Fma(p, x, 0x1.ce2f21a04082ep-4);
   p = __glsl_Fma(p, x, -0x1.812746b0379b1p-2);
-  p = __glsl_Fma(p, x, 0x1.06eba8214db68p-3);
+  p = __glsl_Fma(p, x, 0x1.20dd750429b6dp+0);
   return p;
 }
 

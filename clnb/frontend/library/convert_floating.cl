@@ -39,20 +39,22 @@ DEFINE_TO_HALF_BITS(rtz)
 DEFINE_TO_HALF_BITS(rtp)
 DEFINE_TO_HALF_BITS(rtn)
 
-#define DEFINE_DIRECTED(rounding)                                      \
-  EXPORT half __clnb_convert_half_##rounding(real x) {                 \
-    return as_half((ushort)__clnb_to_half_bits_##rounding(x));         \
-  }                                                                    \
-  EXPORT float __clnb_convert_float_##rounding(real x) {               \
-    return PICK(x, as_float(narrowed_bits(x, 8, 23, rounding)));       \
-  }                                                                    \
-  PICK(EXPORT half __clnb_convert_half_##rounding(half x) { return x; }, \
-       EXPORT double __clnb_convert_double_##rounding(double x) { return x; })
-DEFINE_DIRECTED(rtz)
-DEFINE_DIRECTED(rtp)
-DEFINE_DIRECTED(rtn)
+#define DEFINE_TO_HALF(rounding)                               \
+  EXPORT half __clnb_convert_half_##rounding(real x) {         \
+    return as_half((ushort)__clnb_to_half_bits_##rounding(x)); \
+  }
+DEFINE_TO_HALF(rtz)
+DEFINE_TO_HALF(rtp)
+DEFINE_TO_HALF(rtn)
 
-#if !IS_DOUBLE
+#if IS_DOUBLE
+
+EXPORT float __clnb_convert_float_rtz(double x) { return as_float(narrowed_bits(x, 8, 23, rtz)); }
+EXPORT float __clnb_convert_float_rtp(double x) { return as_float(narrowed_bits(x, 8, 23, rtp)); }
+EXPORT float __clnb_convert_float_rtn(double x) { return as_float(narrowed_bits(x, 8, 23, rtn)); }
+
+#else
+
 EXPORT float __clnb_half_bits_to_float(uint bits) {
   uint magnitude = bits & 0x7fff;
   uint rebias = magnitude >= 0x7c00 ? 255 - 31 : 127 - 15;
@@ -60,6 +62,7 @@ EXPORT float __clnb_half_bits_to_float(uint bits) {
   uint denormal = as_uint((float)magnitude * 0x1p-24f);
   return as_float((bits & 0x8000) << 16 | (magnitude < 0x400 ? denormal : normal));
 }
+
 #endif
 
 #endif

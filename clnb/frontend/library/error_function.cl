@@ -9,7 +9,7 @@
 #include "exp_core.h"
 
 // For |x| up to 1.
-HELPER real erf_near_zero(real x) { return MAD(x, erf_polynomial(x * x), x); }
+HELPER real erf_near_zero(real x) { return x * erf_polynomial(x * x); }
 
 // For a from 1/2 up. By 28 the result has underflowed.
 HELPER real erfc_far_out(real a) {

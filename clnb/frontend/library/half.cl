@@ -80,18 +80,18 @@ EXPORT half __clnb_nextafter(half x, half y) {
   return FROM_BITS(as_ushort(x) + (outwards ? 1 : -1));
 }
 
-#define DEFINE_GEOMETRY(n)                                          \
-  EXPORT half __clnb_dot(half##n a, half##n b) {                    \
-    return dot(convert_float##n(a), convert_float##n(b));           \
-  }                                                                 \
-  EXPORT half __clnb_length(half##n v) {                            \
-    return length(convert_float##n(v));                             \
-  }                                                                 \
-  EXPORT half __clnb_distance(half##n a, half##n b) {               \
-    return distance(convert_float##n(a), convert_float##n(b));      \
-  }                                                                 \
-  EXPORT half##n __clnb_normalize(half##n v) {                      \
-    return convert_half##n(normalize(convert_float##n(v)));         \
+#define DEFINE_GEOMETRY(n)                                     \
+  EXPORT half __clnb_dot(half##n a, half##n b) {               \
+    return dot(convert_float##n(a), convert_float##n(b));      \
+  }                                                            \
+  EXPORT half __clnb_length(half##n v) {                       \
+    return length(convert_float##n(v));                        \
+  }                                                            \
+  EXPORT half __clnb_distance(half##n a, half##n b) {          \
+    return distance(convert_float##n(a), convert_float##n(b)); \
+  }                                                            \
+  EXPORT half##n __clnb_normalize(half##n v) {                 \
+    return convert_half##n(normalize(convert_float##n(v)));    \
   }
 DEFINE_GEOMETRY()
 DEFINE_GEOMETRY(2)

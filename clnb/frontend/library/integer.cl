@@ -24,9 +24,9 @@
 #define BITS 64
 #include "integer.cl"
 
-#define DEFINE_UPSAMPLE(result, high_type, low_type)           \
+#define DEFINE_UPSAMPLE(result, high_type, low_type)            \
   EXPORT result __clnb_upsample(high_type high, low_type low) { \
-    return (result)high << (8 * sizeof(low)) | low;            \
+    return (result)high << (8 * sizeof(low)) | low;             \
   }
 DEFINE_UPSAMPLE(short, char, uchar)
 DEFINE_UPSAMPLE(ushort, uchar, uchar)
@@ -114,11 +114,11 @@ EXPORT long __clnb_mul_hi(long a, long b) {
 
 #endif
 
-#define DEFINE_FOR_EITHER_SIGN(T)                                                     \
-  EXPORT T __clnb_clamp(T a, T low, T high) { return min(max(a, low), high); }        \
-  EXPORT U __clnb_abs_diff(T a, T b) { return (U)max(a, b) - (U)min(a, b); }          \
-  EXPORT T __clnb_hadd(T a, T b) { return (a & b) + ((a ^ b) >> 1); }                 \
-  EXPORT T __clnb_rhadd(T a, T b) { return (a | b) - ((a ^ b) >> 1); }                \
+#define DEFINE_FOR_EITHER_SIGN(T)                                              \
+  EXPORT T __clnb_clamp(T a, T low, T high) { return min(max(a, low), high); } \
+  EXPORT U __clnb_abs_diff(T a, T b) { return (U)max(a, b) - (U)min(a, b); }   \
+  EXPORT T __clnb_hadd(T a, T b) { return (a & b) + ((a ^ b) >> 1); }          \
+  EXPORT T __clnb_rhadd(T a, T b) { return (a | b) - ((a ^ b) >> 1); }         \
   EXPORT T __clnb_mad_hi(T a, T b, T c) { return (U)mul_hi(a, b) + (U)c; }
 DEFINE_FOR_EITHER_SIGN(S)
 DEFINE_FOR_EITHER_SIGN(U)
