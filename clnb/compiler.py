@@ -1,0 +1,190 @@
+"""The order of the compiler's stages, and the cache of what they made."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+from clnb.errors import CompileError, DeviceError, compile_error
+from clnb.frontend.read import ImportedProgram, read_program
+from clnb.interface.layout import Table, lay_out
+from clnb.interface.options import Options
+from clnb.interface.source import Source
+from clnb.interface.storage_classes import storage_class_rows
+from clnb.interface.variants import Executable, Variant
+from clnb.ir.builder import Builder
+from clnb.ir.ops import Op
+from clnb.ir.printer import format_function
+from clnb.ir.types import VOID
+from clnb.ir.values import Function, Root, RootKind
+from clnb.passes.apply_target import find_missing_feature
+from clnb.passes.context import Context
+from clnb.passes.find_usage import find_usage
+from clnb.passes.pipeline import lower_kernel
+from clnb.passes.simplify import simplify
+from clnb.spirv.emitter import Emitter
+from clnb.spirv.write_reflection import write_reflection
+from clnb.target import Target
+
+MAX_SOURCE_BYTES = 32 << 20
+
+# One SPIR-V instruction cannot list more elements than this, so larger tables go in a buffer.
+_MAX_INITIALIZER_BYTES = 65_000
+_CACHED_PROGRAMS = 32
+_CACHED_VARIANTS = 64
+_VARIANT_SPIRV_VERSION = (1, 3)  # what Vulkan 1.1 takes
+
+_recent: OrderedDict[tuple[Source, Options, Target], Compilation] = OrderedDict()
+_recent_lock = threading.Lock()
+
+
+def compile_source(source: Source, options: Options, target: Target) -> Compilation:
+    """Compile, or reuse a recent result for the same text and options."""
+    key = source, options, target
+    with _recent_lock:
+        compilation = _recent.pop(key, None)
+    # What a file would include now can only be learnt by running clang again.
+    if compilation is None or compilation.includes_files:
+        compilation = Compilation(source, options, target)
+    with _recent_lock:
+        _recent[key] = compilation
+        if len(_recent) > _CACHED_PROGRAMS:
+            _recent.popitem(last=False)
+    return compilation
+
+
+class Compilation:
+    """A program up to its interface. SPIR-V is made on demand, for one launch or for any host."""
+
+    def __init__(self, source: Source, options: Options, target: Target) -> None:
+        if len(source.text) > MAX_SOURCE_BYTES:
+            raise compile_error(f"the source is longer than {MAX_SOURCE_BYTES:,} characters")
+        self.source = source
+        self.options = options
+        self.target = target
+        self._executables: dict[tuple[str, Variant], Executable] = {}
+        with self._explained():
+            imported = read_program(source, options, target)
+            self.source = imported.source
+            self._analyse(imported)
+        self.log = imported.log
+        self.llvm_ir = imported.llvm_ir
+        self.includes_files = bool(self.source.included) or "__has_include" in source.text
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except CompileError as error:
+            raise self.source.explain(error) from None
+        except RecursionError:
+            raise compile_error("types, constants or calls are nested too deeply") from None
+
+    def _analyse(self, imported: ImportedProgram) -> None:
+        self._functions = {each.signature.name: each.function for each in imported.kernels}
+        signatures = []
+        variables: list[tuple[str | None, str, str]] = []
+        tables: dict[Root, None] = {}
+        for kernel in imported.kernels:
+            simplify(kernel.function)
+            signatures.append(find_usage(kernel.function, kernel.signature))
+            name, roots = kernel.signature.name, _all_roots(kernel.function)
+            tables |= {root: None for root in roots if root.kind is RootKind.TABLE}
+            variables += [(name, each, "private") for each in kernel.private_variables]
+            variables += [(name, r.name, "local") for r in roots if r.kind is RootKind.LOCAL]
+        variables += [(None, table.name, "constant") for table in tables]
+
+        # A table of pointers depends on each kernel's addresses, so it cannot be shared.
+        shared = [Table(t.symbol, t.data, t.align) for t in tables if not t.relocations]
+        is_large = any(len(table.data) > _MAX_INITIALIZER_BYTES for table in shared)
+        options = replace(self.options, constants_in_buffer=True) if is_large else self.options
+        interface = lay_out(signatures, options, shared, imported.printf_formats)
+        self.interface = replace(interface, storage_classes=storage_class_rows(interface, variables))
+        self._kernels = {kernel.name: kernel for kernel in interface.kernels}
+
+    def _context(self, name: str, variant: Variant | None = None) -> Context:
+        target = variant.target if variant else self.target
+        return Context(self.interface, self._kernels[name], self.options, target, variant)
+
+    def _lower(self, context: Context) -> Function:
+        with self._explained():
+            lowered = lower_kernel(self._functions[context.kernel.name], context)
+        if missing := find_missing_feature(lowered, context.target):
+            message = (
+                f"'{lowered.name}' needs {missing.need} ({missing.vulkan_name}), "
+                f"which {context.target.name} lacks"
+            )
+            raise DeviceError(self.source.describe(missing.location, message, missing.advice))
+        return lowered
+
+    def _emitter(self, version: tuple[int, int], target: Target, with_lines: bool) -> Emitter:
+        is_finite = {"-cl-fast-relaxed-math", "-cl-finite-math-only"} & {*self.options.clang_flags}
+        modes = {
+            "SignedZeroInfNanPreserve": () if is_finite else target.preserves_specials,
+            "RoundingModeRTE": target.rounds_to_even,
+            "DenormPreserve": () if self.options.denorms_are_zero else target.preserves_denormals,
+        }
+        return Emitter(version, modes, with_lines)
+
+    @cached_property
+    def spirv(self) -> bytes:
+        """Every kernel in one module, with clspv's reflection."""
+        major, minor = map(int, self.options.spirv_version.split("."))
+        emitter = self._emitter((major, minor), self.target, with_lines=True)
+        if "workgroup_size_x" in dict(self.interface.spec_constants):
+            emitter.add_specialized_group_size()
+        contexts = map(self._context, self._kernels)
+        ids = [emitter.add_kernel(self._lower(each), each.local_size) for each in contexts]
+        if not ids:  # Vulkan has no module without an entry point
+            emitter.add_kernel(_empty_kernel(), (1, 1, 1))
+        write_reflection(emitter.module, self.interface, ids)
+        return emitter.module.to_bytes()
+
+    def executable(self, name: str, variant: Variant) -> Executable:
+        """One kernel, specialised for a launch."""
+        executable = self._executables.get((name, variant))
+        if executable is None:
+            context = self._context(name, variant)
+            emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
+            emitter.add_kernel(self._lower(context), variant.local_size)
+            executable = Executable(
+                emitter.module.to_bytes(),
+                tuple(context.push_constants.values()),
+                context.push_constant_bytes,
+                tuple(sorted(context.normalized_samplers)),
+                tuple(sorted(context.filtered_images)),
+                printf_has_ids=True,
+            )
+            if len(self._executables) >= _CACHED_VARIANTS:
+                self._executables = {}
+            self._executables[name, variant] = executable
+        return executable
+
+    def stages(self, name: str) -> list[tuple[str, str]]:
+        """The kernel's IR as imported and after each pass, with the pass's name."""
+        stages: list[tuple[str, str]] = []
+        with self._explained():
+            lower_kernel(
+                self._functions[name],
+                self._context(name),
+                lambda step, function: stages.append((step, format_function(function))),
+            )
+        return stages
+
+
+def _all_roots(kernel: Function) -> list[Root]:
+    """The roots of the kernel, and of the user's helpers that stayed functions."""
+    functions = [kernel]
+    for function in functions:
+        functions += [f for f in function.callees() if not f.is_library and f not in functions]
+    return [root for function in functions for root in function.roots()]
+
+
+def _empty_kernel() -> Function:
+    function = Function("clnb.no_kernels")
+    Builder(function).append(Op.RETURN, VOID)
+    return function

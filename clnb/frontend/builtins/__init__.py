@@ -1,0 +1,1 @@
+"""Calls to OpenCL's built-ins and LLVM's intrinsics, built from IR or found in the library."""

@@ -1,0 +1,61 @@
+"""Reads, writes and queries of images, and literal samplers."""
+
+from __future__ import annotations
+
+from clnb.errors import compile_error
+from clnb.frontend.builtins.call import Call, lowers
+from clnb.interface.images import NORMALIZED_BIT, sampler_addressing
+from clnb.ir.ops import Op
+from clnb.ir.types import F32, I32, VOID, vector
+from clnb.ir.values import NULL, Constant, Value, i32
+
+_ELEMENTS = {"f": "float", "h": "float", "i": "int", "ui": "uint"}
+
+
+def _sampler(call: Call, mask: Value) -> Value:
+    if not isinstance(mask, Constant):
+        raise compile_error("a sampler must be a constant or a kernel argument")
+    if "repeat" in sampler_addressing(mask.bits) and not mask.bits & NORMALIZED_BIT:
+        hint = "add CLK_NORMALIZED_COORDS_TRUE"
+        raise compile_error("a sampler that repeats needs normalized coordinates", hint=hint)
+    return call.reader.literal_sampler(mask.bits & 0x3F)
+
+
+@lowers("__translate_sampler_initializer")
+def _literal_sampler(call: Call) -> list[Value]:
+    return [_sampler(call, call.scalar(0))]
+
+
+@lowers("read_image(f|h|i|ui)")
+def _read(call: Call, suffix: str) -> list[Value]:
+    build, element = call.build, _ELEMENTS[suffix]
+    if len(call.args) > 3:
+        raise compile_error("images with mipmaps are not supported")
+    sampler = call.scalar(1) if len(call.args) == 3 else NULL
+    if sampler.type.is_int:  # as SPIR 1.2 passes it
+        sampler = _sampler(call, sampler)
+    type = vector(F32 if element == "float" else I32, 4)
+    operands = (call.scalar(0), sampler, *call.args[-1])
+    texel = build.unpack(build.emit(Op.IMAGE_READ, type, operands, element))
+    if suffix == "h":
+        return [build.emit(Op.FCONVERT, call.result.scalar, (each,)) for each in texel]
+    return texel
+
+
+@lowers("write_image(f|h|i|ui)")
+def _write(call: Call, suffix: str) -> None:
+    build, ([image], coordinates, texel) = call.build, call.args
+    if suffix == "h":
+        texel = [build.emit(Op.FCONVERT, F32, (each,)) for each in texel]
+    build.emit(Op.IMAGE_WRITE, VOID, (image, build.pack(texel), *coordinates), _ELEMENTS[suffix])
+
+
+@lowers("get_image_(width|height|depth|array_size|dim|channel_order|channel_data_type)")
+def _query(call: Call, name: str) -> list[Value]:
+    def ask(name: str) -> Value:
+        return call.build.emit(Op.IMAGE_QUERY, I32, call.args[0], name)
+
+    if name != "dim":
+        return [call.build.resize(ask(name), call.result.scalar)]
+    plane = [ask("width"), ask("height")]
+    return plane if call.result.count == 2 else [*plane, ask("depth"), i32(0)]

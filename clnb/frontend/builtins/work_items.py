@@ -1,0 +1,138 @@
+"""Work-item functions, barriers and fences."""
+
+from __future__ import annotations
+
+from clnb.errors import compile_error
+from clnb.frontend.builtins.call import Call, lowers
+from clnb.frontend.llvm_types import LlvmType
+from clnb.ir.builder import Builder
+from clnb.ir.ops import Fence, Op
+from clnb.ir.types import BOOL, I32, VOID
+from clnb.ir.values import NULL, Constant, Value, i32
+
+# What each gives past the third dimension.
+_BY_DIMENSION = {
+    **dict.fromkeys(("global_id", "local_id", "group_id", "global_offset"), 0),
+    **dict.fromkeys(("global_size", "local_size", "enqueued_local_size", "num_groups"), 1),
+}
+_SINGLE = ("work_dim", "max_sub_group_size", "num_sub_groups", "sub_group_id", "sub_group_local_id")
+_DERIVED = ("global_linear_id", "local_linear_id", "sub_group_size", "enqueued_num_sub_groups")
+_SPIRV_NAMES = {
+    "GlobalInvocationId": "global_id",
+    "LocalInvocationId": "local_id",
+    "WorkgroupId": "group_id",
+    "GlobalOffset": "global_offset",
+    "GlobalSize": "global_size",
+    "WorkgroupSize": "local_size",
+    "EnqueuedWorkgroupSize": "enqueued_local_size",
+    "NumWorkgroups": "num_groups",
+    "WorkDim": "work_dim",
+    "GlobalLinearId": "global_linear_id",
+    "LocalInvocationIndex": "local_linear_id",
+    "SubgroupSize": "sub_group_size",
+    "SubgroupMaxSize": "max_sub_group_size",
+    "NumSubgroups": "num_sub_groups",
+    "NumEnqueuedSubgroups": "enqueued_num_sub_groups",
+    "SubgroupId": "sub_group_id",
+    "SubgroupLocalInvocationId": "sub_group_local_id",
+}
+_SCOPES = {0: "sub_group", 1: "work_group", 4: "sub_group"}  # by memory_scope; the rest is device
+
+
+def query(build: Builder, name: str, dimension: int = 0) -> Value:
+    if dimension > 2:
+        return i32(_BY_DIMENSION[name])
+    if name not in _DERIVED:
+        return build.emit(Op.WORK_ITEM, I32, (), (name, dimension))
+    if name == "enqueued_num_sub_groups":
+        width = query(build, "max_sub_group_size")
+        items = group_size(build, "enqueued_local_size")
+        return build.binary(Op.UDIV, build.add(items, build.sub(width, 1)), width)
+    if name == "sub_group_size":
+        return build.emit(Op.SUBGROUP, I32, (i32(1),), ("IAdd", "Reduce"))
+    scope = name.partition("_")[0]
+    total: Value = i32(0)
+    for axis in (2, 1, 0):
+        index = query(build, f"{scope}_id", axis)
+        if scope == "global":
+            index = build.sub(index, query(build, "global_offset", axis))
+        total = build.add(build.mul(total, query(build, f"{scope}_size", axis)), index)
+    return total
+
+
+def group_size(build: Builder, name: str = "local_size") -> Value:
+    x, y, z = (query(build, name, axis) for axis in range(3))
+    return build.mul(build.mul(x, y), z)
+
+
+@lowers(f"get_({'|'.join((*_BY_DIMENSION, *_SINGLE, *_DERIVED))})")
+def _work_item(call: Call, name: str) -> list[Value]:
+    build = call.build
+    if name not in _BY_DIMENSION:
+        value = query(build, name)
+    elif isinstance(dimension := call.scalar(0), Constant):
+        value = query(build, name, dimension.bits)
+    else:
+        *answers, beyond = (query(build, name, axis) for axis in range(4))
+        value = build.choose(dimension, answers, beyond)
+    return [build.resize(value, call.result.scalar)]
+
+
+@lowers(r"__spirv_BuiltIn(\w+)")
+def _spirv_work_item(call: Call, name: str) -> list[Value] | None:
+    return _work_item(call, _SPIRV_NAMES[name])
+
+
+def load_built_in_variable(build: Builder, name: str, type: LlvmType, offset: int) -> list[Value]:
+    first = offset // type.scalar.size
+    if name not in _SPIRV_NAMES or not type.scalar.is_int:
+        raise compile_error(f"the built-in variable '__spirv_BuiltIn{name}' is not supported")
+    name = _SPIRV_NAMES[name]
+    axes = range(first, first + type.count) if name in _BY_DIMENSION else [0] * type.count
+    return [build.resize(query(build, name, axis), type.scalar) for axis in axes]
+
+
+def _fence(flags: Value, scope: str) -> Fence:
+    bits = flags.bits if isinstance(flags, Constant) else 7
+    return Fence(bool(bits & 1), bool(bits & 2), bool(bits & 4), scope)
+
+
+@lowers("(?:(work_group|sub_group)_)?barrier")
+def _barrier(call: Call, scope: str | None) -> None:
+    if len(call.args) > 1:  # it may order memory further than it waits
+        _work_item_fence(call)
+    call.build.emit(Op.BARRIER, VOID, (), _fence(call.scalar(0), scope or "work_group"))
+
+
+@lowers("__spirv_ControlBarrier")
+def _control_barrier(call: Call) -> None:
+    is_sub_group = isinstance(scope := call.scalar(0), Constant) and scope.bits == 3
+    fence = Fence(True, True, scope="sub_group" if is_sub_group else "work_group")
+    call.build.emit(Op.BARRIER, VOID, (), fence)
+
+
+@lowers("(?:read_|write_)?mem_fence")
+def _mem_fence(call: Call) -> None:
+    # Kernels that pass results between groups rely on this reaching the whole device.
+    call.build.emit(Op.FENCE, VOID, (), _fence(call.scalar(0), "device"))
+
+
+@lowers("atomic_work_item_fence")
+def _work_item_fence(call: Call) -> None:
+    scope = call.scalar(-1)
+    name = _SCOPES.get(scope.bits, "device") if isinstance(scope, Constant) else "device"
+    call.build.emit(Op.FENCE, VOID, (), _fence(call.scalar(0), name))
+
+
+def _points_into(call: Call, address_space: str) -> Value:
+    return call.build.emit(Op.POINTS_INTO, BOOL, call.args[0], address_space)
+
+
+@lowers("(?:__)?to_(global|local|private)")
+def _to_address_space(call: Call, address_space: str) -> list[Value]:
+    return [call.build.select(_points_into(call, address_space), call.scalar(0), NULL)]
+
+
+@lowers("get_fence")
+def _get_fence(call: Call) -> list[Value]:
+    return [call.build.select(_points_into(call, "local"), i32(1), i32(2))]

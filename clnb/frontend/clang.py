@@ -1,0 +1,149 @@
+"""Run clang on OpenCL C."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from clnb.errors import CompileError, Diagnostic, compile_error
+from clnb.interface.options import Options, split_options
+from clnb.interface.source import Source
+from clnb.target import Target
+
+PRELUDE = Path(__file__).with_name("prelude.h")
+TIME_LIMIT_S = 120
+
+_DIAGNOSTIC = re.compile(r"(?:(.+?):(\d+):(\d+): )?(?:fatal )?(error|warning|note): (.*)")
+_INCLUDED = re.compile(r"\.+ (.+)")
+_FIXED_FLAGS = (
+    *("-cc1", "-triple", "spir", "-x", "cl", "-fdeclare-opencl-builtins"),
+    *("-O2", "-disable-llvm-passes", "-emit-llvm", "-ferror-limit", "20"),
+    # Keep what the source says, even where C would let the optimiser assume otherwise.
+    *("-relaxed-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks"),
+    *("-no-enable-noundef-analysis", "-disable-lifetime-markers"),
+    # A plain `inline` function must have a body to inline, as with other OpenCL compilers.
+    "-fgnu89-inline",
+    *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-Wno-unknown-warning-option"),
+    "-Werror=return-type",
+)
+_HINTS = {
+    "variable length arrays": "give it a constant size, or pass a local pointer and clnb.Local(n)",
+    "requires cl_khr_fp64": "this device has no double precision; use float",
+    "of type 'half' is not allowed": "add: #pragma OPENCL EXTENSION cl_khr_fp16 : enable",
+    "file not found": "name its folder with -I",
+    "'read_write' cannot be used": "build with -cl-std=CL2.0",
+}
+
+
+def clang_command() -> list[str]:
+    if chosen := os.environ.get("CLNB_CLANG"):
+        return split_options(chosen)
+    package = importlib.util.find_spec("ziglang")
+    if package is None or package.origin is None:
+        raise compile_error(
+            "clang is missing", hint="install the ziglang package, or set CLNB_CLANG"
+        )
+    return [str(Path(package.origin).with_name("zig")), "clang"]
+
+
+def _extensions(target: Target, standard: str) -> list[str]:
+    offered = {
+        "cl_khr_byte_addressable_store": True,
+        "cl_khr_3d_image_writes __opencl_c_3d_image_writes": True,
+        "cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics": True,
+        "cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics": True,
+        "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics": target.int64_atomics,
+        "cl_khr_fp16": target.float16,
+        "cl_khr_fp64 __opencl_c_fp64": target.float64,
+        "cl_khr_subgroups __opencl_c_subgroups": target.subgroups and standard >= "CL2.0",
+        "cl_clang_storage_class_specifiers": True,
+        "__opencl_c_images __opencl_c_read_write_images __opencl_c_generic_address_space": True,
+        "__opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst": True,
+    }
+    return [name for names, has in offered.items() if has for name in names.split()]
+
+
+def language_flags(target: Target, standard: str) -> list[str]:
+    extensions = _extensions(target, standard)
+    macros = [f"__OPENCL_VERSION__={max(int(standard[2] + standard[4]) * 10, 120)}", "VULKAN=100"]
+    if "cl_khr_subgroups" in extensions:
+        macros += ["__opencl_subgroup_builtins=1", "cl_khr_subgroup_shuffle=1"]
+        macros.append("cl_khr_subgroup_shuffle_relative=1")
+    if standard >= "CL2.0":
+        macros += ["cl_ext_float_atomics=1", "__opencl_c_work_group_collective_functions=1"]
+        macros += [f"__opencl_c_ext_fp32_{s}_atomic_add=1" for s in ("global", "local")]
+    if standard >= "CL3.0":
+        macros.append("__opencl_c_atomic_scope_device=1")
+    return [
+        *_FIXED_FLAGS,
+        f"-cl-std={standard}",
+        "-cl-ext=-all," + ",".join(f"+{name}" for name in extensions),
+        *(f"-D{macro}" for macro in macros),
+        *("-include", str(PRELUDE)),
+    ]
+
+
+def run_clang(flags: Sequence[str], text: str, directory: str) -> tuple[str | None, str]:
+    """The LLVM IR, or None if clang refused; and what it printed."""
+    command = [*clang_command(), *flags, "-o", "-", "-"]
+    try:
+        done = subprocess.run(
+            command,
+            input=text.encode(errors="replace"),
+            capture_output=True,
+            cwd=directory,
+            timeout=TIME_LIMIT_S,
+        )
+    except subprocess.TimeoutExpired:
+        raise compile_error(f"clang did not finish within {TIME_LIMIT_S} s") from None
+    except OSError as error:
+        raise compile_error(f"cannot run clang ({command[0]}): {error}") from None
+    messages = done.stderr.decode(errors="replace")
+    return (done.stdout.decode(errors="replace") if done.returncode == 0 else None), messages
+
+
+def compile_opencl(source: Source, options: Options, target: Target) -> tuple[str, Source, str]:
+    """The unoptimised LLVM IR, the source with its included files, and the warnings."""
+    flags = [
+        *language_flags(target, options.standard),
+        *("-cl-kernel-arg-info", "-debug-info-kind=standalone", "-fdebug-compilation-dir=.", "-H"),
+        *options.clang_flags,
+        *(f"-I{os.path.abspath(each)}" for each in options.include_directories),
+    ]
+    ir, messages = run_clang(flags, source.text, source.directory)
+    lines = messages.splitlines()
+    paths = dict.fromkeys(match[1] for match in map(_INCLUDED.fullmatch, lines) if match)
+    included = [(path, _read(Path(source.directory, path))) for path in paths]
+    source = replace(source, included=tuple(included))
+    diagnostics = [source.quote(each) for each in _diagnostics(lines, source.name)]
+    if ir is not None:
+        return ir, source, "\n".join(map(str, diagnostics))
+    # Errors first: a warning above them would read as the cause.
+    while diagnostics and diagnostics[0].severity != "error":
+        diagnostics.pop(0)
+    if not diagnostics:
+        hint = "very deeply nested code can do this"
+        raise compile_error(f"clang stopped without a diagnosis. {messages[-300:]}", hint=hint)
+    raise CompileError(diagnostics)
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _diagnostics(lines: Sequence[str], name: str) -> list[Diagnostic]:
+    found = []
+    for match in filter(None, map(_DIAGNOSTIC.fullmatch, lines)):
+        file, line, column, severity, message = match.groups()
+        # One note for each overload of a built-in would bury the error.
+        if severity == "note" and (message.startswith("candidate") or file == str(PRELUDE)):
+            continue
+        hint = next((hint for cause, hint in _HINTS.items() if cause in message), "")
+        file = name if file == "<stdin>" else file or ""
+        found.append(Diagnostic(file, int(line or 0), int(column or 0), message, severity, hint))
+    return found

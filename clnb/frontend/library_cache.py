@@ -1,0 +1,83 @@
+"""The built-in library: compiled once, kept on disk, and imported one function at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from clnb.cache_folder import cache_folder
+from clnb.errors import InternalError
+from clnb.frontend import clang, llvm
+from clnb.frontend.llvm_text import ModuleText
+from clnb.frontend.mangling import MangledType, demangle
+from clnb.frontend.module import LIBRARY_PREFIX, ModuleReader
+from clnb.interface.options import Options
+from clnb.ir.values import Function
+from clnb.target import Target
+
+_FOLDER = Path(__file__).with_name("library")
+_lock = threading.RLock()
+
+
+def find_in_library(name: str, parameters: tuple[MangledType, ...]) -> Function | None:
+    with _lock:
+        symbols, texts = _library()
+        file, symbol = symbols.get(_key(name, parameters), ("", ""))
+        return _reader(texts[file]).function(symbol) if file else None
+
+
+def _key(name: str, parameters: tuple[MangledType, ...]) -> str:
+    return f"{name}({','.join(map(str, parameters))})"
+
+
+@cache
+def _reader(text: str) -> ModuleReader:
+    return ModuleReader(text, "", Options(), find_in_library)
+
+
+@cache
+def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The file and symbol of each overload, and each file's LLVM IR."""
+    digest = hashlib.sha256()
+    # The two modules hold the flags and the passes that shape the result.
+    recipe = [clang.PRELUDE, Path(clang.__file__), Path(llvm.__file__)]
+    for path in [*sorted(_FOLDER.glob("*.[ch]*")), *recipe]:
+        digest.update(path.read_bytes())
+    stored = cache_folder() / f"library-{digest.hexdigest()[:16]}.json"
+    with contextlib.suppress(OSError, ValueError):
+        symbols, texts = json.loads(stored.read_bytes())
+        return symbols, texts
+
+    files = sorted(_FOLDER.glob("*.cl"))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        texts = dict(zip((file.name for file in files), pool.map(_compile, files), strict=True))
+    symbols = {}
+    for file, text in texts.items():
+        for symbol in ModuleText(text).functions:
+            name, parameters = demangle(symbol)
+            symbols[_key(name.removeprefix(LIBRARY_PREFIX), parameters or ())] = [file, symbol]
+    with contextlib.suppress(OSError):  # without a cache, each process builds its own
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        partial = stored.with_suffix(f".{os.getpid()}.tmp")
+        partial.write_text(json.dumps([symbols, texts]))
+        partial.replace(stored)
+    return symbols, texts
+
+
+def _compile(file: Path) -> str:
+    flags = [*clang.language_flags(Target(), "CL1.2"), "-ffp-contract=off", "-discard-value-names"]
+    text, messages = clang.run_clang(flags, file.read_text(encoding="utf-8"), str(_FOLDER))
+    if text is None:
+        raise InternalError(f"the library file {file.name} does not compile:\n{messages}")
+    exported = {
+        symbol
+        for symbol, function in ModuleText(text).functions.items()
+        if LIBRARY_PREFIX in symbol and " internal " not in function.header
+    }
+    return llvm.optimize(text, exported, out_of_line=exported)

@@ -1,0 +1,141 @@
+"""Read metadata: plain lists, and the places, variables and types of debug information."""
+
+from __future__ import annotations
+
+import re
+
+from clnb.errors import Location
+from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, unquote
+from clnb.interface.data_types import DataType, Field, array_type, scalar_type, vector_type
+
+_FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
+_ITEM = re.compile(rf'!"[^"]*"|!\d+|null|@{NAME}|(?<= )-?\d+')
+_PLACE = re.compile(r"line: (\d+), (?:column: (\d+), )?scope: (!\d+)(?:, inlinedAt: (!\d+))?")
+_INTEGER_NAMES = {8: "char", 16: "short", 32: "int", 64: "long"}
+_FLOAT_NAMES = {16: "half", 32: "float", 64: "double"}
+_TRANSPARENT_TAGS = tuple(
+    f"DW_TAG_{tag}"
+    for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")
+)
+
+
+class Metadata:
+    def __init__(self, module: ModuleText, source_name: str) -> None:
+        self._nodes = module.definitions
+        self._source_name = source_name
+        self._locations: dict[str, Location | None] = {}
+        self._files: dict[str, str] = {}
+        self._types: dict[str, DataType | None] = {}
+
+    def items(self, node: str | None) -> list[str]:
+        """The members of a list: strings unquoted, nodes and numbers as printed."""
+        text = self._nodes.get(node or "", "").partition("{")[2]
+        return [unquote(item) if item[:2] == '!"' else item for item in _ITEM.findall(text)]
+
+    def fields(self, node: str | None) -> dict[str, str]:
+        return dict(_FIELD.findall(self._nodes.get(node or "", "")))
+
+    def location(self, node: str) -> Location | None:
+        if node not in self._locations:
+            match = _PLACE.search(self._nodes.get(node, ""))
+            if match is None:
+                self._locations[node] = None
+            elif match[1] == "0":
+                self._locations[node] = self.location(match[4]) if match[4] else None
+            else:
+                file = self._file(match[3])
+                self._locations[node] = Location(file, int(match[1]), int(match[2] or 0))
+        return self._locations[node]
+
+    def declared_at(self, node: str | None) -> Location | None:
+        """The line of a function or a variable."""
+        line = self.fields(node).get("line")
+        return Location(self._file(node), int(line)) if node and line else None
+
+    def _file(self, scope: str) -> str:
+        if scope not in self._files:
+            name = unquote(self.fields(self.fields(scope).get("file")).get("filename", "<stdin>"))
+            self._files[scope] = self._source_name if name == "<stdin>" else name
+        return self._files[scope]
+
+    def name(self, node: str | None) -> str:
+        return unquote(self.fields(node).get("name", ""))
+
+    def local_variables(self, function: FunctionText) -> list[str]:
+        """The names of the variables that the function's own body declares."""
+        nodes = self.items(self.fields(function.attachment("dbg")).get("retainedNodes"))
+        return [
+            self.name(node)
+            for node in nodes
+            if "!DILocalVariable(" in self._nodes[node] and "arg" not in self.fields(node)
+        ]
+
+    def parameter_types(self, function: FunctionText) -> list[str]:
+        subroutine = self.fields(function.attachment("dbg")).get("type")
+        return self.items(self.fields(subroutine).get("types"))[1:]
+
+    def _resolved(self, node: str | None) -> tuple[str, dict[str, str], str]:
+        """Past typedefs and qualifiers: the node, its fields, and the last typedef's name."""
+        typedef, seen = "", set()
+        while (fields := self.fields(node)).get("tag") in _TRANSPARENT_TAGS and node not in seen:
+            seen.add(node)
+            typedef, node = self.name(node) or typedef, fields.get("baseType")
+        return node or "", fields, typedef
+
+    def pointee(self, node: str) -> DataType | None:
+        return self.data_type(self._resolved(node)[1].get("baseType"))
+
+    def data_type(self, node: str | None) -> DataType | None:
+        """None for `void`, and for a struct that is never defined."""
+        node, fields, typedef = self._resolved(node)
+        if node not in self._types:
+            self._types[node] = None  # in case hand-written metadata holds a cycle
+            self._types[node] = self._describe(fields, typedef)
+        return self._types[node]
+
+    def _describe(self, fields: dict[str, str], typedef: str) -> DataType | None:
+        bits, tag = int(fields.get("size", 0)), fields.get("tag")
+        if tag == "DW_TAG_array_type":
+            return self._array(fields)
+        if tag in ("DW_TAG_structure_type", "DW_TAG_union_type") and "elements" in fields:
+            keyword = "union" if "union" in tag else "struct"
+            name = f"{keyword} {unquote(fields['name'])}" if "name" in fields else typedef
+            return self._struct(name or keyword, bits // 8, fields["elements"])
+        if tag == "DW_TAG_enumeration_type" and "baseType" in fields:
+            return self.data_type(fields["baseType"])
+        encoding = fields.get("encoding", "unsigned")
+        if encoding == "DW_ATE_boolean":
+            return scalar_type("bool")
+        if encoding == "DW_ATE_float":
+            return scalar_type(_FLOAT_NAMES[bits]) if bits in _FLOAT_NAMES else None
+        prefix = "u" if "unsigned" in encoding else ""
+        return scalar_type(prefix + _INTEGER_NAMES[bits]) if bits in _INTEGER_NAMES else None
+
+    def _array(self, fields: dict[str, str]) -> DataType | None:
+        element = self.data_type(fields.get("baseType"))
+        if element is None:
+            return None
+        is_vector = "DIFlagVector" in fields.get("flags", "")
+        for subrange in reversed(self.items(fields.get("elements"))):
+            count = self.fields(subrange).get("count", "")
+            element = (vector_type if is_vector else array_type)(
+                element, int(count) if count.isdigit() else 0
+            )
+        return element
+
+    def _struct(self, name: str, size: int, elements: str) -> DataType:
+        members: list[Field] = []
+        align = 1
+        for node in self.items(elements):
+            fields = self.fields(node)
+            type = self.data_type(fields.get("baseType"))
+            if type is None or fields.get("tag") != "DW_TAG_member":
+                continue
+            offset = int(fields.get("offset", 0)) // 8
+            align = max(align, type.align, int(fields.get("align", 0)) // 8)
+            if "name" in fields:
+                members.append(Field(self.name(node), offset, type))
+            else:  # an anonymous struct or union lends its members to this one
+                members += [Field(f.name, offset + f.offset, f.type) for f in type.fields]
+        is_packed = size % align or any(field.offset % field.type.align for field in members)
+        return DataType("struct", name, size, 1 if is_packed else align, fields=tuple(members))

@@ -1,0 +1,196 @@
+"""Find the kernels, and describe their parameters from whatever the module says of them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from clnb.errors import Location, compile_error
+from clnb.frontend.llvm_text import FunctionText, ModuleText, ParameterText, unquote
+from clnb.frontend.llvm_types import LlvmType
+from clnb.frontend.metadata import Metadata
+from clnb.interface.data_types import (
+    DataType,
+    Field,
+    array_type,
+    built_in_type,
+    scalar_type,
+    vector_type,
+)
+from clnb.interface.images import IMAGE_SHAPES, classify_image
+from clnb.interface.layout import Signature
+from clnb.interface.records import ArgInfo, Size3
+from clnb.ir.types import POINTER
+
+ADDRESS_SPACES = {0: "private", 1: "global", 2: "constant", 3: "local", 4: "generic"}
+# For each argument of each kernel, its type and access, where an IR file's spelling told them.
+TypeHints = dict[str, dict[int, tuple[str, str]]]
+
+_SCALAR_NAMES = {
+    **{"i8": "char", "i16": "short", "i32": "int", "i64": "long"},
+    **{"f16": "half", "f32": "float", "f64": "double"},
+}
+_ACCESS = ("read_only", "write_only", "read_write")
+_IMAGE_DIMS = {"0": "image1d", "1": "image2d", "2": "image3d", "5": "image1d_buffer"}
+_REFUSED = {
+    "depth": "depth images are not supported",
+    "msaa": "multisample images are not supported",
+    "queue_t": "device-side enqueue is not supported",
+}
+
+
+def find_kernels(module: ModuleText, metadata: Metadata) -> dict[str, dict[str, list[str]]]:
+    """Each kernel's symbol, with the lists of the old `!opencl.kernels` form if it has them."""
+    listed = {}
+    for node in metadata.items("!opencl.kernels"):
+        function, *nodes = metadata.items(node) or [""]
+        listed[function[1:]] = {each[0]: each[1:] for each in map(metadata.items, nodes) if each}
+    return {
+        symbol: listed.get(symbol, {})
+        for symbol, function in module.functions.items()
+        if symbol in listed or " spir_kernel " in function.header.partition("@")[0]
+    }
+
+
+def handle_type(operands: list[str]) -> tuple[str, str]:
+    """The OpenCL type and access of an image, from the operands of SPIR-V's OpTypeImage."""
+    _, dim, depth, arrayed, multisampled, _, _, access, *_ = [*operands, *"0" * 8]
+    suffixes = {"_array": arrayed, "_msaa": multisampled, "_depth": depth}
+    name = _IMAGE_DIMS.get(dim, f"image{dim}") + "".join(s for s, v in suffixes.items() if v == "1")
+    return f"{name}_t", _ACCESS[int(access) % 3]
+
+
+def read_signature(
+    module: ModuleText,
+    metadata: Metadata,
+    function: FunctionText,
+    old_lists: dict[str, list[str]],
+    hints: dict[int, tuple[str, str]],
+) -> Signature:
+    def attached(kind: str) -> list[str]:
+        return metadata.items(function.attachment(kind)) or old_lists.get(kind, [])
+
+    location = metadata.declared_at(function.attachment("dbg"))
+    result, parameters = module.signature(function)
+    if result.kind != "void":
+        raise compile_error(f"the kernel '{function.name}' must return void", location)
+    kinds = ("name", "type", "base_type", "access_qual", "type_qual")
+    lists = {kind: attached(f"kernel_arg_{kind}") for kind in kinds}
+    lists["debug_type"] = metadata.parameter_types(function)
+    args: list[ArgInfo] = []
+    for ordinal, parameter in enumerate(parameters):
+        told = {kind: each[ordinal] for kind, each in lists.items() if len(each) == len(parameters)}
+        arg = _describe(metadata, parameter, ordinal, told, hints.get(ordinal), location)
+        is_taken = any(arg.name == other.name for other in args)
+        args.append(replace(arg, name=f"{arg.name}_{ordinal}") if is_taken else arg)
+
+    sizes = {kind: attached(kind) for kind in ("reqd_work_group_size", "work_group_size_hint")}
+    attributes = [f"__attribute__(({kind}({','.join(v)})))" for kind, v in sizes.items() if v]
+    required = _required_size(sizes["reqd_work_group_size"], location)
+    return Signature(function.name, tuple(args), required, " ".join(attributes), location)
+
+
+def _required_size(numbers: list[str], location: Location | None) -> Size3 | None:
+    if not all(number.isdigit() and 0 < int(number) < 2**31 for number in numbers):
+        raise compile_error("reqd_work_group_size needs three positive numbers", location)
+    x, y, z, *_ = map(int, [*numbers, "1", "1", "1"])
+    return (x, y, z) if numbers else None
+
+
+def _opencl_spelling(name: str) -> str:
+    name = re.sub(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)", r"\1", name)
+    name = re.sub(r"\bunsigned (char|short|int|long)", r"u\1", name)
+    return re.sub(r"\s+\*", "*", name.replace("signed char", "char"))
+
+
+def _describe(
+    metadata: Metadata,
+    parameter: ParameterText,
+    ordinal: int,
+    told: dict[str, str],
+    hint: tuple[str, str] | None,
+    location: Location | None,
+) -> ArgInfo:
+    type = parameter.type
+    own_name = unquote(parameter.symbol[1:]).removesuffix(".coerce")
+    name = told.get("name") or (f"arg{ordinal}" if own_name.isdigit() else own_name)
+    if "Image" in type.handle:
+        hint = handle_type(type.handle[:-1].split(",")[1:])
+    elif "Sampler" in type.handle:
+        hint = "sampler_t", "none"
+    base = _opencl_spelling(told.get("base_type") or told.get("type", ""))
+    if hint and (not hint[0].endswith("*") or not built_in_type(base[:-1])):
+        base = base if hint[0].endswith("*") and "base_type" in told else hint[0]
+    access = hint[1] if hint and hint[1] != "none" else told.get("access_qual", "none")
+    qualifier = told.get("type_qual", "")
+
+    def refuse(cause: str) -> Exception:
+        return compile_error(f"parameter '{name}': {cause}", location)
+
+    if "pipe" in qualifier or "Pipe" in type.handle or base == "pipe":
+        raise refuse("pipes are not supported")
+    if re.fullmatch(r"image\dd\w*_t|queue_t", base) and base not in IMAGE_SHAPES:
+        raise refuse(next((v for k, v in _REFUSED.items() if k in base), f"{base} is unknown"))
+
+    is_pointer = type.kind == "scalar" and type.scalar is POINTER and not parameter.by_value
+    debug_type = told.get("debug_type")
+    data_type, image = None, None
+    if is_pointer and base in IMAGE_SHAPES:
+        access = access if access in _ACCESS else "read_only"
+        image = classify_image(base, access)
+        assert image
+        kinds = (("wo_image", "ro_image"), ("storage_texel_buffer", "uniform_texel_buffer"))
+        space, kind = "global", kinds[image.buffer][image.sampled]
+    elif base == "sampler_t":
+        space, kind = "private", "sampler"
+    elif type.handle:
+        raise refuse(f"the type target{type.handle} is not supported")
+    elif is_pointer:
+        space = ADDRESS_SPACES.get(type.address_space, "unknown")
+        if space not in ("global", "constant", "local"):
+            raise refuse("a kernel's pointer must be to global, constant or local memory")
+        kind = "local" if space == "local" else "buffer"
+        data_type = metadata.pointee(debug_type) if debug_type else built_in_type(base[:-1])
+        base = base or "void*"
+    else:
+        space, kind, type = "private", "pod", parameter.by_value or type
+        data_type = metadata.data_type(debug_type) if debug_type else built_in_type(base)
+        if data_type is None or data_type.size != type.size:
+            data_type = _plain_type(type)
+        if data_type is None:
+            raise refuse("its type has no counterpart in OpenCL C")
+        data_type = replace(data_type, align=parameter.align or type.align)
+        base = base or data_type.name
+    if data_type and not data_type.size:
+        if kind == "pod":
+            raise refuse("an empty struct cannot be passed")
+        data_type = None
+    return ArgInfo(
+        name,
+        ordinal,
+        _opencl_spelling(told.get("type", base)),
+        base,
+        space,
+        access if image else "none",
+        qualifier,
+        type.size,
+        data_type.align if data_type and kind == "pod" else type.align,
+        kind,
+        image=image,
+        data_type=data_type,
+    )
+
+
+def _plain_type(type: LlvmType) -> DataType | None:
+    """The OpenCL type for an LLVM type alone: integers are signed, and fields are numbered."""
+    if type.kind == "scalar":
+        name = _SCALAR_NAMES.get(type.scalar.name)
+        return scalar_type(name) if name else None
+    members = [member for member in map(_plain_type, type.members) if member]
+    if len(members) != len(type.members):
+        return None
+    if type.kind != "struct":
+        return (vector_type if type.kind == "vector" else array_type)(members[0], type.count)
+    fields = [Field(f"f{i}", type.offsets[i], member) for i, member in enumerate(members)]
+    name = type.name.replace(".", " ", 1) or "struct"
+    return DataType("struct", name, type.size, type.align, fields=tuple(fields))

@@ -1,0 +1,1 @@
+"""Plain data that the compiler, the runtime and the displays all read."""

@@ -1,0 +1,195 @@
+"""The descriptor map, and clspv's text form of it."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from clnb.errors import Location, compile_error
+from clnb.interface.images import sampler_expression
+from clnb.interface.layout import recorded_rows
+from clnb.interface.records import POD_KINDS, KernelInterface, ProgramInterface, RemapRow
+from clnb.interface.tables import RowTable
+
+# clspv's map has no line for these.
+_UNLISTED_KINDS = ("uniform_texel_buffer", "storage_texel_buffer")
+_ATTRIBUTES = {
+    "arg": "name",
+    "name": "name",
+    "argOrdinal": "ordinal",
+    "descriptorSet": "descriptor_set",
+    "binding": "binding",
+    "offset": "offset",
+    "argKind": "kind",
+    "argType": "kind",  # the name that argKind had at first
+    "kind": "kind",
+    "argSize": "size",
+    "size": "size",
+    "arrayElemSize": "size",
+    "arrayNumElemSpecId": "spec_id",
+    "spec_id": "spec_id",
+    "samplerExpr": "name",
+    "hexbytes": "hexbytes",
+}
+_NUMBERS = ("ordinal", "descriptor_set", "binding", "offset", "size", "spec_id", "mask")
+# A line's first word: the attribute that its second word is, and the keys that may follow.
+_FORMS = {
+    "kernel_decl": ("kernel", ""),
+    "kernel": ("kernel", "arg argOrdinal descriptorSet binding offset argKind argSize"),
+    "sampler": ("mask", "samplerExpr descriptorSet binding"),
+    "constant": (None, "descriptorSet binding kind hexbytes"),
+    "pushconstant": (None, "name offset size"),
+    "spec_constant": ("name", "spec_id"),
+}
+_LOCAL_KEYS = "arg argOrdinal argKind arrayElemSize arrayNumElemSpecId"
+
+
+@dataclass(frozen=True)
+class DescriptorRow:
+    """One line of the map. `entry` is its first word; what does not apply is None."""
+
+    entry: str
+    kernel: str | None = None
+    name: str | None = None
+    ordinal: int | None = None
+    descriptor_set: int | None = None
+    binding: int | None = None
+    offset: int | None = None
+    kind: str | None = None
+    size: int | None = None
+    spec_id: int | None = None
+    mask: int | None = None
+    hexbytes: str | None = None
+
+    def to_csv(self) -> str:
+        subject, keys = _FORMS[self.entry]
+        words = [self.entry, _field(getattr(self, subject))] if subject else [self.entry]
+        for key in (_LOCAL_KEYS if self.kind == "local" else keys).split():
+            value = getattr(self, _ATTRIBUTES[key])
+            if value is not None:
+                words += [key, _field(value, always_quoted=key == "samplerExpr")]
+        return ",".join(words)
+
+
+def _field(value: object, always_quoted: bool = False) -> str:
+    text = str(value)
+    if always_quoted or re.search(r'[",\r\n]', text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+class DescriptorMap(RowTable[DescriptorRow]):
+    """Where a Vulkan host must put each argument."""
+
+    title = "Descriptor map"
+    columns = (
+        *("entry", "kernel", "name", "ordinal", "kind"),
+        *("descriptor_set", "binding", "offset", "size", "spec_id"),
+    )
+
+    def to_csv(self) -> str:
+        """The map as `clspv-reflection` prints it."""
+        return "".join(f"{row.to_csv()}\n" for row in self if row.kind not in _UNLISTED_KINDS)
+
+    @classmethod
+    def from_csv(cls, text: str) -> DescriptorMap:
+        """Read a map in clspv's present form or an older one."""
+        rows = []
+        for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
+            try:
+                if line.strip(" \t,"):
+                    rows.append(_read_row(line))
+            except (ValueError, csv.Error) as error:
+                raise compile_error(str(error), Location("<descriptor map>", number)) from None
+        return cls(rows)
+
+
+def _read_row(line: str) -> DescriptorRow:
+    # Only quoted lines go through csv, which limits the length of a field such as hexbytes.
+    cells = next(csv.reader([line], strict=True)) if '"' in line else line.split(",")
+    entry, *words = (cell.strip() for cell in cells)
+    while words and not words[-1]:  # spreadsheets pad short lines
+        words.pop()
+    if entry not in _FORMS:
+        raise ValueError(f"a line cannot start with '{entry[:40]}'; fields are split by commas")
+    subject, keys = _FORMS[entry]
+    if len(words) % 2 != bool(subject):
+        raise ValueError(f"this '{entry}' line is cut short")
+    values: dict[str, Any] = {subject: words.pop(0)} if subject else {}
+    allowed = keys.split() + (["argType", *_LOCAL_KEYS.split()] if entry == "kernel" else [])
+    for key, value in zip(words[::2], words[1::2], strict=True):
+        if key not in allowed:
+            raise ValueError(f"a '{entry}' line has no field '{key[:40]}'")
+        values[_ATTRIBUTES[key]] = value
+    for key in keys.split()[:2]:
+        if _ATTRIBUTES[key] not in values:
+            raise ValueError(f"this '{entry}' line lacks '{key}'")
+    for name in values.keys() & _NUMBERS:
+        if not re.fullmatch(r"[0-9]{1,10}", values[name]):
+            raise ValueError(f"{name} must be a number, not '{values[name][:40]}'")
+        values[name] = int(values[name])
+    return DescriptorRow(entry, **values)
+
+
+def describe(program: ProgramInterface) -> DescriptorMap:
+    rows = [
+        DescriptorRow("pushconstant", name=each.name, offset=each.offset, size=each.size)
+        for each in program.push_constants
+    ]
+    rows += [
+        DescriptorRow(
+            "sampler",
+            name=sampler_expression(each.mask),
+            descriptor_set=each.descriptor_set,
+            binding=each.binding,
+            mask=each.mask,
+        )
+        for each in program.literal_samplers
+    ]
+    if data := program.constant_data:
+        rows.append(
+            DescriptorRow(
+                "constant",
+                descriptor_set=data.descriptor_set,
+                binding=data.binding,
+                kind=data.kind,
+                hexbytes=data.hexbytes,
+            )
+        )
+    for kernel in program.kernels:
+        rows += _kernel_rows(kernel, program.keeps_unused)
+    rows += [
+        DescriptorRow("spec_constant", name=name, spec_id=spec_id)
+        for name, spec_id in program.spec_constants
+    ]
+    return DescriptorMap(rows)
+
+
+def _kernel_rows(kernel: KernelInterface, keeps_unused: bool) -> Iterator[DescriptorRow]:
+    yield DescriptorRow("kernel_decl", kernel.name)
+    for row in rows_in_module_order(kernel, keeps_unused):
+        arg = kernel.args[row.old_index]
+        size = row.size if arg.kind in POD_KINDS else None
+        yield DescriptorRow(
+            "kernel",
+            kernel.name,
+            arg.name,
+            arg.ordinal,
+            arg.descriptor_set,
+            arg.binding,
+            arg.offset,
+            arg.kind,
+            arg.element_size if arg.kind == "local" else size,
+            arg.spec_id,
+        )
+
+
+def rows_in_module_order(kernel: KernelInterface, keeps_unused: bool) -> list[RemapRow]:
+    """Arguments follow the remap record; where clspv makes none, local pointers come last."""
+    rows = recorded_rows(kernel, keeps_unused)
+    if not kernel.is_clustered:
+        rows.sort(key=lambda row: row.kind == "local")
+    return rows

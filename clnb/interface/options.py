@@ -1,0 +1,169 @@
+"""Build options: OpenCL's own, and clspv's interface flags."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clnb.errors import CompileError, compile_error
+
+_STANDARDS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
+_SPIRV_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6")
+_FOR_CLANG = (
+    "-w",
+    "-Werror",
+    "-Wall",
+    "-Wextra",
+    "-cl-single-precision-constant",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-unsafe-math-optimizations",
+    "-cl-finite-math-only",
+    "-cl-fast-relaxed-math",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-uniform-work-group-size",
+)
+# These ask for what clnb always has, or allow what it has no use for.
+_WITHOUT_EFFECT = (
+    "-g",
+    "-cl-opt-disable",
+    "-cl-strict-aliasing",
+    "-cl-no-subgroup-ifp",
+    "-long-vector",
+    "-enable-printf",
+    "-inline-entry-points",
+    "-rewrite-packed-structs",
+    "-int8",
+    "-fp16",
+    "-fp64",
+)
+_SWITCHES = {
+    "-cluster-pod-kernel-args": "cluster_pod",
+    "-pod-ubo": "pod_ubo",
+    "-pod-pushconstant": "pod_pushconstant",
+    "-constant-args-ubo": "constant_args_ubo",
+    "-distinct-kernel-descriptor-sets": "distinct_sets",
+    "-module-constants-in-storage-buffer": "constants_in_buffer",
+    "-global-offset": "global_offset",
+    "-global-offset-push-constant": "global_offset_push_constant",
+    "-cl-kernel-arg-info": "kernel_arg_info",
+    "-cl-denorms-are-zero": "denorms_are_zero",
+    "-cl-native-math": "native_math",
+    "-uniform-workgroup-size": "uniform_groups",
+}
+_SIZES = {
+    "-max-pushconstant-size": "max_pushconstant_size",
+    "-max-ubo-size": "max_ubo_size",
+    "-printf-buffer-size": "printf_buffer_size",
+}
+_BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
+_KNOWN = (*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, "-cl-std", "-spv-version")
+_MACRO = re.compile(r"[^\W\d]\w*(\(.*?\))?(=.*)?")
+
+
+@dataclass(frozen=True)
+class Options:
+    words: tuple[str, ...] = ()  # as given
+    clang_flags: tuple[str, ...] = ()
+    include_directories: tuple[str, ...] = ()
+    standard: str = "CL1.2"
+    spirv_version: str = "1.0"
+    cluster_pod: bool = True
+    pod_ubo: bool = False
+    pod_pushconstant: bool = False
+    constant_args_ubo: bool = False
+    distinct_sets: bool = False
+    constants_in_buffer: bool = False
+    global_offset: bool = False
+    global_offset_push_constant: bool = False
+    kernel_arg_info: bool = False
+    denorms_are_zero: bool = False
+    native_math: bool = False
+    uniform_groups: bool = False
+    max_pushconstant_size: int = 128
+    max_ubo_size: int = 65536
+    printf_buffer_size: int = 1 << 20
+
+    @property
+    def relaxed_math(self) -> bool:
+        flags = {"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"}
+        return self.native_math or not flags.isdisjoint(self.clang_flags)
+
+    @property
+    def rounded_divide_sqrt(self) -> bool:
+        return "-cl-fp32-correctly-rounded-divide-sqrt" in self.clang_flags
+
+    @property
+    def allows_partial_groups(self) -> bool:
+        uniform = self.uniform_groups or "-cl-uniform-work-group-size" in self.clang_flags
+        return self.standard >= "CL2.0" and not uniform
+
+
+def split_options(text: str) -> list[str]:
+    """Split as a shell does, but keep backslashes, which Windows paths have."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    try:
+        return list(lexer)
+    except ValueError:
+        raise compile_error(f"the options have a quote that is never closed: {text}") from None
+
+
+def parse_options(options: str | Sequence[str]) -> Options:
+    words = split_options(options) if isinstance(options, str) else list(map(str, options))
+    values: dict[str, Any] = {}
+    flags: list[str] = []
+    directories: list[str] = []
+    remaining = iter(words)
+
+    def argument(name: str, attached: str) -> str:
+        value = attached.strip() or next(remaining, "")
+        if not value or "\0" in value:
+            raise compile_error(f"the option {name} needs a value")
+        return value
+
+    for word in remaining:
+        name, equals, value = word.removeprefix("-" if word.startswith("--") else "").partition("=")
+        if word[:2] in ("-D", "-U"):
+            macro = argument(word[:2], word[2:])
+            if not _MACRO.fullmatch(macro):
+                raise compile_error(f"'{word[:2]} {macro}' does not start with a macro name")
+            flags.append(word[:2] + macro)
+        elif word.startswith("-I"):
+            directories.append(argument("-I", word[2:]))
+        elif word in _FOR_CLANG or re.fullmatch(r"-Wno-[\w-]+", word):
+            flags.append(word)
+        elif name in _SWITCHES:
+            choice = _one_of(name, value.lower(), tuple(_BOOLEANS)) if equals else "1"
+            values[_SWITCHES[name]] = _BOOLEANS[choice]
+        elif name in _SIZES:
+            values[_SIZES[name]] = _size(name, argument(name, value))
+        elif name == "-cl-std":
+            values["standard"] = _one_of(name, value.upper(), _STANDARDS)
+        elif name == "-spv-version":
+            values["spirv_version"] = _one_of(name, argument(name, value), _SPIRV_VERSIONS)
+        elif name not in _WITHOUT_EFFECT and not re.fullmatch(r"-O[0-3sz]", word):
+            raise _unknown(word, name)
+    return Options(tuple(words), tuple(flags), tuple(directories), **values)
+
+
+def _one_of(name: str, value: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise compile_error(f"{name} takes {', '.join(choices)}, not '{value}'")
+    return value
+
+
+def _size(name: str, value: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,10}", value) or int(value) >= 2**31:
+        raise compile_error(f"{name} takes a number of bytes below 2 GiB, not '{value}'")
+    return int(value)
+
+
+def _unknown(word: str, name: str) -> CompileError:
+    near = difflib.get_close_matches(name, _KNOWN, 1, 0.75)
+    hint = f"did you mean {near[0]}?" if near else ""
+    return compile_error(f"unknown build option '{word}'", hint=hint)

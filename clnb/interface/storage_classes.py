@@ -1,0 +1,76 @@
+"""From OpenCL's address spaces to SPIR-V's storage classes, for OpenCL and for Vulkan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from clnb.interface.records import ArgInfo, ProgramInterface, StorageClassRow
+
+OPENCL_CLASSES = {
+    "private": "Function",
+    "global": "CrossWorkgroup",
+    "constant": "UniformConstant",
+    "local": "Workgroup",
+    "generic": "Generic",
+    "input": "Input",
+}
+_ARGUMENT_CLASSES = {
+    "buffer": "StorageBuffer",
+    "buffer_ubo": "Uniform",
+    "local": "Workgroup",
+    "pod": "StorageBuffer",
+    "pod_ubo": "Uniform",
+    "pod_pushconstant": "PushConstant",
+}
+_VARIABLE_CLASSES = {"private": "Function", "local": "Workgroup", "constant": "Private"}
+
+# The Input variables that each work-item function reads.
+BUILT_IN_VARIABLES = {
+    "global_id": "GlobalInvocationId",
+    "local_id": "LocalInvocationId",
+    "group_id": "WorkgroupId",
+    "num_groups": "NumWorkgroups",
+    "global_size": "NumWorkgroups",
+    "local_size": "WorkgroupSize",
+    "enqueued_local_size": "WorkgroupSize",
+    "sub_group_id": "SubgroupId",
+    "sub_group_local_id": "SubgroupLocalInvocationId",
+    "max_sub_group_size": "SubgroupSize",
+    "num_sub_groups": "NumSubgroups",
+}
+
+
+def _argument_row(kernel: str, arg: ArgInfo) -> StorageClassRow:
+    is_handle = arg.kind not in _ARGUMENT_CLASSES  # an image or a sampler
+    return StorageClassRow(
+        arg.name,
+        arg.address_space,
+        "UniformConstant" if is_handle else OPENCL_CLASSES[arg.address_space],
+        _ARGUMENT_CLASSES.get(arg.kind, "UniformConstant"),
+        kernel,
+        "argument",
+    )
+
+
+def storage_class_rows(
+    program: ProgramInterface, variables: Iterable[tuple[str | None, str, str]]
+) -> tuple[StorageClassRow, ...]:
+    """`variables` gives each one's kernel (None at program scope), name and address space."""
+    classes = dict(_VARIABLE_CLASSES, sampler="UniformConstant")
+    if program.constant_data:
+        classes["constant"] = "StorageBuffer"
+    by_kernel: dict[str | None, list[StorageClassRow]] = {None: []}
+    for kernel in program.kernels:
+        by_kernel[kernel.name] = [_argument_row(kernel.name, arg) for arg in kernel.args]
+    for owner, name, kind in variables:
+        space = "constant" if kind == "sampler" else kind
+        row = StorageClassRow(name, space, OPENCL_CLASSES[space], classes[kind], owner, "variable")
+        by_kernel[owner].append(row)
+    for kernel in program.kernels:
+        names = (BUILT_IN_VARIABLES.get(query) for query in kernel.usage.queries)
+        by_kernel[kernel.name] += [
+            StorageClassRow(name, "input", "Input", "Input", kernel.name, "built-in")
+            for name in dict.fromkeys(names)
+            if name
+        ]
+    return tuple(row for rows in by_kernel.values() for row in rows)

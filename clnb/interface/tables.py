@@ -1,0 +1,61 @@
+"""Rows that read well in a terminal and in a notebook."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, Self, TypeVar
+
+from clnb.interface.records import RemapRow, StorageClassRow
+
+Row = TypeVar("Row")
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        opening = f'<{tag} style="text-align:left">'
+        return f"<tr>{''.join(f'{opening}{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    style = "text-align:left;caption-side:top;font-weight:bold;white-space:nowrap"
+    title = f'<caption style="{style}">{html.escape(caption)}</caption>' if caption else ""
+    body = "".join(line("td", row) for row in rows)
+    return f"<table>{title}<thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+
+
+class RowTable(tuple[Row, ...]):
+    """A tuple of rows, shown with the attributes that `columns` names."""
+
+    title: ClassVar[str] = ""
+    columns: ClassVar[tuple[str, ...]] = ()
+
+    def __new__(cls, rows: Iterable[Row] = ()) -> Self:
+        return super().__new__(cls, rows)
+
+    def _cells(self) -> list[list[str]]:
+        values = ([getattr(row, column) for column in self.columns] for row in self)
+        return [["" if value is None else str(value) for value in row] for row in values]
+
+    def _header(self) -> list[str]:
+        return [column.replace("_", " ") for column in self.columns]
+
+    def __repr__(self) -> str:
+        return text_table(self._header(), self._cells())
+
+    def _repr_html_(self) -> str:
+        return html_table(self._header(), self._cells(), self.title)
+
+
+class Remap(RowTable[RemapRow]):
+    title = "Argument remapping"
+    columns = ("name", "old_index", "new_index", "offset", "size", "kind")
+
+
+class StorageClasses(RowTable[StorageClassRow]):
+    title = "Storage classes"
+    columns = ("kernel", "name", "role", "address_space", "opencl_class", "vulkan_class")

@@ -1,0 +1,52 @@
+"""What the runtime asks the compiler for, and what it gets back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from clnb.interface.images import ImageFormat
+from clnb.interface.records import PushConstant, Size3
+from clnb.target import Target
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The facts about a launch that a kernel is specialised for.
+
+    No variant moves an argument, so the descriptor map is true of all of them.
+    """
+
+    target: Target
+    local_size: Size3
+    work_dim: int
+    # Differs from `local_size` in the partial groups at the edge of a range.
+    enqueued_local_size: Size3
+    local_bytes: tuple[tuple[int, int], ...] = ()  # ordinal, size
+    nulls: tuple[int, ...] = ()
+    aliases: tuple[tuple[int, int], ...] = ()  # ordinal, the ordinal that has the same buffer
+    # The range has an offset, or is run as several dispatches.
+    shifted: bool = False
+    # The dispatch is rounded up to whole groups, and the extra work-items must do nothing.
+    padded: bool = False
+    image_formats: tuple[tuple[int, ImageFormat], ...] = ()
+    sampler_masks: tuple[tuple[int, int], ...] = ()
+    # Range values to build in, for when the push-constant block has no room for them.
+    range_constants: tuple[tuple[str, Size3], ...] = ()
+
+
+@dataclass(frozen=True)
+class Executable:
+    """One kernel's module, and what the host must supply beyond its arguments."""
+
+    spirv: bytes
+    push_constants: tuple[PushConstant, ...]
+    push_constant_bytes: int
+    # Sampler arguments whose coordinates the module normalizes by itself.
+    normalized_samplers: tuple[int, ...] = ()
+    filtered_images: tuple[int, ...] = ()
+    # Whether each printf record ends with the work-item's global id.
+    printf_has_ids: bool = False
+
+
+class NoRoomForRange(Exception):
+    """The range does not fit in push constants: ask again with `range_constants`."""

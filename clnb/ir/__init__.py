@@ -1,0 +1,1 @@
+"""clnb's own IR: scalar SSA values in basic blocks."""

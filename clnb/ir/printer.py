@@ -1,0 +1,42 @@
+"""IR as text. The same function always prints the same."""
+
+from __future__ import annotations
+
+from clnb.ir.types import POINTER, VOID
+from clnb.ir.values import Constant, Function, Instruction, Root, Value, Variable, float_value
+
+
+def format_function(function: Function) -> str:
+    labels = {block: f"b{index}" for index, block in enumerate(function.blocks)}
+    results = [*function.parameters, *(i for i in function.instructions() if i.type is not VOID)]
+    names: dict[Value, str] = {value: f"%{index}" for index, value in enumerate(results)}
+
+    def name(value: Value) -> str:
+        if isinstance(value, Root | Variable):
+            return f"@{value.name}"
+        if not isinstance(value, Constant):
+            return names.get(value, "%undefined")
+        if value.type is POINTER:
+            return "null"
+        if value.type.is_float:
+            return repr(float_value(value))
+        return str(value.signed) if value.type.bits > 1 else str(bool(value.bits)).lower()
+
+    def line(instruction: Instruction) -> str:
+        words = [instruction.op.name.lower()]
+        if instruction.type is not VOID:
+            words = [names[instruction], "=", *words, str(instruction.type)]
+        detail = instruction.detail
+        if detail is not None and detail is not False:
+            words.append(f"[{detail.name if isinstance(detail, Function) else detail}]")
+        targets = (labels.get(block, "b?") for block in instruction.blocks)
+        words.append(", ".join([*map(name, instruction.operands), *targets]))
+        return "  " + " ".join(words).rstrip()
+
+    parameters = ", ".join(f"{each.type} {names[each]}" for each in function.parameters)
+    lines = [f"function {function.return_type} {function.name}({parameters})"]
+    for block in function.blocks:
+        roles = {"merge": block.merge, "continue": block.continue_target}
+        notes = "".join(f" {role} {labels[other]}" for role, other in roles.items() if other)
+        lines += [f"{labels[block]}:{notes}", *map(line, block.instructions)]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,222 @@
+"""Values, blocks and functions."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from clnb.errors import Location
+from clnb.interface.images import ImageInfo
+from clnb.ir.ops import Op
+from clnb.ir.types import BOOL, I32, POINTER, VOID, Type
+
+_FLOAT_CODES = {16: "<e", 32: "<f", 64: "<d"}
+
+
+class Value:
+    __slots__ = ("type",)
+    type: Type
+
+
+class Constant(Value):
+    """A scalar, held as its unsigned bits. The only pointer constant is null."""
+
+    __slots__ = ("bits",)
+
+    def __init__(self, type: Type, bits: int) -> None:
+        self.type = type
+        self.bits = bits & type.mask
+
+    @property
+    def signed(self) -> int:
+        return self.bits - (self.bits >> (self.type.bits - 1) << self.type.bits)
+
+
+def i32(value: int) -> Constant:
+    return Constant(I32, value)
+
+
+def float_constant(type: Type, value: float) -> Constant:
+    return Constant(type, int.from_bytes(struct.pack(_FLOAT_CODES[type.bits], value), "little"))
+
+
+def float_value(constant: Constant) -> float:
+    data = constant.bits.to_bytes(constant.type.size, "little")
+    return float(struct.unpack(_FLOAT_CODES[constant.type.bits], data)[0])
+
+
+TRUE, FALSE = Constant(BOOL, 1), Constant(BOOL, 0)
+NULL = Constant(POINTER, 0)
+
+
+class Parameter(Value):
+    """Of a function that is not a kernel; kernels have roots and ARGUMENT instead."""
+
+    __slots__ = ()
+
+    def __init__(self, type: Type) -> None:
+        self.type = type
+
+
+class RootKind(Enum):
+    PRIVATE = auto()
+    TABLE = auto()  # a constant at program scope
+    LOCAL = auto()
+    LOCAL_ARGUMENT = auto()
+    BUFFER = auto()
+    IMAGE = auto()
+    SAMPLER = auto()
+
+
+@dataclass(eq=False)
+class Root(Value):
+    """An object that pointers can point into. As a value, a pointer to its start."""
+
+    kind: RootKind
+    name: str
+    address_space: str
+    size: int = 0  # 0 where only the launch knows
+    align: int = 1
+    ordinal: int | None = None  # of the kernel argument that it is
+    symbol: str = ""  # unique in the program, for a table
+    data: bytes = b""
+    # Pointers inside `data`: where, to which root, and how far into it.
+    relocations: list[tuple[int, Root, int]] = field(default_factory=list, repr=False)
+    sampler_mask: int = 0  # of a literal sampler
+    element_size: int = 1  # of the array that the source declares
+    location: Location | None = None
+
+    def __post_init__(self) -> None:
+        self.type = POINTER
+
+
+@dataclass(frozen=True)
+class SpecLength:
+    """An array length that the host decides: ceil(constant * multiplier / divisor)."""
+
+    spec_id: int
+    multiplier: int
+    divisor: int
+
+
+@dataclass(eq=False)
+class Variable(Value):
+    """A SPIR-V variable: one `element`, an array of them, or a block of `members`."""
+
+    name: str
+    storage_class: str
+    element: Type
+    # None for a single element, and 0 for an array as long as its buffer.
+    length: int | SpecLength | None = None
+    members: Sequence[tuple[str, Type, int]] = ()  # name, type, byte offset
+    initializer: bytes | None = None
+    binding: tuple[int, int] | None = None  # descriptor set, binding
+    built_in: str | None = None
+    decorations: tuple[str, ...] = ()
+    image: ImageInfo | None = None  # its one entry of `elements` is the sampled type
+    is_sampler: bool = False
+
+    def __post_init__(self) -> None:
+        self.type = POINTER
+
+
+class Instruction(Value):
+    __slots__ = ("blocks", "detail", "location", "op", "operands")
+
+    def __init__(
+        self,
+        op: Op,
+        type: Type,
+        operands: list[Value],
+        detail: Any = None,
+        location: Location | None = None,
+        blocks: Sequence[Block] = (),
+    ) -> None:
+        self.op = op
+        self.type = type
+        self.operands = operands
+        self.detail = detail
+        self.location = location
+        self.blocks = blocks
+
+
+class Block:
+    """Phis come first, one for each distinct predecessor, and a terminator last."""
+
+    __slots__ = ("continue_target", "instructions", "loop_hint", "merge")
+
+    def __init__(self) -> None:
+        self.instructions: list[Instruction] = []
+        # Set by structurize, on the headers of selections and loops.
+        self.merge: Block | None = None
+        self.continue_target: Block | None = None
+        self.loop_hint: str | None = None
+
+    @property
+    def terminator(self) -> Instruction:
+        return self.instructions[-1]
+
+    @property
+    def successors(self) -> Sequence[Block]:
+        return self.instructions[-1].blocks
+
+    @property
+    def phis(self) -> list[Instruction]:
+        count = 0
+        while self.instructions[count].op is Op.PHI:
+            count += 1
+        return self.instructions[:count]
+
+
+@dataclass(eq=False)
+class Function:
+    """The first block is the entry, and nothing branches to it."""
+
+    name: str
+    return_type: Type = VOID
+    parameters: list[Parameter] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    is_library: bool = False
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block.instructions
+
+    def callees(self) -> list[Function]:
+        return list(dict.fromkeys(i.detail for i in self.instructions() if i.op is Op.CALL))
+
+    def roots(self) -> list[Root]:
+        """The roots that it mentions, and those that their tables point to."""
+        found = {
+            operand: None
+            for instruction in self.instructions()
+            for operand in instruction.operands
+            if isinstance(operand, Root)
+        }
+        todo = list(found)
+        for root in todo:
+            for _, other, _ in root.relocations:
+                if other not in found:
+                    found[other] = None
+                    todo.append(other)
+        return todo
+
+    def copy(self, substitutes: dict[Value, Value] | None = None) -> Function:
+        """A copy to lower. Roots, parameters and callees are shared with the original."""
+        values = dict(substitutes or {})
+        blocks = {block: Block() for block in self.blocks}
+        for block, copy in blocks.items():
+            for old in block.instructions:
+                targets = [blocks[each] for each in old.blocks] if old.blocks else ()
+                new = Instruction(old.op, old.type, old.operands, old.detail, old.location, targets)
+                values[old] = new
+                copy.instructions.append(new)
+        for copy in blocks.values():
+            for new in copy.instructions:
+                new.operands = [values.get(operand, operand) for operand in new.operands]
+        return Function(
+            self.name, self.return_type, self.parameters, list(blocks.values()), self.is_library
+        )

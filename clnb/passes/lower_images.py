@@ -1,0 +1,237 @@
+"""Turn OpenCL's image functions into Vulkan's image instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from clnb.errors import ArgumentError
+from clnb.interface.images import (
+    NORMALIZED_BIT,
+    ImageInfo,
+    sampler_addressing,
+    sampler_filter,
+)
+from clnb.interface.records import ArgInfo
+from clnb.ir.ops import IMAGE_ACCESSES, Op
+from clnb.ir.rewriter import REMOVED, Rewriter
+from clnb.ir.types import F32, I32, Type, vector
+from clnb.ir.values import (
+    FALSE,
+    NULL,
+    Function,
+    Instruction,
+    Root,
+    Value,
+    Variable,
+    float_constant,
+    i32,
+)
+from clnb.passes.context import Context, binding_of
+from clnb.passes.find_usage import literal_sampler_mask
+from clnb.passes.pointer_analysis import PointerAnalysis
+
+_HALF = float_constant(F32, 0.5)
+_AXES = {"width": 0, "height": 1, "depth": 2, "array_size": -1}
+
+
+def lower_images(function: Function, context: Context) -> None:
+    """Afterwards there is no IMAGE_READ, IMAGE_WRITE or IMAGE_QUERY."""
+    if any(arg.image for arg in context.kernel.args):
+        _Images(function, context).run()
+
+
+class _Images(Rewriter):
+    def __init__(self, function: Function, context: Context) -> None:
+        super().__init__(function)
+        self.context = context
+        self.pointers = PointerAnalysis(function)
+        self.formats = dict(context.variant.image_formats) if context.variant else {}
+        self.masks = dict(context.variant.sampler_masks) if context.variant else {}
+        self._variables: dict[tuple[tuple[int, int], str], Variable] = {}
+        # A sampler argument has one binding, so if one image needs it normalized, all get it so.
+        for read in function.instructions():
+            if read.op is Op.IMAGE_READ and not all(
+                self._info(image).takes_unnormalized_sampler
+                for image in self.pointers.roots(read.operands[0])
+            ):
+                ordinals = (each.ordinal for each in self.pointers.roots(read.operands[1]))
+                context.normalized_samplers.update(each for each in ordinals if each is not None)
+
+    def _arg(self, root: Root) -> ArgInfo:
+        assert root.ordinal is not None
+        return self.context.kernel.args[root.ordinal]
+
+    def _info(self, root: Root) -> ImageInfo:
+        image = self._arg(root).image
+        assert image
+        return image
+
+    def visit(self, instruction: Instruction) -> Value | None:
+        if instruction.op not in IMAGE_ACCESSES:
+            return None
+        lower = {Op.IMAGE_READ: self._read, Op.IMAGE_WRITE: self._write}.get(
+            instruction.op, self._query
+        )
+        values = self._for_each_root(instruction.operands[0], lambda root: lower(instruction, root))
+        return self.build.pack(values) if values else REMOVED
+
+    def _for_each_root(self, handle: Value, lower: Callable[[Root], list[Value]]) -> list[Value]:
+        """Optimised IR can choose between handles, which Vulkan cannot: branch instead."""
+
+        def from_(roots: list[Root]) -> list[Value]:
+            if len(roots) == 1:
+                return lower(roots[0])
+            is_first = self.build.compare("eq", handle, roots[0])
+            return self.build.if_else(is_first, lambda: lower(roots[0]), lambda: from_(roots[1:]))
+
+        return from_(self.pointers.roots(handle))
+
+    def _image(self, root: Root, element: str) -> Variable:
+        """Each texel type needs a variable of its own, on the same binding."""
+        arg, info = self._arg(root), self._info(root)
+        decorations = {"write_only": ("NonReadable",), "read_write": ("Coherent",)}
+        new = Variable(
+            arg.name,
+            "UniformConstant",
+            F32 if element == "float" else I32,
+            binding=binding_of(arg),
+            decorations=decorations.get(arg.access_qualifier, ()),
+            image=replace(info, elements=(element,)),
+        )
+        return self._variables.setdefault((binding_of(arg), element), new)
+
+    def _element(self, root: Root) -> str:
+        format = self.formats.get(self._arg(root).ordinal)
+        return format.element if format else self._info(root).element
+
+    def _is_other_type(self, root: Root, element: str) -> bool:
+        """A variant drops accesses as a type that its image does not have: Vulkan forbids them."""
+        return bool(self.formats) and element != self._element(root)
+
+    def _size(self, root: Root, element: str) -> list[Value]:
+        info = self._info(root)
+        type = vector(I32, info.dim + info.arrayed)
+        return self.build.unpack(self.build.emit(Op.IMAGE_SIZE, type, [self._image(root, element)]))
+
+    def _query(self, instruction: Instruction, root: Root) -> list[Value]:
+        name, ordinal = instruction.detail, self._arg(root).ordinal
+        if name in _AXES:
+            size = self._size(root, self._element(root))
+            return [size[_AXES[name]] if _AXES[name] < len(size) else i32(1)]
+        if ordinal in self.formats:
+            return [i32(getattr(self.formats[ordinal], name))]
+        return [self.context.pushed(self.build, name, ordinal=ordinal)]
+
+    def _coordinates(self, instruction: Instruction, root: Root) -> list[Value]:
+        info = self._info(root)
+        return instruction.operands[2 : 2 + info.dim + info.arrayed]
+
+    def _write(self, instruction: Instruction, root: Root) -> list[Value]:
+        build, element, texel = self.build, instruction.detail, instruction.operands[1]
+        if self._is_other_type(root, element):
+            return []
+        format = self.formats.get(self._arg(root).ordinal)
+        if format and element != "float" and format.bits < 32:
+            # OpenCL saturates what does not fit a channel; Vulkan leaves that undefined.
+            top = (1 << format.bits - (element == "int")) - 1
+            name, low = ("SClamp", ~top) if element == "int" else ("UClamp", 0)
+            texel = build.pack([build.glsl(name, x, i32(low), i32(top)) for x in build.unpack(texel)])
+        where = build.pack(self._coordinates(instruction, root))
+        build.emit(Op.TEXEL_WRITE, instruction.type, (self._image(root, element), where, texel))
+        return []
+
+    def _read(self, instruction: Instruction, root: Root) -> list[Value]:
+        build, element, type = self.build, instruction.detail, instruction.type
+        sampler, coordinates = instruction.operands[1], self._coordinates(instruction, root)
+        if self._is_other_type(root, element):
+            return build.unpack(build.zero(type))
+        if sampler is NULL:
+            operands = (self._image(root, element), build.pack(coordinates))
+            return build.unpack(build.emit(Op.TEXEL_FETCH, type, operands))
+        return self._for_each_root(
+            sampler, lambda each: self._sample(root, each, element, coordinates, type)
+        )
+
+    def _sampler(self, root: Root, image: ImageInfo) -> Variable:
+        if root.ordinal is None:
+            mask = literal_sampler_mask(root, image)
+            literal = next(s for s in self.context.program.literal_samplers if s.mask == mask)
+            binding = literal.descriptor_set, literal.binding
+        else:
+            binding = binding_of(self._arg(root))
+        new = Variable(root.name, "UniformConstant", I32, binding=binding, is_sampler=True)
+        return self._variables.setdefault((binding, ""), new)
+
+    def _sample(
+        self, root: Root, sampler: Root, element: str, coordinates: Sequence[Value], type: Type
+    ) -> list[Value]:
+        build, info, ordinal = self.build, self._info(root), self._arg(root).ordinal
+        mask = sampler.sampler_mask if sampler.ordinal is None else self.masks.get(sampler.ordinal)
+        position, layer = list(coordinates[: info.dim]), list(coordinates[info.dim :])
+        if position[0].type is I32:
+            position = [self._float(Op.FADD, self._to_float(x), _HALF) for x in position]
+            layer = list(map(self._to_float, layer))
+        else:  # Vulkan may round a half either way
+            layer = [build.glsl("RoundEven", each) for each in layer]
+        if mask is not None and sampler_filter(mask) == "linear":
+            self._note_filtering(root, sampler, element)
+
+        size = list(map(self._to_float, self._size(root, element)[: info.dim]))
+        operands = (
+            self._image(root, element),
+            self._sampler(sampler, info),
+            build.pack([*self._as_vulkan_takes(position, size, sampler, mask, info), *layer]),
+        )
+        texel = build.unpack(build.emit(Op.TEXEL_SAMPLE, type, operands))
+        format = self.formats.get(ordinal)
+        if not format or mask is None or element == "float" or sampler_addressing(mask) != "clamp":
+            return texel
+        # A Vulkan sampler's border is either float or integer, and this one may serve both.
+        ends = [float_constant(F32, 1)] * info.dim if mask & NORMALIZED_BIT else size
+        inside = build.all_of(
+            [build.compare_floats("oge", x, float_constant(F32, 0)) for x in position]
+            + [build.compare_floats("olt", *pair) for pair in zip(position, ends, strict=True)]
+        )
+        border = (0, 0, 0, format.channels < 4)
+        return [build.select(inside, x, i32(edge)) for x, edge in zip(texel, border, strict=True)]
+
+    def _note_filtering(self, root: Root, sampler: Root, element: str) -> None:
+        if element != "float":
+            raise ArgumentError(
+                f"'{sampler.name}' has filter='linear', but the kernel reads integer texels of "
+                f"'{root.name}' with it, and those cannot be filtered. Use filter='nearest'.",
+                sampler.name,
+            )
+        self.context.filtered_images.add(self._arg(root).ordinal)
+
+    def _as_vulkan_takes(
+        self, position: list[Value], size: list[Value], sampler: Root, mask: int | None, info: ImageInfo
+    ) -> list[Value]:
+        """Normalize coordinates where the Vulkan sampler is normalized and OpenCL's is not."""
+        build, context, ordinal = self.build, self.context, sampler.ordinal
+        bits: Value
+        if ordinal is None:
+            is_forced, bits = not info.takes_unnormalized_sampler, i32(sampler.sampler_mask)
+        elif mask is not None:
+            is_forced, bits = ordinal in context.normalized_samplers, i32(mask)
+        else:
+            is_forced = ordinal in context.kernel.usage.samplers_on_3d
+            bits = context.pushed(build, "sampler_mask", ordinal=ordinal) if is_forced else FALSE
+        if not is_forced:
+            return position
+        is_normalized = build.compare("ne", build.bit_and(bits, NORMALIZED_BIT), 0)
+        is_linear = build.compare("ne", build.bit_and(bits, 0x20), 0)
+        results = []
+        for x, extent in zip(position, size, strict=True):
+            # The texel's centre survives the division; a point on its edge might not.
+            centre = self._float(Op.FADD, build.glsl("Floor", x), _HALF)
+            scaled = self._float(Op.FDIV, build.select(is_linear, x, centre), extent)
+            results.append(build.select(is_normalized, x, scaled))
+        return results
+
+    def _to_float(self, value: Value) -> Value:
+        return self.build.emit(Op.STOF, F32, (value,))
+
+    def _float(self, op: Op, left: Value, right: Value) -> Value:
+        return self.build.emit(op, F32, (left, right))

@@ -1,0 +1,188 @@
+"""Replace pointers by roots and offsets, since Vulkan has neither pointer casts nor arithmetic.
+
+A pointer that may be in several roots also carries a tag, and its accesses branch on that. One
+that has been an integer is just its address, and its accesses branch on the roots' ranges.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from clnb.ir.ops import MEMORY_ACCESSES, Op
+from clnb.ir.rewriter import REMOVED, Rewriter
+from clnb.ir.types import BOOL, I32, POINTER, VOID
+from clnb.ir.values import FALSE, TRUE, Constant, Function, Instruction, Root, Value, i32
+from clnb.passes.context import Context
+from clnb.passes.offsets import Offset
+from clnb.passes.place_roots import RootPlaces, describe_use
+from clnb.passes.pointer_analysis import Pointee, PointerAnalysis
+from clnb.target import Target
+
+
+def lower_pointers(function: Function, target: Target, context: Context | None) -> None:
+    """Afterwards no value is a pointer, and memory is reached by READ, WRITE and ATOMIC_ELEMENT."""
+    _Pointers(function, target, context).run()
+
+
+class _Pointers(Rewriter):
+    def __init__(self, function: Function, target: Target, context: Context | None) -> None:
+        super().__init__(function)
+        self.pointers = PointerAnalysis(function)
+        self.places = RootPlaces(function, self.pointers, target, context)
+        self._offsets: dict[Value, Offset] = {}
+        self._tags: dict[Value, Value] = {}
+        self._open_phis: list[tuple[Instruction, list[Instruction]]] = []
+
+    def start(self) -> None:
+        self.places.assign_addresses(self.build)
+
+    def visit(self, instruction: Instruction) -> Value | None:
+        op, operands = instruction.op, instruction.operands
+        if instruction.type is POINTER:
+            self._define(instruction)
+            return instruction  # no longer in the function, but still the key to its parts
+        if op in MEMORY_ACCESSES:
+            return self._access(instruction)
+        if op is Op.POINTER_TO_INT:
+            return self._address(operands[0]).in_units(self.build, 1)
+        if op is Op.POINTS_INTO:
+            return self._dispatch(
+                operands[0],
+                lambda root, _: [Constant(BOOL, root.address_space == instruction.detail)],
+                [FALSE],
+            )[0]
+        if op is Op.ICMP and operands[0].type is POINTER:
+            return self._compare(instruction.detail, *operands)
+        return None
+
+    # The parts of a pointer
+
+    def _offset(self, pointer: Value) -> Offset:
+        return self._offsets.get(pointer, Offset())
+
+    def _tag(self, pointer: Value) -> Value:
+        if pointer in self._tags:
+            return self._tags[pointer]
+        (root,) = self.pointers[pointer].roots
+        return i32(self.pointers.tag(root))
+
+    def _address(self, pointer: Value) -> Offset:
+        if self.pointers[pointer].is_address:
+            return self._offset(pointer)
+        build = self.build
+        chosen: Value = i32(0)
+        for root in self.pointers.roots(pointer):
+            is_it = build.compare("eq", self._tag(pointer), self.pointers.tag(root))
+            chosen = build.select(is_it, self.places.addresses[root], chosen)
+        return self._offset(pointer).plus(build, chosen, 1)
+
+    def _parts(self, pointer: Value, joined: Pointee) -> list[Value]:
+        """What a phi or a select carries for the pointer: its position, then maybe its tag."""
+        modulus, residue = joined.alignment
+        offset = self._address(pointer) if joined.is_address else self._offset(pointer)
+        position = offset.plus_bytes(-residue).in_units(self.build, modulus)
+        return [position, self._tag(pointer)] if _is_tagged(joined) else [position]
+
+    def _define(self, pointer: Instruction) -> None:
+        build, operands, pointee = self.build, pointer.operands, self.pointers[pointer]
+        if pointer.op is Op.POINTER_ADD:
+            self._offsets[pointer] = self._offset(operands[0]).plus(build, operands[1], pointer.detail)
+            if _is_tagged(pointee):
+                self._tags[pointer] = self._tag(operands[0])
+            return
+        if pointer.op is Op.INT_TO_POINTER:
+            self._offsets[pointer] = Offset().plus(build, operands[0], 1)
+            return
+        parts: Sequence[Value]
+        if pointer.op is Op.PHI:
+            parts = phis = [build.append(Op.PHI, I32) for _ in range(1 + _is_tagged(pointee))]
+            self._open_phis.append((pointer, phis))
+        else:
+            pairs = zip(*(self._parts(each, pointee) for each in operands[1:]), strict=True)
+            parts = [build.select(operands[0], *pair) for pair in pairs]
+        modulus, residue = pointee.alignment
+        self._offsets[pointer] = Offset((), residue).plus(build, parts[0], modulus)
+        if _is_tagged(pointee):
+            self._tags[pointer] = parts[1]
+
+    def finish(self) -> None:
+        for pointer, phis in self._open_phis:
+            for operand, block in zip(pointer.operands, pointer.blocks, strict=True):
+                with self.at_end_of(block):
+                    parts = self._parts(operand, self.pointers[pointer])
+                for phi, part in zip(phis, parts, strict=True):
+                    phi.operands.append(part)
+                    phi.blocks = pointer.blocks
+
+    # Uses
+
+    def _compare(self, predicate: str, left: Value, right: Value) -> Value:
+        build, one, other = self.build, self.pointers[left], self.pointers[right]
+        if one.is_address or other.is_address:
+            addresses = (self._address(each).in_units(build, 1) for each in (left, right))
+            return build.compare(predicate, *addresses)
+        relation = predicate[-2:]
+        is_equality = relation in ("eq", "ne")
+        tags = self._tag(left), self._tag(right)
+        if is_equality and one.roots.isdisjoint(other.roots):
+            return FALSE if relation == "eq" else TRUE
+        # Offsets are signed: a loop may step a pointer to just before its array.
+        unit = min(one.alignment.bytes, other.alignment.bytes)
+        offsets = (self._offset(each).in_units(build, unit) for each in (left, right))
+        within = build.compare(relation if is_equality else f"s{relation}", *offsets)
+        return build.select(build.compare("eq", *tags), within, build.compare(predicate, *tags))
+
+    def _dispatch(
+        self, pointer: Value, reach: Callable[[Root, Offset], list[Value]], if_null: list[Value]
+    ) -> list[Value]:
+        """Build `reach` for whichever root the pointer turns out to be in."""
+        build, pointee, offset = self.build, self.pointers[pointer], self._offset(pointer)
+        roots: list[Root | None] = list(self.pointers.roots(pointer))
+        if pointee.is_address:
+            position = offset.in_units(build, 1)
+            roots = [root for root in self.places.addresses if root in pointee.roots]
+        else:
+            position = self._tag(pointer)
+            roots = [None] * (len(roots) < len(pointee.roots)) + roots
+
+        def start_of(root: Root | None) -> Value:
+            assert root
+            return self.places.addresses[root] if pointee.is_address else i32(self.pointers.tag(root))
+
+        def among(roots: list[Root | None]) -> list[Value]:
+            if len(roots) > 1:
+                low, high = roots[: len(roots) // 2], roots[len(roots) // 2 :]
+                is_low = build.compare("ult", position, start_of(high[0]))
+                return build.if_else(is_low, lambda: among(low), lambda: among(high))
+            if not roots or roots[0] is None:
+                return if_null
+            if not pointee.is_address:
+                return reach(roots[0], offset)
+            return reach(roots[0], offset.plus(build, start_of(roots[0]), -1))
+
+        return among(roots)
+
+    def _access(self, access: Instruction) -> Value:
+        build, (pointer, *operands) = self.build, access.operands
+        use = describe_use(access, self.pointers)
+
+        def reach(root: Root, offset: Offset) -> list[Value]:
+            storage, start = self.places[root]
+            offset = offset.plus_bytes(start)
+            here = use._replace(alignment=use.alignment.plus_multiple_of(start))
+            if access.op is Op.LOAD:
+                return storage.load(build, offset, here)
+            if root.address_space == "constant":
+                return zeros
+            if access.op is Op.STORE:
+                storage.store(build, offset, here, build.unpack(operands[0]))
+                return []
+            return build.unpack(storage.atomic(build, offset, here, operands, access.detail))
+
+        zeros: list[Value] = [Constant(lane, 0) for lane in access.type.lanes if lane is not VOID]
+        values = self._dispatch(pointer, reach, zeros)
+        return build.pack(values) if values else REMOVED
+
+
+def _is_tagged(pointee: Pointee) -> bool:
+    return len(pointee.roots) > 1 and not pointee.is_address

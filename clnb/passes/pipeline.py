@@ -1,0 +1,106 @@
+"""The passes, in order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+from clnb.errors import InternalError
+from clnb.ir.ops import Op
+from clnb.ir.printer import format_function
+from clnb.ir.values import NULL, Function, Value
+from clnb.ir.verifier import find_fault
+from clnb.passes.apply_target import apply_target
+from clnb.passes.context import Context
+from clnb.passes.demote import demote_phis, demote_undominated
+from clnb.passes.legalize_integers import legalize_integers
+from clnb.passes.lower_arguments import lower_arguments
+from clnb.passes.lower_clamps import lower_clamps
+from clnb.passes.lower_images import lower_images
+from clnb.passes.lower_pointers import lower_pointers
+from clnb.passes.lower_printf import lower_printf
+from clnb.passes.lower_work_items import lower_work_items
+from clnb.passes.make_reducible import make_reducible
+from clnb.passes.simplify import simplify
+from clnb.passes.structurize import structurize
+from clnb.target import Target
+
+# Is shown the function after each pass, with the pass's name.
+Observer = Callable[[str, Function], None]
+Pass = partial[None]
+
+_lowered_library: dict[tuple[Function, Target], Function] = {}
+
+
+def _kernel_passes(context: Context) -> list[Pass]:
+    return [
+        partial(lower_images, context=context),
+        partial(lower_printf, context=context),  # asks for global ids, so comes before them
+        partial(lower_work_items, context=context),
+        partial(lower_arguments, context=context),
+    ]
+
+
+def _common_passes(target: Target, context: Context | None) -> list[Pass]:
+    return [
+        partial(apply_target, target=target),
+        partial(simplify),  # known sizes and null arguments decide branches
+        partial(lower_pointers, target=target, context=context),
+        partial(simplify),
+        partial(lower_clamps, local_size=context.local_size if context else None),
+        partial(legalize_integers, target=target),  # picking cells apart makes narrow integers
+        partial(simplify),
+        partial(demote_phis),
+        partial(_restructure),
+    ]
+
+
+def _restructure(function: Function) -> None:
+    make_reducible(function)
+    structurize(function)
+    demote_undominated(function)
+
+
+def lower_kernel(function: Function, context: Context, observe: Observer | None = None) -> Function:
+    """A copy of the kernel, and of all that it calls, that the emitter can translate."""
+    roots = {root.ordinal: root for root in function.roots()}
+    substitutes: dict[Value, Value] = {}
+    if variant := context.variant:
+        substitutes = {roots[ordinal]: NULL for ordinal in variant.nulls if ordinal in roots}
+        substitutes |= {roots[a]: roots[b] for a, b in variant.aliases}
+    kernel = function.copy(substitutes)
+    _run(kernel, _kernel_passes(context) + _common_passes(context.target, context), observe)
+    _lower_callees(kernel, context, {})
+    return kernel
+
+
+def _lower_callees(caller: Function, context: Context, helpers: dict[Function, Function]) -> None:
+    for call in caller.instructions():
+        if call.op is not Op.CALL:
+            continue
+        original, target = call.detail, context.target
+        is_library = original.is_library
+        lowered = _lowered_library.get((original, target)) if is_library else helpers.get(original)
+        if lowered is None:
+            lowered = original.copy()
+            _run(lowered, _common_passes(target, None if is_library else context), None)
+            _lower_callees(lowered, context, helpers)
+            if is_library:
+                _lowered_library[original, target] = lowered
+            else:
+                helpers[original] = lowered
+        call.detail = lowered
+
+
+def _run(function: Function, passes: list[Pass], observe: Observer | None) -> None:
+    verifies = bool(os.environ.get("CLNB_VERIFY"))
+    if observe:
+        observe("import", function)
+    for each in passes:
+        each(function)
+        name = each.func.__name__.lstrip("_")
+        if verifies and (fault := find_fault(function)):
+            raise InternalError(f"after {name}, {fault}:\n{format_function(function)}")
+        if observe:
+            observe(name, function)

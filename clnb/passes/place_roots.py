@@ -1,0 +1,131 @@
+"""Decide how each root of a function is stored, and at which address it pretends to be."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from clnb.interface.data_types import round_up
+from clnb.ir.builder import Builder
+from clnb.ir.ops import MEMORY_ACCESSES, Op
+from clnb.ir.types import I32, VOID, vector
+from clnb.ir.values import Constant, Function, Instruction, Root, RootKind, SpecLength, Value, Variable, i32
+from clnb.passes.context import Context, binding_of
+from clnb.passes.pointer_analysis import PointerAnalysis
+from clnb.passes.storage import ArrayStorage, BufferStorage, Storage, Use, element_for
+from clnb.target import Target
+
+# Roots are this far apart at least, so that no pointer past one's end is in the next.
+_ADDRESS_STEP = 4096
+_LOCAL_ARGUMENT_SPAN = 1 << 18
+_STORAGE_CLASSES = {RootKind.PRIVATE: "Function", RootKind.TABLE: "Private"}
+
+
+def describe_use(access: Instruction, pointers: PointerAnalysis) -> Use:
+    alignment = pointers[access.operands[0]].alignment
+    if access.op is Op.ATOMIC:
+        type = access.operands[1].type if access.type is VOID else access.type
+        return Use(access.op, type, alignment.promised(type.size))
+    type = access.type if access.op is Op.LOAD else access.operands[1].type
+    align, is_volatile, is_copy = access.detail
+    return Use(access.op, type, alignment.promised(align), is_copy, is_volatile)
+
+
+class RootPlaces:
+    """`context` is None for a library function, which has only variables and tables."""
+
+    def __init__(
+        self, function: Function, pointers: PointerAnalysis, target: Target, context: Context | None
+    ) -> None:
+        self.target = target
+        self.context = context
+        self._uses: dict[Root, list[Use]] = defaultdict(list)
+        self._shares_global_memory = False
+        for instruction in function.instructions():
+            if instruction.op in MEMORY_ACCESSES:
+                use = describe_use(instruction, pointers)
+                for root in pointers.roots(instruction.operands[0]):
+                    self._uses[root].append(use)
+            if instruction.op in (Op.BARRIER, Op.FENCE):
+                self._shares_global_memory |= instruction.detail.global_memory
+            elif instruction.op is Op.ATOMIC:
+                self._shares_global_memory |= instruction.detail.is_ordered
+        self._addressed = pointers.addressed(function)
+        self._storages: dict[Root | None, Storage] = {}
+        self._table_offsets: dict[str, int] = {}
+        if context and context.program.constant_data:
+            self._table_offsets = dict(context.program.constant_data.offsets)
+        self.addresses: dict[Root, Value] = {}  # ascending
+
+    def assign_addresses(self, build: Builder) -> None:
+        """Lay the roots out in one 32-bit address space. Buffers go last: their sizes vary."""
+        end: Value = i32(_ADDRESS_STEP)
+        for root in sorted(self._addressed, key=lambda root: root.kind is RootKind.BUFFER):
+            self.addresses[root] = end
+            size: Value = i32(root.size or _LOCAL_ARGUMENT_SPAN)
+            if root.kind is RootKind.BUFFER and isinstance(storage := self[root][0], BufferStorage):
+                size = build.shl(build.emit(Op.ARRAY_LENGTH, I32, [storage.view(I32)]), 2)
+            span = build.bit_and(build.add(size, 2 * _ADDRESS_STEP - 1), -_ADDRESS_STEP)
+            end = build.add(end, span)
+
+    def __getitem__(self, root: Root) -> tuple[Storage, int]:
+        """The root's storage, and where in it the root starts."""
+        start = self._table_offsets.get(root.symbol)
+        key = root if start is None else None
+        if key not in self._storages:
+            self._storages[key] = self._tables() if key is None else self._storage(root)
+        return self._storages[key], start or 0
+
+    def _tables(self) -> Storage:
+        assert self.context
+        data = self.context.program.constant_data
+        assert data
+        binding = data.descriptor_set, data.binding
+        return BufferStorage("constants", binding, self.target, ("NonWritable",))
+
+    def _storage(self, root: Root) -> Storage:
+        uses = self._uses[root]
+        if root.kind is RootKind.BUFFER:
+            return self._buffer(root, uses)
+        element = element_for(root, uses, self.target)
+        variable = Variable(root.name, _STORAGE_CLASSES.get(root.kind, "Workgroup"), element)
+        size = root.size
+        if root.ordinal is not None:
+            assert self.context
+            arg, variant = self.context.kernel.args[root.ordinal], self.context.variant
+            if variant is None:
+                assert arg.spec_id is not None
+                variable.length = SpecLength(arg.spec_id, arg.element_size, element.size)
+                return ArrayStorage(variable)
+            size = dict(variant.local_bytes)[root.ordinal]
+        variable.length = max(round_up(size, element.size) // element.size, 1)
+        if root.kind is RootKind.TABLE:
+            variable.initializer = self._contents(root).ljust(variable.length * element.size, b"\0")
+        return ArrayStorage(variable)
+
+    def _contents(self, table: Root) -> bytes:
+        data = bytearray(table.data)
+        for at, other, offset in table.relocations:
+            address = self.addresses[other]
+            assert isinstance(address, Constant)
+            data[at : at + 4] = i32(address.bits + offset).bits.to_bytes(4, "little")
+        return bytes(data)
+
+    def _buffer(self, root: Root, uses: list[Use]) -> Storage:
+        assert self.context
+        assert root.ordinal is not None
+        arg = self.context.kernel.args[root.ordinal]
+        if arg.kind == "buffer_ubo":  # a uniform block's arrays must have a stride of 16
+            length = max(self.context.options.max_ubo_size // 16, 1)
+            array = Variable(arg.name, "Uniform", vector(I32, 4), length, binding=binding_of(arg))
+            return ArrayStorage(array)
+        ops = {use.op for use in uses}
+        is_volatile = any(use.is_volatile for use in uses)
+        wanted = {
+            "NonWritable": ops <= {Op.LOAD},
+            # A variant is built for how the arguments alias, so each root is its own memory.
+            "Restrict": self.context.variant is not None,
+            # Without this, one work-item's write need never be seen by another.
+            "Coherent": is_volatile or (self._shares_global_memory and len(ops) > 1),
+        }
+        decorations = tuple(name for name, is_wanted in wanted.items() if is_wanted)
+        return BufferStorage(arg.name, binding_of(arg), self.target, decorations)

@@ -1,0 +1,282 @@
+"""Arrange a reducible graph as nested ifs, switches and loops, copying no block.
+
+Each block is placed once, under its immediate dominator: inside the branch that leads to it if
+nothing else does, and otherwise after that branch. Where control could fall out of a construct
+on its way to more than one block, a selector variable says which, and guards test it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import Literal
+
+from clnb.errors import compile_error
+from clnb.ir.builder import Builder
+from clnb.ir.graph import Dominators, reverse_postorder
+from clnb.ir.ops import Op
+from clnb.ir.types import I32, VOID
+from clnb.ir.values import Block, Function, Instruction, Value, Variable, i32
+from clnb.passes.demote import read, write
+from clnb.passes.loops import Loop, find_loops, is_plain_return
+
+# SPIR-V allows 1,023 levels, but drivers recurse through them.
+MAX_NESTING = 500
+
+
+@dataclass
+class _Goto:
+    target: Block
+    how: Literal["fall", "break", "continue"]
+
+
+@dataclass
+class _Choice:
+    branch: Instruction  # a BRANCH or a SWITCH
+    arms: dict[Block, _Statements]
+
+
+@dataclass
+class _Guard:
+    target: Block
+    body: _Statements
+
+
+@dataclass
+class _Repeat:
+    body: _Statements
+    continuing: _Statements
+    hint: str | None
+
+
+# A block stands for its instructions without the terminator, and an instruction is a RETURN.
+_Statements = deque[Block | Instruction | _Goto | _Choice | _Guard | _Repeat]
+
+
+@dataclass
+class _Region:
+    statements: _Statements
+    # The blocks that control is on its way to when it falls out of the end, and from where.
+    pending: dict[Block, list[_Goto]] = field(default_factory=dict)
+
+    def add_pending(self, other: _Region) -> None:
+        for target, gotos in other.pending.items():
+            longer, shorter = sorted((gotos, self.pending.get(target, [])), key=len, reverse=True)
+            longer += shorter
+            self.pending[target] = longer
+
+    def extend(self, other: _Region) -> None:
+        if len(other.statements) > len(self.statements):  # move the fewer
+            other.statements.extendleft(reversed(self.statements))
+            self.statements = other.statements
+        else:
+            self.statements.extend(other.statements)
+        self.add_pending(other)
+
+
+def structurize(function: Function) -> None:
+    """Expects a reducible graph with no phis.
+
+    Afterwards every branch is SPIR-V's structured control flow, with `merge` and
+    `continue_target` set. A definition may no longer dominate its uses.
+    """
+    nesting = _Nesting(function)
+    _Layout(function, nesting.tested).run(nesting.statements)
+
+
+class _Nesting:
+    """Builds the statements, last block first."""
+
+    def __init__(self, function: Function) -> None:
+        dominators = Dominators(function.blocks[0])
+        self.loop_of = find_loops(dominators)
+        self.tested: dict[Block, int] = {}  # the selector's value for each block that needs one
+        self._inlined: set[Block] = set()
+        self._regions: dict[Block, _Region] = {}
+        self._exits: dict[Loop, dict[Block, list[_Goto]]] = defaultdict(lambda: defaultdict(list))
+        self._continued: set[Loop] = set()
+        self._continuing: dict[Loop, _Statements] = {}
+
+        followers: dict[Block | Loop, list[Block]] = defaultdict(list)
+        blocks = [each for each in dominators.order[1:] if not is_plain_return(each)]
+        for block in blocks:
+            parent: Block | Loop = dominators.parent[block]
+            loop = self.loop_of.get(dominators.parent[block])
+            while loop and block not in loop.blocks:
+                parent, loop = loop, loop.parent
+            sources = [s for s in dominators.predecessors[block] if not dominators.dominates(block, s)]
+            if sources == [parent]:
+                self._inlined.add(block)
+            else:
+                followers[parent].append(block)
+
+        for block in [*reversed(blocks), dominators.order[0]]:
+            loop = self.loop_of.get(block)
+            region = self._branch(block)
+            region.statements.appendleft(block)
+            self._follow(region, followers[block], loop)
+            if loop and loop.header is block:
+                region = self._repeat(region, loop)
+                self._follow(region, followers[loop], loop.parent)
+            self._regions[block] = region
+        self.statements = region.statements
+
+    def _edge(self, loop: Loop | None, target: Block) -> _Region:
+        if is_plain_return(target):
+            return _Region(deque([target.terminator]))
+        if loop and target not in loop.blocks:
+            self._exits[loop][target].append(goto := _Goto(target, "break"))
+            return _Region(deque([goto]))
+        if target in self._inlined and target in self._regions:
+            return self._regions.pop(target)
+        goto = _Goto(target, "fall")
+        return _Region(deque([goto]), {target: [goto]})
+
+    def _branch(self, block: Block) -> _Region:
+        branch, loop = block.terminator, self.loop_of.get(block)
+        arms = {target: self._edge(loop, target) for target in dict.fromkeys(branch.blocks)}
+        if len(arms) < 2:
+            return arms.popitem()[1] if arms else _Region(deque([branch]))
+        after = _Region(deque())
+        if branch.op is Op.BRANCH and not all(arm.pending for arm in arms.values()):
+            # One arm never falls out, so the other need not nest: `if (done) break; rest`.
+            longer = max(arms, key=lambda each: (bool(arms[each].pending), len(arms[each].statements)))
+            after, arms[longer] = arms[longer], after
+        region = _Region(deque([_Choice(branch, {k: arm.statements for k, arm in arms.items()})]))
+        for arm in arms.values():
+            region.add_pending(arm)
+        region.extend(after)
+        return region
+
+    def _follow(self, region: _Region, followers: list[Block], loop: Loop | None) -> None:
+        for block in followers:
+            body = self._regions.pop(block)
+            if loop and block is loop.latch and loop in self._continued:
+                self._continuing[loop] = body.statements
+                body = _Region(deque([_Goto(block, "continue")]))
+            if block in region.pending:
+                self._append(region, block, body, loop)
+
+    def _append(self, region: _Region, target: Block, body: _Region, loop: Loop | None) -> None:
+        """Add what runs when control falls out of the region on its way to `target`."""
+        del region.pending[target]
+        for other in (loop.header, loop.latch) if loop else ():
+            gotos = region.pending.get(other, ()) if other else ()
+            if loop and other and gotos and all(goto.how == "fall" for goto in gotos):
+                for goto in region.pending.pop(other):
+                    goto.how = "continue"
+                if other is not loop.header:
+                    self._continued.add(loop)
+        if not region.pending:
+            region.extend(body)
+            return
+        for block in (target, *region.pending):
+            self.tested.setdefault(block, len(self.tested))
+        region.statements.append(_Guard(target, body.statements))
+        region.add_pending(body)
+
+    def _repeat(self, body: _Region, loop: Loop) -> _Region:
+        repeat = _Repeat(body.statements, self._continuing.get(loop, deque()), loop.hint)
+        region = _Region(deque([repeat]), dict(self._exits[loop]))
+        outer = loop.parent
+        for target in list(region.pending):
+            if outer and target not in outer.blocks:  # `break` leaves only one loop at a time
+                self._append(region, target, self._edge(outer, target), outer)
+        return region
+
+
+class _Layout:
+    """Turns the statements back into blocks, without recursion."""
+
+    def __init__(self, function: Function, tested: dict[Block, int]) -> None:
+        self.function = function
+        self.tested = tested
+        self.selector = Variable("next", "Function", I32)
+        function.blocks = []
+        self.build = Builder(function)
+        # Statements, their first block, where they fall out to, their loop's header, their depth.
+        self._todo: list[tuple[_Statements, Block, Block | None, Block | None, int]] = []
+
+    def run(self, statements: _Statements) -> None:
+        entry = self.build.block
+        self._todo.append((statements, entry, None, None, 0))
+        while self._todo:
+            self._lay_out(*self._todo.pop())
+
+        continues = {each.continue_target: each for each in self.function.blocks}
+        reachable = set(reverse_postorder(entry))
+        for block in self.function.blocks:
+            if block not in reachable:
+                block.instructions = [Instruction(Op.UNREACHABLE, VOID, [])]
+                block.merge = block.continue_target = None
+                if block in continues:
+                    block.instructions = [Instruction(Op.JUMP, VOID, [], blocks=[continues[block]])]
+        self.function.blocks = reverse_postorder(
+            entry, lambda b: [*b.successors, *filter(None, (b.continue_target, b.merge))]
+        )
+
+    def _lay_out(
+        self, statements: _Statements, first: Block, end: Block | None, loop: Block | None, depth: int
+    ) -> None:
+        build = self.build
+        build.block = first
+
+        def nested(body: _Statements, end: Block, loop: Block | None = loop) -> Block:
+            if depth == MAX_NESTING:
+                message = f"control flow nests more than {MAX_NESTING} levels deep"
+                raise compile_error(message, build.location)
+            self._todo.append((body, build.new_block(), end, loop, depth + 1))
+            return self._todo[-1][1]
+
+        def choose(op: Op, selector: Value, detail: object, bodies: list[_Statements]) -> None:
+            merge, starts = build.new_block(), {}
+            for body in bodies:
+                if id(body) not in starts:
+                    starts[id(body)] = merge if self._is_empty(body) else nested(body, merge)
+            targets = [starts[id(body)] for body in bodies]
+            if all(target is merge for target in targets):
+                build.jump(merge)
+            else:
+                build.block.merge = merge
+                build.append(op, VOID, [selector], detail, targets)
+            build.block = merge
+
+        for statement in statements:
+            match statement:
+                case Block():
+                    build.block.instructions += statement.instructions[:-1]
+                    build.location = statement.terminator.location
+                case Instruction():
+                    build.append(statement.op, VOID, statement.operands)
+                    return
+                case _Goto(target, how):
+                    if target in self.tested:
+                        build.block.instructions.append(write(self.selector, i32(self.tested[target])))
+                    if loop and how != "fall":
+                        end = loop.merge if how == "break" else loop.continue_target
+                        break
+                case _Choice(branch, arms):
+                    build.location = branch.location
+                    bodies = [arms[target] for target in branch.blocks]
+                    choose(branch.op, branch.operands[0], branch.detail, bodies)
+                case _Guard(target, body):
+                    build.block.instructions.append(which := read(self.selector))
+                    is_next = build.compare("eq", which, self.tested[target])
+                    choose(Op.BRANCH, is_next, None, [body, deque()])
+                case _Repeat(body, continuing, hint):
+                    header, merge = build.new_block(), build.new_block()
+                    build.jump(header)
+                    build.block, header.merge, header.loop_hint = header, merge, hint
+                    header.continue_target = nested(continuing, header, header)
+                    build.jump(nested(body, header.continue_target, header))
+                    build.block = merge
+        if end:
+            build.jump(end)
+        else:
+            build.append(Op.UNREACHABLE, VOID)
+
+    def _is_empty(self, statements: _Statements) -> bool:
+        return all(
+            isinstance(each, _Goto) and each.how == "fall" and each.target not in self.tested
+            for each in statements
+        )

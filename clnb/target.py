@@ -1,0 +1,24 @@
+"""What a device offers to the compiler."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    """The defaults describe a device with every feature that clnb can use."""
+
+    name: str = "this device"
+    # The narrow types count only where they can be both computed with and stored.
+    int8: bool = True
+    int16: bool = True
+    int64: bool = True
+    float16: bool = True
+    float64: bool = True
+    int64_atomics: bool = True
+    subgroups: bool = True
+    fused_fma: bool = False
+    # Float widths for which each execution mode may be asked for.
+    preserves_specials: tuple[int, ...] = (16, 32, 64)
+    rounds_to_even: tuple[int, ...] = ()
+    preserves_denormals: tuple[int, ...] = ()
+    max_push_constant_bytes: int = 128
