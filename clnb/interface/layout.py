@@ -84,6 +84,7 @@ def lay_out(
         gather_tables(tables, next(sets)) if options.constants_in_buffer else None,
         printf,
         keeps_unused=options.kernel_arg_info,
+        max_ubo_bytes=options.max_ubo_size,
     )
 
 

@@ -171,3 +171,4 @@ class ProgramInterface:
     storage_classes: tuple[StorageClassRow, ...] = ()
     # With -cl-kernel-arg-info, unused arguments keep their bindings and records.
     keeps_unused: bool = False
+    max_ubo_bytes: int = 65536

@@ -46,6 +46,7 @@ class Executable:
     filtered_images: tuple[int, ...] = ()
     # Whether each printf record ends with the work-item's global id.
     printf_has_ids: bool = False
+    spec_constants: tuple[tuple[int, int], ...] = ()  # id, value
 
 
 class NoRoomForRange(Exception):

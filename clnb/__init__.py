@@ -1,0 +1,48 @@
+"""Write, understand and run OpenCL kernels on any Vulkan device."""
+
+from typing import Any
+
+from clnb.errors import ArgumentError, ClnbError, CompileError, DeviceError, Diagnostic
+from clnb.interface.descriptor_map import DescriptorMap
+from clnb.interface.records import ArgInfo
+from clnb.program import Kernel, Program, compile
+from clnb.runtime.arguments import Local, Raw
+from clnb.runtime.arrays import DeviceArray, empty, zeros
+from clnb.runtime.devices import Device, devices, finish, use
+from clnb.runtime.images import Image, Sampler, to_device
+from clnb.runtime.launcher import Launch
+from clnb.version import __version__
+
+__all__ = [
+    "ArgInfo",
+    "ArgumentError",
+    "ClnbError",
+    "CompileError",
+    "DescriptorMap",
+    "Device",
+    "DeviceArray",
+    "DeviceError",
+    "Diagnostic",
+    "Image",
+    "Kernel",
+    "Launch",
+    "Local",
+    "Program",
+    "Raw",
+    "Sampler",
+    "__version__",
+    "compile",
+    "devices",
+    "empty",
+    "finish",
+    "to_device",
+    "use",
+    "zeros",
+]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext clnb` calls."""
+    from clnb.notebook.magics import load
+
+    load(shell)

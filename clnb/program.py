@@ -1,0 +1,216 @@
+"""Programs and kernels: what joins the compiler to the runtime."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from clnb.errors import ArgumentError, ClnbError, compile_error
+from clnb.interface.arg_queries import answer
+from clnb.interface.descriptor_map import DescriptorMap, describe
+from clnb.interface.options import parse_options
+from clnb.interface.records import ArgInfo, KernelInterface
+from clnb.interface.source import Source
+from clnb.interface.tables import Remap, StorageClasses
+from clnb.runtime.arguments import signature_text
+from clnb.runtime.devices import Device, find_device, open_device
+from clnb.runtime.launcher import Launch, Launcher
+from clnb.runtime.timing import Benchmark
+from clnb.target import Target
+
+if TYPE_CHECKING:
+    from clnb.compiler import Compilation
+
+Size = int | Sequence[int] | None
+
+
+class NoSuchKernel(ClnbError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Kernel:
+    """One kernel of a program. Call it to launch it."""
+
+    def __init__(self, compilation: Compilation, interface: KernelInterface, device: Device | None) -> None:
+        self._compilation = compilation
+        self._interface = interface
+        self._launcher = Launcher(
+            compilation.interface,
+            interface,
+            partial(compilation.executable, interface.name),
+            device=device,
+        )
+        self.__doc__ = f"kernel void {signature_text(interface)}\n\n{Kernel.__call__.__doc__}"
+
+    @property
+    def name(self) -> str:
+        return self._interface.name
+
+    @property
+    def args(self) -> list[ArgInfo]:
+        """The parameters, in source order."""
+        return list(self._interface.args)
+
+    @property
+    def remap(self) -> Remap:
+        """Where each argument went: resources first, then the by-value ones."""
+        return Remap(self._interface.remap)
+
+    def arg_info(self, index: int, query: int | str) -> int | str:
+        """What clGetKernelArgInfo would answer. `query` is its number, or its name."""
+        args = self._interface.args
+        if index not in range(len(args)):
+            raise ArgumentError(f"'{self.name}' has {len(args)} parameters; there is no index {index!r}.", "index")
+        return answer(args[index], query)
+
+    def __call__(
+        self,
+        /,
+        *args: Any,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        check: bool | str | None = None,
+        **named: Any,
+    ) -> Launch:
+        """Launch the kernel. numpy arrays are updated in place.
+
+        A size is an int or a tuple, with dimension 0 first. Without `global_size`, there is one
+        work-item for each element of the buffers. Without `local_size`, a fast one is chosen.
+        """
+        if check:
+            _refuse_checks(check)
+        return self._launcher.launch(args, named, (global_size, local_size, global_offset))
+
+    def benchmark(
+        self,
+        /,
+        *args: Any,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        **named: Any,
+    ) -> Benchmark:
+        """Time the kernel on the device. The arguments keep their contents."""
+        return self._launcher.benchmark(args, named, (global_size, local_size, global_offset))
+
+    def __repr__(self) -> str:
+        return f"<kernel {signature_text(self._interface)}>"
+
+
+class Program:
+    """A compiled source. `clnb.compile` makes one."""
+
+    def __init__(self, compilation: Compilation, device: Device | None = None) -> None:
+        self._compilation = compilation
+        self._kernels = {
+            each.name: Kernel(compilation, each, device) for each in compilation.interface.kernels
+        }
+
+    @property
+    def kernels(self) -> Mapping[str, Kernel]:
+        """The kernels by name, in source order."""
+        return MappingProxyType(self._kernels)
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            raise NoSuchKernel(f"The program has no kernel {name!r}. It has: {', '.join(self._kernels) or 'none'}.")
+        return self._kernels[name]
+
+    def __getattr__(self, name: str) -> Kernel:
+        kernels: dict[str, Kernel] = self.__dict__.get("_kernels", {})
+        if name not in kernels:
+            raise AttributeError(f"The program has no attribute or kernel {name!r}.", name=name, obj=self)
+        return kernels[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._kernels]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._kernels
+
+    @property
+    def source(self) -> str:
+        return self._compilation.source.text
+
+    @property
+    def log(self) -> str:
+        """The compiler's warnings."""
+        return self._compilation.log
+
+    @property
+    def llvm_ir(self) -> str:
+        """The LLVM IR after inlining."""
+        return self._compilation.llvm_ir
+
+    @property
+    def spirv(self) -> bytes:
+        """One Vulkan module with every kernel, in clspv's interface."""
+        return self._compilation.spirv
+
+    @cached_property
+    def disassembly(self) -> str:
+        from clnb.spirv.disassembler import disassemble
+
+        return disassemble(self.spirv)
+
+    @property
+    def descriptor_map(self) -> DescriptorMap:
+        return describe(self._compilation.interface)
+
+    @property
+    def storage_classes(self) -> StorageClasses:
+        return StorageClasses(self._compilation.interface.storage_classes)
+
+    def __repr__(self) -> str:
+        return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
+
+
+def _refuse_checks(check: object) -> None:
+    raise ArgumentError(f"check={check!r} is not available: clnb has no checked launches yet.", "check")
+
+
+def read_source(source: str | os.PathLike[str], language: str) -> Source:
+    if isinstance(source, str):
+        return Source(source.removeprefix("\ufeff"), language=language, directory=os.getcwd())
+    if not isinstance(source, os.PathLike):
+        raise ArgumentError(f"source takes text or a pathlib.Path; it got a {type(source).__name__}.", "source")
+    path = Path(source)
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise compile_error(f"cannot read {path}: {error.strerror}") from None
+    return Source(text, str(path), language, str(path.absolute().parent))
+
+
+def build_program(source: Source, options: str | Sequence[str], device: Device | int | str | None) -> Program:
+    from clnb.compiler import compile_source
+
+    parsed = parse_options(options)
+    if device is None:
+        return Program(compile_source(source, parsed, Target()))
+    device = find_device(device)
+    return Program(compile_source(source, parsed, open_device(device).target), device)
+
+
+def compile(
+    source: str | os.PathLike[str],
+    options: str | Sequence[str] = "",
+    *,
+    language: str = "opencl",
+    check: bool | str = False,
+    device: Device | int | str | None = None,
+) -> Program:
+    """Compile text, or the file at a `pathlib.Path`.
+
+    Without `device`, no Vulkan is needed, and every feature is assumed. With one, the feature
+    macros follow that device, and launches run on it.
+    """
+    if check:
+        _refuse_checks(check)
+    return build_program(read_source(source, language), options, device)

@@ -1,0 +1,1 @@
+"""Devices, memory and launches. The only user of the `vulkan` package."""

@@ -1,0 +1,193 @@
+"""Vulkan's physical devices: what each is, and what it offers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from clnb.runtime import vk
+from clnb.runtime.vk import NULL, Handle
+from clnb.runtime.vk import constants as c
+from clnb.target import Target
+
+_VULKAN_1_1, _VULKAN_1_3 = 1 << 22 | 1 << 12, 1 << 22 | 3 << 12
+_KINDS = ("other", "integrated GPU", "discrete GPU", "virtual GPU", "software")
+_PORTABILITY = "VK_KHR_portability_enumeration"
+_CORE_FEATURES = (
+    *("robustBufferAccess", "shaderInt16", "shaderInt64", "shaderFloat64"),
+    *("shaderStorageImageReadWithoutFormat", "shaderStorageImageWriteWithoutFormat"),
+    "shaderStorageImageExtendedFormats",
+)
+# Structures of features to switch on, each with the extension that it needs.
+_FEATURE_STRUCTURES = {
+    "16BitStorageFeatures": None,
+    "VariablePointersFeatures": None,  # for modules that clspv built
+    "8BitStorageFeatures": "VK_KHR_8bit_storage",
+    "ShaderFloat16Int8Features": "VK_KHR_shader_float16_int8",
+    "ShaderAtomicInt64Features": "VK_KHR_shader_atomic_int64",
+    "ShaderSubgroupExtendedTypesFeatures": "VK_KHR_shader_subgroup_extended_types",
+}
+_FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
+_OTHER_EXTENSIONS = (_FLOAT_CONTROLS, "VK_KHR_shader_non_semantic_info", "VK_KHR_portability_subset")
+_SUBGROUP_OPERATIONS = 0x37  # basic, vote, arithmetic, shuffle and relative shuffle
+
+
+@dataclass(frozen=True)
+class Limits:
+    group_size: int
+    group_shape: tuple[int, ...]
+    group_counts: tuple[int, ...]
+    local_bytes: int
+    buffer_bytes: int
+    uniform_buffer_bytes: int
+    push_constant_bytes: int
+    storage_buffers: int
+    uniform_buffers: int
+    descriptor_sets: int
+
+
+def find_adapters() -> list[Adapter]:
+    """Make an instance, and list its devices that can run kernels."""
+    loader = vk.Functions(NULL)
+    offered = vk.listed(
+        "VkExtensionProperties", lambda *out: loader.EnumerateInstanceExtensionProperties(NULL, *out)
+    )
+    # Without this, the loader hides MoltenVK.
+    is_portable = any(vk.text(each.extensionName) == _PORTABILITY for each in offered)
+    name = vk.ffi.new("char[]", _PORTABILITY.encode())
+    names = vk.array("char*", [name])
+    application = vk.new("ApplicationInfo", apiVersion=_VULKAN_1_3)
+    info = vk.new(
+        "InstanceCreateInfo",
+        flags=is_portable,
+        pApplicationInfo=application,
+        enabledExtensionCount=is_portable,
+        ppEnabledExtensionNames=names,
+    )
+    instance = vk.ffi.new("VkInstance*")
+    if loader.CreateInstance(info, NULL, instance) < 0:
+        return []
+    api = vk.Functions(instance[0])
+    handles = vk.listed("VkPhysicalDevice", lambda *out: api.EnumeratePhysicalDevices(instance[0], *out))
+    adapters = [Adapter(api, handle) for handle in handles]
+    return [each for each in adapters if each.is_usable]
+
+
+class Adapter:
+    def __init__(self, api: vk.Functions, handle: Handle) -> None:
+        self.api = api
+        self.handle = handle
+        self.properties = vk.new("PhysicalDeviceProperties")
+        api.GetPhysicalDeviceProperties(handle, self.properties)
+        self.name = vk.text(self.properties.deviceName)
+        self.kind = _KINDS[self.properties.deviceType]
+        families = vk.listed(
+            "VkQueueFamilyProperties",
+            lambda *out: api.GetPhysicalDeviceQueueFamilyProperties(handle, *out),
+        )
+        computing = [i for i, each in enumerate(families) if each.queueFlags & c.VK_QUEUE_COMPUTE_BIT]
+        self.is_usable = bool(computing) and self.properties.apiVersion >= _VULKAN_1_1
+        if not self.is_usable:
+            return
+        self.queue_family = computing[0]
+        self.timestamp_bits: int = families[computing[0]].timestampValidBits
+        offered = vk.listed(
+            "VkExtensionProperties",
+            lambda *out: api.EnumerateDeviceExtensionProperties(handle, NULL, *out),
+        )
+        wanted = {*_FEATURE_STRUCTURES.values(), *_OTHER_EXTENSIONS}
+        self.extensions = [n for n in (vk.text(e.extensionName) for e in offered) if n in wanted]
+        self._read_features()
+        self._read_properties()
+        self.memory = vk.new("PhysicalDeviceMemoryProperties")
+        api.GetPhysicalDeviceMemoryProperties(handle, self.memory)
+
+    def _read_features(self) -> None:
+        self.features = vk.new("PhysicalDeviceFeatures2")
+        self._feature_chain = [self.features]
+        for name, extension in _FEATURE_STRUCTURES.items():
+            if extension is None or extension in self.extensions:
+                self._feature_chain.append(vk.new(f"PhysicalDevice{name}"))
+                self._feature_chain[-2].pNext = self._feature_chain[-1]
+        self.api.GetPhysicalDeviceFeatures2(self.handle, self.features)
+        for name in set(dir(self.features.features)).difference(_CORE_FEATURES):
+            setattr(self.features.features, name, 0)
+
+    def has(self, *features: str) -> bool:
+        structures = [self.features.features, *self._feature_chain]
+        return all(any(getattr(each, name, 0) for each in structures) for name in features)
+
+    def _read_properties(self) -> None:
+        self._floats = vk.new("PhysicalDeviceFloatControlsProperties")
+        rest = self._floats if _FLOAT_CONTROLS in self.extensions else NULL
+        allocations = vk.new("PhysicalDeviceMaintenance3Properties", pNext=rest)
+        self._subgroups = vk.new("PhysicalDeviceSubgroupProperties", pNext=allocations)
+        whole = vk.new("PhysicalDeviceProperties2", pNext=self._subgroups)
+        self.api.GetPhysicalDeviceProperties2(self.handle, whole)
+        self.max_allocation_bytes: int = allocations.maxMemoryAllocationSize
+        limits = self.properties.limits
+        self.limits = Limits(
+            min(limits.maxComputeWorkGroupInvocations, 1024),  # collectives have room for this
+            tuple(limits.maxComputeWorkGroupSize),
+            tuple(limits.maxComputeWorkGroupCount),
+            limits.maxComputeSharedMemorySize,
+            # Byte offsets are signed 32-bit numbers.
+            min(limits.maxStorageBufferRange, self.max_allocation_bytes, 2**31 - 4),
+            limits.maxUniformBufferRange,
+            limits.maxPushConstantsSize,
+            limits.maxPerStageDescriptorStorageBuffers,
+            limits.maxPerStageDescriptorUniformBuffers,
+            limits.maxBoundDescriptorSets,
+        )
+
+    @property
+    def vulkan_version(self) -> str:
+        version = self.properties.apiVersion
+        return f"{version >> 22 & 0x7F}.{version >> 12 & 0x3FF}.{version & 0xFFF}"
+
+    def _widths(self, mode: str, independence: Any = None) -> tuple[int, ...]:
+        widths = tuple(w for w in (16, 32, 64) if getattr(self._floats, f"shader{mode}Float{w}"))
+        if independence in (None, c.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL):
+            return widths
+        is_32_apart = independence == c.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY
+        return (32,) if is_32_apart and 32 in widths else ()
+
+    def target(self) -> Target:
+        int16 = self.has("shaderInt16", "storageBuffer16BitAccess")
+        operations = self._subgroups.supportedOperations
+        return Target(
+            self.name,
+            int8=self.has("shaderInt8", "storageBuffer8BitAccess"),
+            int16=int16,
+            int64=self.has("shaderInt64"),
+            float16=int16 and self.has("shaderFloat16"),
+            float64=self.has("shaderFloat64"),
+            int64_atomics=self.has("shaderInt64", "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"),
+            subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS,
+            preserves_specials=self._widths("SignedZeroInfNanPreserve"),
+            rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),
+            preserves_denormals=self._widths("DenormPreserve", self._floats.denormBehaviorIndependence),
+            max_push_constant_bytes=self.limits.push_constant_bytes,
+        )
+
+    def create_device(self) -> Handle:
+        priority = vk.array("float", [1.0])
+        queue = vk.new(
+            "DeviceQueueCreateInfo",
+            queueFamilyIndex=self.queue_family,
+            queueCount=1,
+            pQueuePriorities=priority,
+        )
+        strings = [vk.ffi.new("char[]", name.encode()) for name in self.extensions]
+        names = vk.array("char*", strings)
+        info = vk.new(
+            "DeviceCreateInfo",
+            pNext=self.features,
+            queueCreateInfoCount=1,
+            pQueueCreateInfos=queue,
+            enabledExtensionCount=len(strings),
+            ppEnabledExtensionNames=names,
+        )
+        device = vk.ffi.new("VkDevice*")
+        vk.check(self.api.CreateDevice(self.handle, info, NULL, device), f"open {self.name}")
+        return device[0]

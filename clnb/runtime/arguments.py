@@ -1,0 +1,247 @@
+"""Check a launch's arguments against the kernel's parameters, before anything runs."""
+
+from __future__ import annotations
+
+import math
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from clnb.errors import ArgumentError
+from clnb.interface.records import BUFFER_KINDS, POD_KINDS, ArgInfo, KernelInterface
+from clnb.runtime.arrays import DeviceArray, Shape, plain_layout
+from clnb.runtime.by_value import describe, packer, same_layout
+from clnb.runtime.images import Geometry, Image, Sampler, image_geometry, sampler_mask
+
+Array = NDArray[Any] | DeviceArray
+_OVERLAP_EFFORT = 1_000_000
+
+
+class Local:
+    """Local memory for each work-group: `Local(nbytes)`, or `Local(shape, dtype)`."""
+
+    def __init__(self, size: Shape, dtype: DTypeLike | None = None) -> None:
+        if dtype is None and isinstance(size, tuple | list):
+            raise ArgumentError("Local takes a number of bytes, or a shape and a dtype.", "dtype")
+        shape, element = plain_layout(size, np.uint8 if dtype is None else dtype)
+        self.nbytes: int = math.prod(shape) * element.itemsize
+
+    def __repr__(self) -> str:
+        return f"Local({self.nbytes})"
+
+
+class Raw:
+    """An array's bytes as they are, for a pointer or a by-value parameter, with no dtype check."""
+
+    def __init__(self, array: Any) -> None:
+        if isinstance(array, bytes | bytearray | memoryview):
+            array = np.frombuffer(array, np.uint8)
+        elif isinstance(array, np.generic):
+            array = np.asarray(array)
+        if not isinstance(array, np.ndarray | DeviceArray) or array.dtype.hasobject:
+            raise ArgumentError(f"Raw takes an array of plain data; it got {describe(array)}.", "array")
+        self.array: Array = array
+
+    def __repr__(self) -> str:
+        return f"Raw({describe(self.array)})"
+
+
+class BoundImage(NamedTuple):
+    image: Image
+    geometry: Geometry
+
+
+# What a parameter's checker gives: bytes for a by-value one, an array or None for a buffer, a
+# size for local memory, a mask for a sampler, and a BoundImage for an image.
+Checked = Any
+
+
+def signature_text(kernel: KernelInterface) -> str:
+    def declaration(arg: ArgInfo) -> str:
+        prefix = arg.access_qualifier if arg.image else arg.address_space
+        const = "const" if "const" in arg.type_qualifier and prefix == "global" else ""
+        return " ".join(filter(None, [prefix * (prefix != "private"), const, arg.type_name, arg.name]))
+
+    return f"{kernel.name}({', '.join(map(declaration, kernel.args))})"
+
+
+def in_source_order(kernel: KernelInterface, args: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    def refuse(problem: str, parameter: str | None = None) -> ArgumentError:
+        return ArgumentError(f"{problem} The kernel is {signature_text(kernel)}.", parameter)
+
+    names = [arg.name for arg in kernel.args]
+    if len(args) > len(names):
+        raise refuse(
+            f"'{kernel.name}' takes {len(names)} argument{'s' * (len(names) != 1)}, and got {len(args)}. "
+            "Sizes go by keyword, as global_size= and local_size=."
+        )
+    for name in named:
+        if name not in names:
+            raise refuse(f"'{kernel.name}' has no parameter '{name}'.", name)
+        if name in names[: len(args)]:
+            raise refuse(f"'{name}' is given both by position and by name.", name)
+    if missing := [name for name in names[len(args) :] if name not in named]:
+        count = f"takes {len(names)} argument{'s' * (len(names) != 1)}, and got {len(args) + len(named)}"
+        raise refuse(f"'{kernel.name}' {count}: {', '.join(map(repr, missing))} must be given.", missing[0])
+    return [*args, *(named[name] for name in names[len(args) :])]
+
+
+def checker(arg: ArgInfo) -> Callable[[Any], Checked]:
+    if arg.kind in POD_KINDS:
+        return _value_checker(arg)
+    if arg.kind in BUFFER_KINDS:
+        return _buffer_checker(arg)
+    check = {"local": _check_local, "sampler": _check_sampler}.get(arg.kind, _check_image)
+    return lambda value: check(arg, value)
+
+
+def _refuse(arg: ArgInfo, takes: str, value: object, fix: str = "") -> ArgumentError:
+    space = f"{arg.address_space} " if arg.type_name.endswith("*") else ""
+    message = f"'{arg.name}' is {space}{arg.type_name} and takes {takes}; it got {describe(value)}. {fix}"
+    return ArgumentError(message.strip(), arg.name)
+
+
+def _value_checker(arg: ArgInfo) -> Callable[[Any], bytes]:
+    type = arg.data_type
+    pack = packer(type, arg.name) if type else None
+    sizes = (arg.size, type.reported_size if type else arg.size)
+
+    def check(value: Any) -> bytes:
+        if pack and value.__class__ is not Raw:
+            return pack(value)
+        # A module from elsewhere may tell only the size, so the value must bring its own type.
+        array = value.array if isinstance(value, Raw) else value
+        if not isinstance(array, np.ndarray | np.generic | DeviceArray) or array.dtype.hasobject:
+            raise _refuse(arg, "a numpy value", value, "Its type is not known, so say it, as in np.int32(1).")
+        if array.nbytes not in sizes:
+            raise _refuse(arg, f"{arg.size} bytes", array, f"That has {array.nbytes} bytes.")
+        return np.asarray(array).tobytes().ljust(arg.size, b"\0")
+
+    return check
+
+
+def _buffer_checker(arg: ArgInfo) -> Callable[[Any], Array | None]:
+    type = arg.data_type
+    element = type.dtype.base if type else None
+    lanes = type.dtype.shape if type else ()
+
+    def check(value: Any) -> Array | None:
+        array = value.array if value.__class__ is Raw else value
+        if array.__class__ is not DeviceArray:
+            if array is None:
+                return None
+            if not isinstance(array, np.ndarray) or array.dtype.hasobject:
+                fix = f"Use np.array(..., {_spell(element)}), and keep it to read the results."
+                raise _refuse(arg, "a numpy array or a DeviceArray", value, fix * isinstance(value, list | tuple))
+            _check_writable(arg, array)
+        if array.__class__ is value.__class__ and element is not None and (lanes or array.dtype != element):
+            _check_elements(arg, array)
+        return array  # type: ignore[no-any-return]
+
+    return check
+
+
+def _spell(dtype: np.dtype[Any] | None) -> str:
+    return "dtype=..." if dtype is None or dtype.names else f"np.{dtype.name}"
+
+
+def _check_elements(arg: ArgInfo, array: Array) -> None:
+    type = arg.data_type
+    assert type
+    element = type.dtype.base
+    if same_layout(array.dtype, type.dtype) or (type.name == "char" and array.dtype.kind == "S"):
+        return
+    if element.names and not same_layout(array.dtype, element):
+        fix = f"Make the array with dtype=kernel.args[{arg.ordinal}].dtype, which has the padding."
+        raise _refuse(arg, f"items of {element.itemsize} bytes laid out as {element}", array, fix)
+    if not element.names and array.dtype != element:
+        fix = f"Convert it with .astype({_spell(element)})"
+        fix += ", and keep that array to read the results." if arg.written else "."
+        raise _refuse(arg, f"an array of {element}", array, fix)
+    slots = type.size // element.itemsize
+    if type.kind == "vector" and type.count == 3 and len(array.shape) > 1 and array.shape[-1] == 3:
+        fix = "Pad the last axis to 4, or declare a scalar pointer and use vload3 and vstore3."
+        raise _refuse(arg, "4 numbers for each element, the last unused", array, fix)
+    if array.size % slots:
+        raise _refuse(arg, f"a multiple of {slots} numbers", array)
+
+
+def _check_writable(arg: ArgInfo, array: NDArray[Any]) -> None:
+    if not arg.written:
+        return
+    if not array.flags.writeable:
+        message = f"The kernel writes '{arg.name}', but its array is read-only. Pass a .copy() of it."
+        raise ArgumentError(message, arg.name)
+    if not array.flags.forc and _overlaps_itself(array):
+        message = f"The kernel writes '{arg.name}', but its elements overlap. Pass a .copy() of it."
+        raise ArgumentError(message, arg.name)
+
+
+def _overlaps_itself(array: NDArray[Any]) -> bool:
+    reach = array.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and stride < reach:  # interleaved axes: only the offsets themselves can tell
+            steps = (np.arange(n) * s for n, s in zip(array.shape, array.strides, strict=True))
+            offsets = np.sort(reduce(np.add.outer, steps), axis=None)
+            return bool((np.diff(offsets) < array.itemsize).any())
+        reach += stride * (size - 1)
+    return False
+
+
+def _check_local(arg: ArgInfo, value: object) -> int:
+    if not isinstance(value, Local):
+        raise _refuse(arg, "clnb.Local(nbytes) or clnb.Local(shape, dtype)", value)
+    if value.nbytes < arg.element_size:
+        raise _refuse(arg, f"at least {arg.element_size} bytes, for one element", value)
+    return value.nbytes
+
+
+def _check_sampler(arg: ArgInfo, value: object) -> int:
+    if not isinstance(value, Sampler):
+        raise _refuse(arg, "a clnb.Sampler", value)
+    return sampler_mask(value)
+
+
+def _check_image(arg: ArgInfo, value: object) -> BoundImage:
+    if isinstance(value, np.ndarray | DeviceArray):
+        value = Image(value)
+    if not isinstance(value, Image):
+        raise _refuse(arg, "a clnb.Image or an array", value)
+    if isinstance(value._array, np.ndarray):
+        _check_writable(arg, value._array)
+    return BoundImage(value, image_geometry(arg, value))
+
+
+def find_owners(arrays: Sequence[tuple[ArgInfo, Array]]) -> list[int]:
+    """For each array, the index of the first that is the same memory. Refuses partial overlap."""
+    owners = list(range(len(arrays)))
+    for index, (arg, array) in enumerate(arrays):
+        for earlier, (other_arg, other) in enumerate(arrays[:index]):
+            if array is other:
+                owners[index] = min(owners[index], earlier)
+            elif isinstance(array, np.ndarray) and isinstance(other, np.ndarray) and np.may_share_memory(array, other):
+                if _placement(array) == _placement(other):
+                    owners[index] = min(owners[index], earlier)
+                elif (arg.written or other_arg.written) and _share_elements(array, other):
+                    written = arg if arg.written else other_arg
+                    raise ArgumentError(
+                        f"'{other_arg.name}' and '{arg.name}' share some elements, and the kernel "
+                        f"writes '{written.name}'. Pass the same array for both, or a .copy() for one.",
+                        arg.name,
+                    )
+    return owners
+
+
+def _placement(array: NDArray[Any]) -> object:
+    return array.__array_interface__["data"][0], array.shape, array.strides, array.itemsize
+
+
+def _share_elements(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    try:
+        return bool(np.shares_memory(one, other, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True

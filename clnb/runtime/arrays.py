@@ -1,0 +1,135 @@
+"""Arrays that stay on the device."""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from clnb.errors import ArgumentError
+from clnb.interface.data_types import round_up
+from clnb.runtime.devices import open_device
+
+if TYPE_CHECKING:
+    from clnb.runtime.context import DeviceContext
+    from clnb.runtime.memory import Bytes
+
+Shape = int | tuple[int, ...] | list[int]
+
+
+def as_bytes(array: NDArray[Any]) -> Bytes:
+    """The bytes in C order: a view if the array is contiguous, and otherwise a copy."""
+    if not array.flags.c_contiguous:
+        # As opaque items, so that a struct's padding is copied too.
+        array = np.ascontiguousarray(array.view(f"V{array.itemsize}"))
+    return np.frombuffer(array, np.uint8) if array.nbytes else np.empty(0, np.uint8)
+
+
+def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Check a shape and a dtype. A vector's dtype adds an axis, as it does in numpy."""
+    try:
+        dtype = np.dtype(dtype)
+        sizes = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
+    except TypeError as error:
+        raise ArgumentError(f"A shape of whole numbers and a numpy dtype are needed: {error}.") from None
+    if min(sizes, default=0) < 0:
+        raise ArgumentError(f"The shape {sizes} has a negative size.", "shape")
+    if dtype.hasobject or not dtype.isnative or not dtype.itemsize:
+        raise ArgumentError(f"A device cannot hold the dtype {dtype}; use a plain numeric one.", "dtype")
+    return sizes + dtype.shape, dtype.base
+
+
+class DeviceArray:
+    """An array in the device's own memory, in C order. `to_device`, `empty` and `zeros` make one."""
+
+    def __init__(self, shape: Shape, dtype: DTypeLike) -> None:
+        self._shape, self._dtype = plain_layout(shape, dtype)
+        self._nbytes = math.prod(self._shape) * self._dtype.itemsize
+        self._context: DeviceContext = open_device()
+        with self._context:
+            self._buffer = self._context.buffers.take(self._nbytes)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_buffer"):
+            self._context.released.append(partial(self._context.buffers.give_back, self._buffer))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self._nbytes
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("len() of an array with no axes")
+        return self._shape[0]
+
+    def get(self) -> NDArray[Any]:
+        """Wait for the launches so far, and copy the contents into a new numpy array."""
+        result = np.empty(self._shape, self._dtype)
+        with self._context:
+            self._context.transfers.download([(self._buffer, as_bytes(result))])
+        return result
+
+    def set(self, array: ArrayLike) -> None:
+        """Replace the contents with those of an array of the same shape and dtype."""
+        array = np.asarray(array)
+        if (array.shape, array.dtype) != (self._shape, self._dtype):
+            raise ArgumentError(
+                f"This device array takes {self._dtype} of shape {self._shape}, and got "
+                f"{array.dtype} of shape {array.shape}. Use astype or reshape first.",
+                "array",
+            )
+        with self._context:
+            self._context.transfers.upload([(self._buffer, as_bytes(array))])
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a device array cannot be read without a copy")
+        return self.get() if dtype is None else self.get().astype(dtype, copy=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copy_to_device, (self.get(),)
+
+    def __repr__(self) -> str:
+        return f"DeviceArray(shape={self._shape}, dtype={self._dtype}, device={self._context.name!r})"
+
+
+def copy_to_device(array: ArrayLike) -> DeviceArray:
+    array = np.asarray(array)
+    result = DeviceArray(array.shape, array.dtype)
+    result.set(array)
+    return result
+
+
+def empty(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
+    """A device array whose contents are not set."""
+    return DeviceArray(shape, dtype)
+
+
+def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
+    """A device array of zeros."""
+    result = DeviceArray(shape, dtype)
+    context = result._context
+    with context:
+        size = round_up(max(result.nbytes, 1), 4)
+        context.api.CmdFillBuffer(context.queue.step(), result._buffer.handle, 0, size, 0)
+    return result

@@ -1,0 +1,150 @@
+"""Turn Python values into the bytes of by-value arguments, refusing what does not fit."""
+
+from __future__ import annotations
+
+import numbers
+import reprlib
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clnb.errors import ArgumentError
+from clnb.interface.data_types import DataType
+
+_CODES = {
+    **{"bool": "?", "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i"},
+    **{"uint": "I", "long": "q", "ulong": "Q", "half": "e", "float": "f", "double": "d"},
+}
+_PACKERS = {name: struct.Struct(f"<{code}").pack for name, code in _CODES.items()}
+
+
+def describe(value: object) -> str:
+    """A short account of a value, for a message."""
+    if hasattr(value, "dtype") and getattr(value, "shape", ()):
+        kind = "an array" if isinstance(value, np.ndarray) else f"a {type(value).__name__}"
+        return f"{kind} of {value.dtype} with shape {value.shape}"  # type: ignore[attr-defined]
+    if isinstance(value, int) and value.bit_length() > 200:
+        return f"an integer of {value.bit_length()} bits"
+    return reprlib.repr(value.item() if isinstance(value, np.number) else value)
+
+
+def packer(type: DataType, name: str) -> Callable[[Any], bytes]:
+    """A function that packs values of the type, quickly where they are plain numbers."""
+    if type.kind != "scalar":
+        return lambda value: _pack(type, value, name, name)
+    quick = _PACKERS[type.name]
+
+    def pack(value: Any) -> bytes:
+        if value.__class__ is int or value.__class__ is float:
+            try:
+                return quick(value)
+            except (struct.error, OverflowError):
+                pass
+        return _pack(type, value, name, name)
+
+    return pack
+
+
+def _pack(type: DataType, value: Any, path: str, parameter: str) -> bytes:
+    def refuse(takes: str) -> ArgumentError:
+        message = f"'{path}' is {type.name} and takes {takes}; it got {describe(value)}."
+        return ArgumentError(message, parameter)
+
+    if isinstance(value, np.ndarray) and (value.ndim == 0 or (value.size == 1 and value.dtype.names)):
+        value = value.reshape(())[()]
+    if type.kind == "scalar":
+        return _pack_number(type, value, refuse)
+    if isinstance(value, np.void) and type.kind == "struct" and same_layout(value.dtype, type.dtype):
+        return value.tobytes()
+    if type.element is not None:
+        items = _items(value)
+        slots = type.size // type.element.size if type.element.size else type.count
+        if isinstance(value, bytes) and type.element.size == 1 and len(value) <= slots:
+            return value.ljust(slots, b"\0")
+        if items is None or len(items) not in (type.count, slots):
+            raise refuse(f"a sequence of {type.count}")
+        packed = (_pack(type.element, item, f"{path}[{i}]", parameter) for i, item in enumerate(items))
+        return b"".join(packed).ljust(type.size, b"\0")
+
+    names = [field.name for field in type.fields]
+    if isinstance(value, np.void) and value.dtype.names:
+        given = {name: value[name] for name in value.dtype.names}
+    elif isinstance(value, Mapping):
+        given = dict(value)
+    elif (items := _items(value)) is not None and len(items) == len(names):
+        given = dict(zip(names, items, strict=True))
+    else:
+        raise refuse(f"a dict or a structured scalar with the fields {', '.join(names)}")
+    if unknown := [str(name) for name in given if name not in names]:
+        raise refuse(f"the fields {', '.join(names)}, and no '{unknown[0]}'")
+    data, is_set = bytearray(type.size), bytearray(type.size)
+    for field in type.fields:
+        if field.name in given:
+            span = slice(field.offset, field.offset + field.type.size)
+            data[span] = _pack(field.type, given[field.name], f"{path}.{field.name}", parameter)
+            is_set[span] = b"\1" * field.type.size
+    for field in type.fields:  # one member of a union stands for the others
+        if field.type.size and not is_set[field.offset]:
+            raise refuse(f"a value for its field '{field.name}' too")
+    return bytes(data)
+
+
+def _items(value: Any) -> Sequence[Any] | None:
+    if isinstance(value, np.void) and value.dtype.names:
+        return [value[name] for name in value.dtype.names]
+    if isinstance(value, np.ndarray):
+        return value  # type: ignore[return-value]
+    return value if isinstance(value, Sequence) and not isinstance(value, str) else None
+
+
+def _pack_number(type: DataType, value: Any, refuse: Callable[[str], ArgumentError]) -> bytes:
+    if isinstance(value, np.generic) and value.dtype == type.dtype:
+        return value.tobytes()
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise refuse("one number")
+    if type.dtype.kind == "f":
+        try:
+            return _PACKERS[type.name](float(value))
+        except OverflowError:
+            raise refuse(f"numbers up to {np.finfo(type.dtype).max:.4g} in size") from None
+    if not isinstance(value, numbers.Integral) and not float(value).is_integer():
+        raise refuse("a whole number")
+    low, high = (0, 1) if type.name == "bool" else (np.iinfo(type.dtype).min, np.iinfo(type.dtype).max)
+    whole = int(value)  # type: ignore[call-overload]
+    if not low <= whole <= high:
+        raise refuse(f"{low:,} to {high:,}")
+    return _PACKERS[type.name](whole)
+
+
+def _scalars(dtype: np.dtype[Any], start: int = 0) -> set[tuple[int, str]]:
+    """The offset and type of every number inside. Opaque bytes count as padding."""
+    if dtype.subdtype:
+        inner, step = _scalars(dtype.base), dtype.base.itemsize
+        places = range(start, start + dtype.itemsize, step or 1)
+        return {(place + offset, kind) for place in places for offset, kind in inner}
+    if dtype.fields:
+        return {each for field, at, *_ in dtype.fields.values() for each in _scalars(field, start + at)}
+    if dtype.kind == "S":
+        return {(start + offset, "|i1") for offset in range(dtype.itemsize)}
+    return set() if dtype.kind == "V" else {(start, dtype.str)}
+
+
+def same_layout(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    """Whether the items agree in size and in what lies where, whatever the fields are called.
+
+    `given` may leave out a 3-vector's spare slot, or all but one member of a union.
+    """
+    if given == wanted:
+        return True
+    if given.itemsize != wanted.itemsize or given.hasobject or not given.names:
+        return False
+    theirs, ours = _scalars(given), _scalars(wanted)
+    covered = {at + byte for at, kind in ours for byte in range(int(kind[2:]))}
+    if any(at in covered for at, _ in theirs - ours):
+        return False
+    if wanted.names and wanted.fields:
+        starts = {at for at, _ in theirs}
+        return all(at in starts or not field.itemsize for field, at, *_ in wanted.fields.values())
+    return bool(theirs)

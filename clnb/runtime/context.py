@@ -1,0 +1,88 @@
+"""An open device: its queue, its memory, and what it was found to do."""
+
+from __future__ import annotations
+
+import atexit
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from clnb.interface.records import Size3
+from clnb.runtime import vk
+from clnb.runtime.adapters import Adapter
+from clnb.runtime.forks import has_forked, refuse_after_fork
+from clnb.runtime.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
+from clnb.runtime.pipelines import COMPUTE, Pipeline
+from clnb.runtime.probe import probe
+from clnb.runtime.queue import Queue
+from clnb.runtime.textures import Textures
+from clnb.runtime.transfers import STAGING_BYTES, Transfers
+from clnb.runtime.vk import NULL, Handle
+from clnb.runtime.vk import constants as c
+
+_KEPT_BYTES = 2 << 30
+_EXIT_WAIT_S = 5
+
+
+class DeviceContext:
+    """Use it as a context manager round all work on the device: that takes its lock."""
+
+    def __init__(self, adapter: Adapter, always_stage: bool = False) -> None:
+        self.adapter = adapter
+        self.name = adapter.name
+        self.limits = adapter.limits
+        self.api = vk.Objects(adapter.create_device())
+        self.queue = Queue(self.api, adapter.queue_family, spins=adapter.kind != "software")
+        memory = adapter.memory
+        shared = DEVICE_LOCAL | CACHED
+        is_unified = adapter.kind != "discrete GPU" and any(
+            memory.memoryTypes[i].propertyFlags & shared == shared for i in range(memory.memoryTypeCount)
+        )
+        is_mapped = is_unified and not always_stage
+        largest_heap = max(memory.memoryHeaps[i].size for i in range(memory.memoryHeapCount))
+        choices = (shared,) if is_mapped else (DEVICE_LOCAL, 0)
+        self.buffers = BufferPool(adapter, self.queue, choices, min(_KEPT_BYTES, largest_heap // 8))
+        staging = BufferPool(adapter, self.queue, (CACHED, MAPPABLE), STAGING_BYTES)
+        self.transfers = Transfers(self.queue, None if is_mapped else staging)
+        self.textures = Textures(adapter, self.queue)
+        # Finalizers run on any thread at any moment, so they only leave a note here.
+        self.released: deque[Callable[[], None]] = deque()
+        findings = probe(self)
+        self.cuts_loops_short = findings.cuts_loops_short
+        self.target = replace(adapter.target(), fused_fma=findings.fused_fma)
+        atexit.register(self._settle)
+
+    def __enter__(self) -> None:
+        refuse_after_fork()
+        self.queue.lock.acquire()
+        try:
+            if self.queue.is_lost:
+                vk.check(c.VK_ERROR_DEVICE_LOST, "use the device")
+            while self.released:
+                self.released.popleft()()
+        except BaseException:
+            self.queue.lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self.queue.lock.release()
+
+    def finish(self) -> None:
+        with self:
+            self.queue.wait()
+
+    def dispatch(
+        self, commands: Handle, pipeline: Pipeline, sets: Handle | None, pushed: bytes, groups: Size3
+    ) -> None:
+        api, point = self.api, c.VK_PIPELINE_BIND_POINT_COMPUTE
+        api.CmdBindPipeline(commands, point, pipeline.handle)
+        if sets is not None:
+            api.CmdBindDescriptorSets(commands, point, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL)
+        if pushed:
+            api.CmdPushConstants(commands, pipeline.layout, COMPUTE, 0, len(pushed), pushed)
+        api.CmdDispatch(commands, *groups)
+
+    def _settle(self) -> None:
+        """A driver's threads can crash the process if it ends under them."""
+        if not has_forked() and self.queue.lock.acquire(timeout=_EXIT_WAIT_S) and not self.queue.is_lost:
+            self.queue.is_idle_within(_EXIT_WAIT_S)

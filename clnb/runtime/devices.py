@@ -1,0 +1,120 @@
+"""List the devices, and choose one."""
+
+from __future__ import annotations
+
+import os
+import threading
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from clnb.errors import DeviceError
+from clnb.runtime.forks import refuse_after_fork, watch_for_forks
+from clnb.runtime.loader import load_loader, only_software_driver
+
+if TYPE_CHECKING:
+    from clnb.runtime.adapters import Adapter, Limits
+    from clnb.runtime.context import DeviceContext
+
+_PREFERENCE = ("discrete GPU", "integrated GPU", "virtual GPU", "other", "software")
+_NO_DRIVER = "Install your GPU's Vulkan driver, or Mesa's lavapipe; `clnb doctor` says more."
+
+_lock = threading.RLock()
+_devices: list[Device] = []
+_current: Device | None = None
+_contexts: dict[Adapter, DeviceContext] = {}
+
+
+@dataclass(frozen=True)
+class Device:
+    """A Vulkan device that can run kernels."""
+
+    index: int
+    name: str
+    kind: str  # "discrete GPU", "integrated GPU", "virtual GPU", "software" or "other"
+    vulkan_version: str
+    limits: Limits = field(repr=False)
+    _adapter: Adapter = field(repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.index}: {self.name} ({self.kind}, Vulkan {self.vulkan_version})"
+
+
+def _open(adapter: Adapter) -> DeviceContext:
+    from clnb.runtime.context import DeviceContext
+
+    with _lock:
+        if adapter not in _contexts or _contexts[adapter].queue.is_lost:
+            _contexts[adapter] = DeviceContext(adapter)
+        return _contexts[adapter]
+
+
+def _discover() -> list[Adapter]:
+    """The best first. Where there is no GPU and no sound software device, one is fetched."""
+    try:
+        load_loader()
+    except DeviceError as error:
+        raise DeviceError(f"There is no Vulkan loader. {error} {_NO_DRIVER}") from error
+    from clnb.runtime.adapters import find_adapters
+
+    watch_for_forks()
+    found = sorted(find_adapters(), key=lambda each: _PREFERENCE.index(each.kind))
+    if found and (found[0].kind != "software" or not _open(found[0]).cuts_loops_short):
+        return found
+    try:
+        with only_software_driver():
+            found = find_adapters() + found
+    except DeviceError as error:
+        if not found:
+            raise DeviceError(f"There is no Vulkan device. {error} {_NO_DRIVER}") from error
+    if not found:
+        raise DeviceError(f"There is no Vulkan device, and the fetched one does not load. {_NO_DRIVER}")
+    return found
+
+
+def devices() -> list[Device]:
+    """The devices that can run kernels, the default one first."""
+    refuse_after_fork()
+    with _lock:
+        if not _devices:
+            _devices.extend(
+                Device(index, each.name, each.kind, each.vulkan_version, each.limits, each)
+                for index, each in enumerate(_discover())
+            )
+        return list(_devices)
+
+
+def find_device(wanted: Device | int | str | None) -> Device:
+    """By index, or by part of its name or kind. None means the current one."""
+    global _current
+    if wanted is None:
+        if _current is None:
+            _current = find_device(os.environ.get("CLNB_DEVICE") or 0)
+        return _current
+    if isinstance(wanted, Device):
+        return wanted
+    text, known = str(wanted).strip().lower(), devices()
+    for device in known:
+        if text == str(device.index) if text.isdigit() else text in f"{device.name} {device.kind}".lower():
+            return device
+    listing = "".join(f"\n  {device}" for device in known)
+    raise DeviceError(f"No device matches {wanted!r}. There are:{listing}")
+
+
+def use(device: Device | int | str) -> Device:
+    """Run later launches on this device, given by its index or by part of its name."""
+    global _current
+    _current = find_device(device)
+    return _current
+
+
+def open_device(device: Device | int | str | None = None) -> DeviceContext:
+    adapter = find_device(device)._adapter
+    context = _contexts.get(adapter)
+    return context if context and not context.queue.is_lost else _open(adapter)
+
+
+def finish() -> None:
+    """Wait for every launch so far."""
+    for context in list(_contexts.values()):
+        if not context.queue.is_lost:
+            context.finish()

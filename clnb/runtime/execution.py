@@ -1,0 +1,263 @@
+"""One launch on the device: its memory in, its dispatches, and its results out."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnb.errors import ArgumentError, DeviceError
+from clnb.interface.images import NORMALIZED_BIT
+from clnb.interface.records import ArgInfo
+from clnb.runtime import vk
+from clnb.runtime.arguments import Array, BoundImage, Checked
+from clnb.runtime.arrays import DeviceArray, as_bytes
+from clnb.runtime.memory import Buffer
+from clnb.runtime.pipelines import Resource
+from clnb.runtime.plans import DeviceKernel, Plan, buffer_resource
+from clnb.runtime.printing import printed_text
+from clnb.runtime.textures import Texture
+from clnb.runtime.transfers import Transfer
+
+_ADDRESS_SPACE = 2**32 - 2**26  # what is left beside a kernel's own variables
+
+
+class Execution:
+    """Callers hold the device's lock, and must call `release`.
+
+    `arrays` are the array arguments that the kernel uses, and `owners` gives for each the index
+    of the first that is the same memory.
+    """
+
+    def __init__(
+        self,
+        kernel: DeviceKernel,
+        plan: Plan,
+        values: Sequence[Checked],
+        arrays: Sequence[tuple[ArgInfo, Array]],
+        owners: Sequence[int],
+    ) -> None:
+        self.kernel = kernel
+        self.context = kernel.context
+        self.plan = plan
+        self.values = values
+        self._groups: dict[int, list[tuple[ArgInfo, Array]]] = {}
+        for owner, entry in zip(owners, arrays, strict=True):
+            self._groups.setdefault(owner, []).append(entry)
+        self._resources: dict[int, Resource] = {}
+        self._results: list[tuple[Buffer, NDArray[Any]]] = []
+        self._written_textures: list[tuple[Texture, Buffer]] = []
+        self._releases: list[Callable[[], None]] = []
+        self._check_sizes(arrays)
+
+    def _check_sizes(self, arrays: Sequence[tuple[ArgInfo, Array]]) -> None:
+        context, addressed = self.context, 0
+        for arg, array in arrays:
+            if arg.image:
+                is_filtered = arg.ordinal in self.plan.executable.filtered_images
+                context.textures.check(arg, self.values[arg.ordinal].geometry, is_filtered)
+                continue
+            limit = context.limits.buffer_bytes
+            if arg.kind == "buffer_ubo":
+                limit = min(context.limits.uniform_buffer_bytes, self.kernel.program.max_ubo_bytes)
+            if array.nbytes > limit:
+                advice = "Drop -constant-args-ubo." if arg.kind == "buffer_ubo" else "Work on it in parts."
+                raise DeviceError(
+                    f"'{arg.name}' has {array.nbytes:,} bytes, and a buffer on {context.name} "
+                    f"can have {limit:,}. {advice}"
+                )
+            addressed += array.nbytes * (arg.ordinal in self.kernel.kernel.usage.addressed)
+        if addressed > _ADDRESS_SPACE:
+            raise DeviceError(
+                f"The kernel keeps pointers to buffers of {addressed:,} bytes in all in memory or "
+                f"in integers, and 32-bit addresses reach {_ADDRESS_SPACE:,}. Keep indices instead."
+            )
+
+    def load(self, scratch: bool = False) -> list[tuple[Buffer, int]]:
+        """Put the arguments on the device. Returns the buffers that the kernel writes, with sizes.
+
+        With `scratch`, the kernel gets copies of the device arrays that it writes.
+        """
+        context, written = self.context, []
+        uploads: list[Transfer] = []
+        buffers = []
+        for group in self._groups.values():
+            first, array = group[0]
+            is_written = any(arg.written for arg, _ in group)
+            if isinstance(array, DeviceArray):
+                buffer = array._buffer
+                if scratch and is_written:
+                    if first.image:
+                        self.values[first.ordinal].image._save_texture()
+                    buffer = self._temporary(array.nbytes)
+                    context.transfers.copy(context.queue.step(), buffer, array._buffer, max(array.nbytes, 1))
+            else:
+                buffer = self._temporary(array.nbytes)
+                if len(group) > 1 or not self._is_overwritten(first, array):
+                    uploads.append((buffer, as_bytes(array)))
+                if is_written:  # the first of the views may be a read-only one
+                    target = next(each for arg, each in group if arg.written)
+                    assert isinstance(target, np.ndarray)
+                    self._results.append((buffer, target))
+            buffers.append(buffer)
+            written += [(buffer, array.nbytes)] * is_written
+        context.transfers.upload(uploads)
+        for group, buffer in zip(self._groups.values(), buffers, strict=True):
+            self._bind(group, buffer)
+        return written
+
+    def snapshot(self, buffers: Sequence[tuple[Buffer, int]]) -> Callable[[], None]:
+        """Save these buffers, and return a function that puts their contents back."""
+        queue, copy = self.context.queue, self.context.transfers.copy
+        saved = [(buffer, self._temporary(size), size) for buffer, size in buffers if size]
+        for buffer, backup, size in saved:
+            copy(queue.step(), backup, buffer, size)
+
+        def restore() -> None:
+            for buffer, backup, size in saved:
+                copy(queue.step(), buffer, backup, size)
+            for texture, buffer in self._written_textures:
+                texture.fill_from(buffer)
+
+        return restore
+
+    def _temporary(self, size: int) -> Buffer:
+        buffer = self.context.buffers.take(size)
+        self._releases.append(partial(self.context.buffers.give_back, buffer))
+        return buffer
+
+    def _is_overwritten(self, arg: ArgInfo, array: Array) -> bool:
+        """Whether the kernel is sure to write all of the array, and to read none of it."""
+        per_item = dict(self.kernel.kernel.usage.overwritten).get(arg.ordinal, 0)
+        range = self.plan.range
+        return not range.offset[0] and per_item * range.global_size[0] >= array.nbytes
+
+    def _bind(self, group: list[tuple[ArgInfo, Array]], buffer: Buffer) -> None:
+        first, array = group[0]
+        is_written = any(arg.written for arg, _ in group)
+        readings = {self.values[arg.ordinal].geometry if arg.image else arg.kind for arg, _ in group}
+        if len(readings) > 1 and is_written and any(arg.image for arg, _ in group):
+            names = " and ".join(f"'{arg.name}'" for arg, _ in group)
+            message = f"{names} are one array, seen in different ways, and the kernel writes it. Pass a copy."
+            raise ArgumentError(message, first.name)
+        by_reading: dict[object, Resource] = {None: buffer_resource(buffer, array.nbytes)}
+        for arg, _ in group:
+            reading = self.values[arg.ordinal].geometry if arg.image else None
+            if reading not in by_reading:
+                by_reading[reading] = self._image(self.values[arg.ordinal], buffer, is_written, len(readings) > 1)
+            self._resources[arg.ordinal] = by_reading[reading]
+
+    def _image(self, bound: BoundImage, buffer: Buffer, is_written: bool, is_shared: bool) -> Resource:
+        context, (image, geometry) = self.context, bound
+        if isinstance(image._array, DeviceArray) and image._is_resident and image._array._buffer is buffer:
+            if is_shared:
+                image._save_texture()
+            elif texture := image._resident_texture(geometry):
+                image._texture_is_newer |= is_written
+                return texture.resource
+        if geometry.buffer:
+            view = context.textures.view_buffer(buffer, geometry)
+            destroy = partial(context.api.destroy, "BufferView", view.handle)
+            self._releases.append(partial(context.queue.when_done, destroy))
+            return view
+        texture = context.textures.take(geometry)
+        self._releases.append(partial(context.textures.give_back, texture))
+        texture.fill_from(buffer)
+        self._written_textures += [(texture, buffer)] * is_written
+        return texture.resource
+
+    def _resource(self, source: ArgInfo | Resource) -> Resource:
+        if isinstance(source, Resource):
+            return source
+        if source.ordinal in self._resources:
+            return self._resources[source.ordinal]
+        if source.kind == "sampler":
+            is_normalized = source.ordinal in self.plan.executable.normalized_samplers
+            return self.context.textures.sampler(self.values[source.ordinal] | NORMALIZED_BIT * is_normalized)
+        return buffer_resource(self._temporary(4), 4)  # for a null pointer, which is never followed
+
+    def descriptor_sets(self) -> list[vk.Handle | None]:
+        """Those of each step."""
+        resources = list(map(self._resource, self.kernel.sources))
+        key = tuple(each.key for each in resources)
+        found = []
+        for pipeline, _, _ in self.plan.steps:
+            sets = pipeline.find_sets(key)
+            if sets is None and resources:
+                if pipeline.is_full:
+                    self.context.queue.wait()
+                sets = pipeline.write_sets(key, resources)
+            found.append(sets)
+        return found
+
+    def record(self, sets: Sequence[vk.Handle | None], before: Callable[[vk.Handle], None] | None = None) -> vk.Handle:
+        """Record the dispatches, and return the command buffer."""
+        return record_launch(self.kernel, self.plan, sets, self.values, before)
+
+    def collect(self) -> None:
+        """Fill the numpy arrays and print, which waits; or else just let the launch run."""
+        context = self.context
+        for texture, buffer in self._written_textures:
+            texture.copy_to(buffer)
+        is_on_host = any(isinstance(group[0][1], np.ndarray) for group in self._groups.values())
+        if not is_on_host and not self.kernel.printf_buffer:
+            context.queue.submit_soon()
+            return
+        landings = [array if array.flags.c_contiguous else np.empty(array.shape, array.dtype) for _, array in self._results]
+        buffers = (buffer for buffer, _ in self._results)
+        context.transfers.download(list(zip(buffers, map(as_bytes, landings), strict=True)))
+        for (_, array), landing in zip(self._results, landings, strict=True):
+            if landing is not array:
+                opaque = f"V{array.itemsize}"
+                np.asarray(array).view(opaque)[...] = landing.view(opaque)
+        if self.kernel.printf_buffer:
+            self._print(self.kernel.printf_buffer)
+
+    def _print(self, buffer: Buffer) -> None:
+        printf, download = self.kernel.program.printf, self.context.transfers.download
+        assert printf
+        counter = np.empty(1, np.uint32)
+        download([(buffer, as_bytes(counter))])
+        words = np.empty(min(int(counter[0]) + 1, printf.size // 4), np.uint32)
+        download([(buffer, as_bytes(words))])
+        sys.stdout.write(printed_text(printf, words[1:], int(counter[0]), self.plan.executable.printf_has_ids))
+
+    def release(self) -> None:
+        while self._releases:
+            self._releases.pop()()
+
+
+def record_launch(
+    kernel: DeviceKernel,
+    plan: Plan,
+    sets: Sequence[vk.Handle | None],
+    values: Sequence[Checked],
+    before: Callable[[vk.Handle], None] | None = None,
+) -> vk.Handle:
+    context = kernel.context
+    if kernel.value_buffers or kernel.printf_buffer:
+        commands = context.queue.step()
+        for buffer, size, args in kernel.value_buffers:
+            context.api.CmdUpdateBuffer(commands, buffer.handle, 0, size, _with_values(bytes(size), args, values))
+        if kernel.printf_buffer:
+            context.api.CmdFillBuffer(commands, kernel.printf_buffer.handle, 0, 4, 0)
+    for index, ((pipeline, groups, block), own_sets) in enumerate(zip(plan.steps, sets, strict=True)):
+        commands = context.queue.step()
+        if before and not index:
+            before(commands)
+        context.dispatch(commands, pipeline, own_sets, _with_values(block, kernel.pushed_args, values), groups)
+    return commands
+
+
+def _with_values(block: bytes, args: Sequence[ArgInfo], values: Sequence[Checked]) -> bytes:
+    if not args:
+        return block
+    filled = bytearray(block)
+    for arg in args:
+        start = arg.offset or 0
+        filled[start : start + arg.size] = values[arg.ordinal]
+    return bytes(filled[: len(block)])

@@ -1,0 +1,174 @@
+"""Buffers, carved out of few allocations and kept for reuse."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnb.errors import DeviceError
+from clnb.interface.data_types import round_up
+from clnb.runtime import vk
+from clnb.runtime.adapters import Adapter
+from clnb.runtime.queue import Queue
+from clnb.runtime.vk import Handle
+from clnb.runtime.vk import constants as c
+
+DEVICE_LOCAL = c.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+MAPPABLE = c.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | c.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+CACHED = MAPPABLE | c.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
+
+_USAGE = (
+    c.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
+    | c.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+    | c.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+    | c.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    | c.VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
+    | c.VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
+)
+# Drivers may allow as few as 4,096 allocations, so buffers up to a size share them.
+_LARGEST_SHARED = 16 << 20
+_SLAB_BYTES = 64 << 20
+_SLAB_SLOTS = 256
+_KEPT_BUFFERS = 256
+
+Bytes = NDArray[np.uint8]
+_serials = itertools.count()
+
+
+@dataclass(eq=False)
+class _Slab:
+    memory: Handle
+    mapped: Bytes | None
+    free_offsets: list[int]
+    slots: int
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    """Each has a VkBuffer of its own, since that is what robustBufferAccess confines to."""
+
+    handle: Handle
+    capacity: int
+    mapped: Bytes | None
+    slab: _Slab
+    offset: int
+    serial: int = field(default_factory=lambda: next(_serials))  # handles get reused; these do not
+    last_batch: int = 0  # that may use it, from before it was given back
+
+
+def _capacity(size: int) -> int:
+    """Sizes come in steps, so that a buffer can serve a later array of about the same size."""
+    power = 1 << max(size - 1, 255).bit_length()
+    return power if power <= 1 << 20 else round_up(size, power // 16)
+
+
+def allocate(api: vk.Objects, adapter: Adapter, size: int, allowed: int, choices: tuple[int, ...]) -> Handle:
+    """Memory of an allowed type that has the first of these sets of properties that any has."""
+    types = adapter.memory.memoryTypes
+    usable = [index for index in range(adapter.memory.memoryTypeCount) if allowed >> index & 1]
+    index = next((i for flags in choices for i in usable if types[i].propertyFlags & flags == flags), None)
+    if index is None:
+        raise DeviceError(f"{adapter.name} has no suitable kind of memory.")
+    heap_bytes = adapter.memory.memoryHeaps[types[index].heapIndex].size
+    if size > min(heap_bytes, adapter.max_allocation_bytes):
+        raise DeviceError(
+            f"{size:,} bytes are more than the {min(heap_bytes, adapter.max_allocation_bytes):,} "
+            f"that {adapter.name} can allocate at once. Work on the data in parts."
+        )
+    memory = vk.ffi.new("VkDeviceMemory*")
+    info = vk.new("MemoryAllocateInfo", allocationSize=size, memoryTypeIndex=index)
+    vk.check(api.AllocateMemory(api.device, info, vk.NULL, memory), f"allocate {size:,} bytes")
+    return api.created("Memory", memory[0])
+
+
+class BufferPool:
+    def __init__(self, adapter: Adapter, queue: Queue, choices: tuple[int, ...], kept_bytes: int) -> None:
+        self._adapter = adapter
+        self._queue = queue
+        self._choices = choices
+        self._is_mapped = all(flags & MAPPABLE == MAPPABLE for flags in choices)
+        self._limit = kept_bytes
+        self._kept: dict[Buffer, None] = {}  # oldest first
+        self._kept_by_capacity: dict[int, list[Buffer]] = defaultdict(list)
+        self._kept_bytes = 0
+        self._open_slabs: dict[int, list[_Slab]] = defaultdict(list)
+
+    def take(self, size: int, idle: bool = False) -> Buffer:
+        """Commands run in order, so only a buffer that the host will write must be `idle`."""
+        capacity = _capacity(size)
+        for buffer in reversed(self._kept_by_capacity[capacity]):
+            if not idle or buffer.last_batch <= self._queue.completed:
+                self._unkeep(buffer)
+                return buffer
+        try:
+            return self._create(capacity)
+        except vk.OutOfMemory:
+            self._queue.wait()
+            self.trim(0)
+            return self._create(capacity)
+
+    def give_back(self, buffer: Buffer) -> None:
+        buffer.last_batch = self._queue.recorded
+        self._kept[buffer] = None
+        self._kept_by_capacity[buffer.capacity].append(buffer)
+        self._kept_bytes += buffer.capacity
+        self.trim(self._limit)
+
+    def trim(self, limit: int) -> None:
+        while self._kept_bytes > limit or len(self._kept) > _KEPT_BUFFERS:
+            oldest = next(iter(self._kept))
+            self._unkeep(oldest)
+            self._queue.when_done(partial(self._destroy, oldest))
+
+    def _unkeep(self, buffer: Buffer) -> None:
+        del self._kept[buffer]
+        self._kept_by_capacity[buffer.capacity].remove(buffer)
+        self._kept_bytes -= buffer.capacity
+
+    def _create(self, capacity: int) -> Buffer:
+        api = self._queue.api
+        if capacity > self._adapter.max_allocation_bytes:
+            allocate(api, self._adapter, capacity, -1, self._choices)  # raises, with the figures
+        handle = api.create("Buffer", size=capacity, usage=_USAGE)
+        needs = vk.new("MemoryRequirements")
+        api.GetBufferMemoryRequirements(api.device, handle, needs)
+        slabs = self._open_slabs[capacity]
+        try:
+            if not slabs:
+                slabs.append(self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits))
+        except DeviceError:
+            api.destroy("Buffer", handle)
+            raise
+        slab = slabs[-1]
+        offset = slab.free_offsets.pop()
+        if not slab.free_offsets:
+            slabs.pop()
+        vk.check(api.BindBufferMemory(api.device, handle, slab.memory, offset), "bind memory")
+        mapped = None if slab.mapped is None else slab.mapped[offset : offset + capacity]
+        return Buffer(handle, capacity, mapped, slab, offset)
+
+    def _new_slab(self, stride: int, allowed_types: int) -> _Slab:
+        api = self._queue.api
+        slots = min(_SLAB_BYTES // stride, _SLAB_SLOTS) if stride <= _LARGEST_SHARED else 1
+        size, mapped = slots * stride, None
+        memory = allocate(api, self._adapter, size, allowed_types, self._choices)
+        if self._is_mapped:
+            address = vk.ffi.new("void**")
+            vk.check(api.MapMemory(api.device, memory, 0, size, 0, address), "map memory")
+            mapped = np.frombuffer(vk.ffi.buffer(address[0], size), np.uint8)
+        return _Slab(memory, mapped, list(range(0, size, stride))[::-1], slots)
+
+    def _destroy(self, buffer: Buffer) -> None:
+        slab, slabs = buffer.slab, self._open_slabs[buffer.capacity]
+        self._queue.api.destroy("Buffer", buffer.handle)
+        if not slab.free_offsets:
+            slabs.append(slab)
+        slab.free_offsets.append(buffer.offset)
+        if len(slab.free_offsets) == slab.slots:
+            slabs.remove(slab)
+            self._queue.api.destroy("Memory", slab.memory)

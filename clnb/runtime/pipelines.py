@@ -1,0 +1,174 @@
+"""Compute pipelines, and the descriptor sets that go with them."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from clnb.runtime import vk
+from clnb.runtime.vk import NULL, Handle
+from clnb.runtime.vk import constants as c
+
+DESCRIPTOR_TYPES = {
+    "sampler": c.VK_DESCRIPTOR_TYPE_SAMPLER,
+    "ro_image": c.VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE,
+    "wo_image": c.VK_DESCRIPTOR_TYPE_STORAGE_IMAGE,
+    "uniform_texel_buffer": c.VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER,
+    "storage_texel_buffer": c.VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER,
+    "buffer": c.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+    "pod": c.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+    "buffer_ubo": c.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+    "pod_ubo": c.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+}
+COMPUTE = c.VK_SHADER_STAGE_COMPUTE_BIT
+SETS_PER_PIPELINE = 32
+
+
+class Slot(NamedTuple):
+    descriptor_set: int
+    binding: int
+    kind: str
+
+
+class Resource(NamedTuple):
+    """What fills a slot. Equal keys mean the same descriptor."""
+
+    key: object
+    handle: Handle
+    size: int = 0  # of a buffer
+
+
+class Pipeline:
+    def __init__(
+        self,
+        api: vk.Objects,
+        spirv: bytes,
+        entry_point: str,
+        slots: Sequence[Slot],
+        push_constant_bytes: int,
+        spec_constants: Mapping[int, int],
+    ) -> None:
+        self.api = api
+        self.slots = slots
+        self.set_count = max((slot.descriptor_set for slot in slots), default=-1) + 1
+        self._sets: dict[tuple[object, ...], Handle] = {}
+        with ExitStack() as self._owned:
+            self._create_layout(push_constant_bytes)
+            self._create_pipeline(spirv, entry_point, spec_constants)
+            self._owned = self._owned.pop_all()
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def _own(self, kind: str, handle: Handle) -> Handle:
+        self._owned.callback(self.api.destroy, kind, handle)
+        return handle
+
+    def _create(self, kind: str, **fields: object) -> Handle:
+        return self._own(kind, self.api.create(kind, **fields))
+
+    def _create_layout(self, push_constant_bytes: int) -> None:
+        layouts = []
+        for index in range(self.set_count):
+            bindings = [
+                (slot.binding, DESCRIPTOR_TYPES[slot.kind], 1, COMPUTE)
+                for slot in self.slots
+                if slot.descriptor_set == index
+            ]
+            listed = vk.array("VkDescriptorSetLayoutBinding", bindings)
+            layouts.append(self._create("DescriptorSetLayout", bindingCount=len(bindings), pBindings=listed))
+        self._set_layouts = vk.array("VkDescriptorSetLayout", layouts)
+        self.layout = self._create(
+            "PipelineLayout",
+            setLayoutCount=len(layouts),
+            pSetLayouts=self._set_layouts,
+            pushConstantRangeCount=push_constant_bytes > 0,
+            pPushConstantRanges=vk.array("VkPushConstantRange", [(COMPUTE, 0, push_constant_bytes)]),
+        )
+        if self.slots:
+            types = [DESCRIPTOR_TYPES[slot.kind] for slot in self.slots]
+            sizes = [(type, types.count(type) * SETS_PER_PIPELINE) for type in set(types)]
+            self._pool = self._create(
+                "DescriptorPool",
+                maxSets=self.set_count * SETS_PER_PIPELINE,
+                poolSizeCount=len(sizes),
+                pPoolSizes=vk.array("VkDescriptorPoolSize", sizes),
+            )
+
+    def _create_pipeline(self, spirv: bytes, entry_point: str, constants: Mapping[int, int]) -> None:
+        api = self.api
+        code = vk.ffi.from_buffer("uint32_t[]", spirv)
+        module = api.create("ShaderModule", codeSize=len(spirv), pCode=code)
+        entries = vk.array("VkSpecializationMapEntry", [(id, 4 * i, 4) for i, id in enumerate(constants)])
+        data = vk.ffi.new("char[]", struct.pack(f"<{len(constants)}I", *constants.values()))
+        specialization = vk.new(
+            "SpecializationInfo",
+            mapEntryCount=len(constants),
+            pMapEntries=entries,
+            dataSize=4 * len(constants),
+            pData=data,
+        )
+        name = vk.ffi.new("char[]", entry_point.encode())
+        stage = vk.new(
+            "PipelineShaderStageCreateInfo",
+            stage=COMPUTE,
+            module=module,
+            pName=name,
+            pSpecializationInfo=specialization if constants else NULL,
+        )
+        info = vk.new("ComputePipelineCreateInfo", stage=stage[0], layout=self.layout)
+        handle = vk.ffi.new("VkPipeline*")
+        result = api.CreateComputePipelines(api.device, NULL, 1, info, NULL, handle)
+        api.destroy("ShaderModule", module)
+        vk.check(result, f"build '{entry_point}' for the device")
+        self.handle = self._own("Pipeline", api.created("Pipeline", handle[0]))
+
+    def find_sets(self, key: tuple[object, ...]) -> Handle | None:
+        return self._sets.get(key)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._sets) >= SETS_PER_PIPELINE
+
+    def write_sets(self, key: tuple[object, ...], resources: Sequence[Resource]) -> Handle:
+        """Sets for these resources. If the pipeline is full, no command may still need its sets."""
+        api = self.api
+        if self.is_full:
+            sets = self._sets.pop(next(iter(self._sets)))
+        else:
+            sets = vk.ffi.new("VkDescriptorSet[]", self.set_count)
+            info = vk.new(
+                "DescriptorSetAllocateInfo",
+                descriptorPool=self._pool,
+                descriptorSetCount=self.set_count,
+                pSetLayouts=self._set_layouts,
+            )
+            vk.check(api.AllocateDescriptorSets(api.device, info, sets), "allocate descriptors")
+        details = [_describe(*pair) for pair in zip(self.slots, resources, strict=True)]
+        writes = [
+            {
+                "sType": c.VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                "dstSet": sets[slot.descriptor_set],
+                "dstBinding": slot.binding,
+                "descriptorCount": 1,
+                "descriptorType": DESCRIPTOR_TYPES[slot.kind],
+                **detail,
+            }
+            for slot, detail in zip(self.slots, details, strict=True)
+        ]
+        api.UpdateDescriptorSets(api.device, len(writes), vk.array("VkWriteDescriptorSet", writes), 0, NULL)
+        self._sets[key] = sets
+        return sets
+
+
+def _describe(slot: Slot, resource: Resource) -> dict[str, Handle]:
+    if slot.kind.endswith("texel_buffer"):
+        return {"pTexelBufferView": vk.array("VkBufferView", [resource.handle])}
+    if slot.kind == "sampler":
+        return {"pImageInfo": vk.new("DescriptorImageInfo", sampler=resource.handle)}
+    if slot.kind.endswith("image"):
+        general = c.VK_IMAGE_LAYOUT_GENERAL
+        return {"pImageInfo": vk.new("DescriptorImageInfo", imageView=resource.handle, imageLayout=general)}
+    return {"pBufferInfo": vk.new("DescriptorBufferInfo", buffer=resource.handle, range=resource.size)}

@@ -1,0 +1,223 @@
+"""A kernel on one device: its pipelines, and the dispatches that each shape of launch takes."""
+
+from __future__ import annotations
+
+import struct
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from clnb.errors import DeviceError
+from clnb.interface.data_types import round_up
+from clnb.interface.images import ImageFormat
+from clnb.interface.layout import recorded_rows
+from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface, Size3
+from clnb.interface.variants import Executable, NoRoomForRange, Variant
+from clnb.runtime.context import DeviceContext
+from clnb.runtime.memory import Buffer
+from clnb.runtime.pipelines import Pipeline, Resource, Slot
+from clnb.runtime.ranges import Range, plan_range
+
+_CACHED_PLANS = 256
+_CACHED_PIPELINES = 32
+
+
+class Shape(NamedTuple):
+    """All that a launch's dispatches depend on. The ints that start each pair are ordinals."""
+
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+    offset: tuple[int, ...] | None
+    local_bytes: tuple[tuple[int, int], ...]
+    nulls: tuple[int, ...]
+    aliases: tuple[tuple[int, int], ...]
+    image_formats: tuple[tuple[int, ImageFormat], ...]
+    sampler_masks: tuple[tuple[int, int], ...]
+
+
+class Step(NamedTuple):
+    pipeline: Pipeline
+    group_counts: Size3
+    push_constants: bytes  # with zeros in the place of the by-value arguments
+
+
+class Plan(NamedTuple):
+    range: Range
+    steps: list[Step]
+    executable: Executable
+
+
+def buffer_resource(buffer: Buffer, size: int) -> Resource:
+    size = round_up(max(size, 1), 4)
+    return Resource((buffer.serial, size), buffer.handle, size)
+
+
+class DeviceKernel:
+    def __init__(
+        self,
+        context: DeviceContext,
+        program: ProgramInterface,
+        kernel: KernelInterface,
+        build: Callable[[Variant], Executable],
+        may_pad: bool,
+    ) -> None:
+        self.context = context
+        self.program = program
+        self.kernel = kernel
+        self._build = build
+        self._may_pad = may_pad
+        self._plans: dict[Shape, Plan] = {}
+        self._pipelines: dict[Variant, tuple[Pipeline, Executable]] = {}
+        self._own_buffers: list[Buffer] = []
+        self.slots: list[Slot] = []
+        # What fills each slot: an argument, or something that every launch shares.
+        self.sources: list[ArgInfo | Resource] = []
+        # By-value arguments in buffers: each buffer, with its size and its arguments.
+        self.value_buffers: list[tuple[Buffer, int, list[ArgInfo]]] = []
+        self.printf_buffer: Buffer | None = None
+        self.pushed_args = [arg for arg in kernel.args if arg.kind == "pod_pushconstant"]
+        self._find_slots()
+        self._check_slots()
+        if context.cuts_loops_short:
+            warnings.warn(
+                f"{context.name} silently ends loops after 65,535 turns in all, so the results of "
+                f"'{kernel.name}' may be wrong. Use Mesa 26 or later, which clnb fetches unless "
+                "CLNB_NO_DOWNLOAD is set.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+    def __del__(self) -> None:
+        context = self.context
+        for pipeline, _ in self._pipelines.values():
+            context.released.append(partial(context.queue.when_done, pipeline.close))
+        context.released.extend(partial(context.buffers.give_back, each) for each in self._own_buffers)
+
+    def _add(self, slot: Slot, source: ArgInfo | Resource) -> None:
+        self.slots.append(slot)
+        self.sources.append(source)
+
+    def _add_own_buffer(self, slot: Slot, size: int) -> Buffer:
+        self._own_buffers.append(self.context.buffers.take(size))
+        self._add(slot, buffer_resource(self._own_buffers[-1], size))
+        return self._own_buffers[-1]
+
+    def _find_slots(self) -> None:
+        program, kernel = self.program, self.kernel
+        values: dict[Slot, list[ArgInfo]] = {}
+        for row in recorded_rows(kernel, program.keeps_unused):
+            arg = kernel.args[row.old_index]
+            if arg.descriptor_set is not None and arg.binding is not None:
+                slot = Slot(arg.descriptor_set, arg.binding, arg.kind)
+                if arg.kind in POD_KINDS:
+                    values.setdefault(slot, []).append(arg)
+                elif arg.used:
+                    self._add(slot, arg)
+        for slot, args in values.items():
+            size = round_up(max((arg.offset or 0) + arg.size for arg in args), 16)
+            self.value_buffers.append((self._add_own_buffer(slot, size), size, args))
+        for each in program.literal_samplers:
+            if each.mask in kernel.usage.literal_samplers:
+                sampler = self.context.textures.sampler(each.mask)
+                self._add(Slot(each.descriptor_set, each.binding, "sampler"), sampler)
+        if tables := program.constant_data:
+            data = np.frombuffer(bytes.fromhex(tables.hexbytes), np.uint8)
+            buffer = self._add_own_buffer(Slot(tables.descriptor_set, tables.binding, tables.kind), len(data))
+            self.context.transfers.upload([(buffer, data)])
+        if kernel.usage.prints and (printf := program.printf):
+            self._require("a printf buffer of", printf.size, "bytes", self.context.limits.buffer_bytes)
+            slot = Slot(printf.descriptor_set, printf.binding, "buffer")
+            self.printf_buffer = self._add_own_buffer(slot, printf.size)
+
+    def _require(self, before: str, amount: int, what: str, limit: int, advice: str = "") -> None:
+        if amount > limit:
+            need = f"{before} {amount:,} {what}".strip()
+            message = f"'{self.kernel.name}' needs {need}, and {self.context.name} allows {limit:,}. {advice}"
+            raise DeviceError(message.strip())
+
+    def _check_slots(self) -> None:
+        limits, kinds = self.context.limits, [slot.kind for slot in self.slots]
+        own = self.context.adapter.properties.limits
+        sets = max((slot.descriptor_set + 1 for slot in self.slots), default=0)
+        self._require("", sets, "descriptor sets", limits.descriptor_sets, "Drop -distinct-kernel-descriptor-sets.")
+        for what, counted, limit in (
+            ("storage buffers", ("buffer", "pod"), limits.storage_buffers),
+            ("uniform buffers", ("buffer_ubo", "pod_ubo"), limits.uniform_buffers),
+            ("images to read", ("ro_image", "uniform_texel_buffer"), own.maxPerStageDescriptorSampledImages),
+            ("images to write", ("wo_image", "storage_texel_buffer"), own.maxPerStageDescriptorStorageImages),
+            ("samplers", ("sampler",), own.maxPerStageDescriptorSamplers),
+        ):
+            self._require("", sum(map(kinds.count, counted)), what, limit, "Pass fewer.")
+        pushed, advice = self.kernel.push_constant_bytes, "Lower -max-pushconstant-size."
+        self._require("", pushed, "bytes of push constants", limits.push_constant_bytes, advice)
+
+    def plan(self, shape: Shape) -> Plan:
+        plan = self._plans.get(shape)
+        if plan is None:
+            if len(self._plans) >= _CACHED_PLANS or len(self._pipelines) >= _CACHED_PIPELINES:
+                self._plans.clear()
+                while len(self._pipelines) >= _CACHED_PIPELINES:
+                    oldest, _ = self._pipelines.pop(next(iter(self._pipelines)))
+                    self.context.queue.when_done(oldest.close)
+            plan = self._plans[shape] = self._make_plan(shape)
+        return plan
+
+    def _make_plan(self, shape: Shape) -> Plan:
+        context, kernel = self.context, self.kernel
+        range = plan_range(kernel, *shape[:3], context.limits, context.name, self._may_pad)
+        local_bytes = kernel.usage.local_bytes + sum(round_up(size, 4) for _, size in shape.local_bytes)
+        advice = "Use smaller tiles, or a smaller clnb.Local."
+        self._require("", local_bytes, "bytes of local memory", context.limits.local_bytes, advice)
+        steps = []
+        for dispatch in range.dispatches:
+            variant = Variant(
+                context.target,
+                dispatch.local_size,
+                range.dimensions,
+                range.local_size,
+                shape.local_bytes,
+                shape.nulls,
+                shape.aliases,
+                range.shifted,
+                range.padded,
+                shape.image_formats,
+                shape.sampler_masks,
+            )
+            values = range.values(dispatch)
+            try:
+                pipeline, executable = self._pipeline(variant)
+            except NoRoomForRange:
+                pipeline, executable = self._pipeline(replace(variant, range_constants=tuple(values.items())))
+            steps.append(Step(pipeline, dispatch.group_counts, _push_constants(executable, values, shape)))
+        return Plan(range, steps, executable)
+
+    def _pipeline(self, variant: Variant) -> tuple[Pipeline, Executable]:
+        if variant not in self._pipelines:
+            executable = self._build(variant)
+            pipeline = Pipeline(
+                self.context.api,
+                executable.spirv,
+                self.kernel.name,
+                self.slots,
+                executable.push_constant_bytes,
+                dict(executable.spec_constants),
+            )
+            self._pipelines[variant] = pipeline, executable
+        return self._pipelines[variant]
+
+
+def _push_constants(executable: Executable, values: dict[str, Size3], shape: Shape) -> bytes:
+    block = bytearray(executable.push_constant_bytes)
+    for entry in executable.push_constants:
+        if entry.ordinal is None:
+            struct.pack_into("<3I", block, entry.offset, *values[entry.name])
+        elif entry.name == "sampler_mask":
+            struct.pack_into("<I", block, entry.offset, dict(shape.sampler_masks)[entry.ordinal])
+        else:
+            format = dict(shape.image_formats)[entry.ordinal]
+            struct.pack_into("<I", block, entry.offset, getattr(format, entry.name))
+    return bytes(block)

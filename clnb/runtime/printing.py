@@ -1,0 +1,36 @@
+"""Turn the printf buffer's records into text."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnb.interface.printf_formats import fill_in
+from clnb.interface.records import PrintfBuffer
+
+
+def printed_text(printf: PrintfBuffer, words: NDArray[np.uint32], asked_words: int, has_ids: bool) -> str:
+    """`words` follow the buffer's counter. With ids, the text is in work-item order."""
+    formats, data, at = printf.formats, words.tobytes(), 0
+    records = []
+    while at < len(words) and words[at] < len(formats):
+        format, end = formats[words[at]], at + 1
+        arguments = []
+        for size in format.argument_sizes:
+            arguments.append(data[4 * end : 4 * end + size])
+            end += -(-size // 4)
+        if end + 3 * has_ids > len(words):
+            break
+        work_item = words[end : end + 3 * has_ids].tolist()[::-1]
+        records.append((work_item, fill_in(format.text, arguments, lambda id: formats[id % len(formats)].text)))
+        at = end + 3 * has_ids
+    records.sort(key=lambda record: record[0])  # stable, so each work-item's own order holds
+    text = "".join(line for _, line in records)
+    if at < asked_words:
+        lost = 4 * (asked_words - at)
+        calls = f", about {round((asked_words - at) * len(records) / at):,} calls," if at else ""
+        text += (
+            f"\n[printf: the buffer of {printf.size:,} bytes filled, and {lost:,} bytes{calls} were "
+            "lost. Print less, or build with -printf-buffer-size=BYTES.]\n"
+        )
+    return text
