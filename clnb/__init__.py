@@ -1,5 +1,6 @@
 """Write, understand and run OpenCL kernels on any Vulkan device."""
 
+import importlib
 from typing import Any
 
 from clnb.errors import ArgumentError, ClnbError, CompileError, DeviceError, Diagnostic
@@ -35,10 +36,21 @@ __all__ = [
     "devices",
     "empty",
     "finish",
+    "inspect",
+    "interact",
     "to_device",
     "use",
     "zeros",
 ]
+
+# These need ipywidgets, which is slow to import.
+_ON_DEMAND = {"inspect": "clnb.notebook.inspector", "interact": "clnb.notebook.interact"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module 'clnb' has no attribute {name!r}")
+    return getattr(importlib.import_module(_ON_DEMAND[name]), name)
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -103,7 +103,9 @@ class Compilation:
         is_large = any(len(table.data) > _MAX_INITIALIZER_BYTES for table in shared)
         options = replace(self.options, constants_in_buffer=True) if is_large else self.options
         interface = lay_out(signatures, options, shared, imported.printf_formats)
-        self.interface = replace(interface, storage_classes=storage_class_rows(interface, variables))
+        self.interface = replace(
+            interface, storage_classes=storage_class_rows(interface, variables)
+        )
         self._kernels = {kernel.name: kernel for kernel in interface.kernels}
 
     def _context(self, name: str, variant: Variant | None = None) -> Context:

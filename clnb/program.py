@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
@@ -33,12 +34,22 @@ class NoSuchKernel(ClnbError, KeyError):
         return str(self.args[0])
 
 
-class Kernel:
+class _Inspectable:
+    @staticmethod
+    def _widget(table: object) -> Any:
+        # By name, since the notebook layer stands above this one and is slow to import.
+        return importlib.import_module("clnb.notebook.inspector").inspect(table)
+
+
+class Kernel(_Inspectable):
     """One kernel of a program. Call it to launch it."""
 
-    def __init__(self, compilation: Compilation, interface: KernelInterface, device: Device | None) -> None:
+    def __init__(
+        self, compilation: Compilation, interface: KernelInterface, device: Device | None
+    ) -> None:
         self._compilation = compilation
         self._interface = interface
+        self._out_of_date = ""  # why it must not run, once its notebook cell fails to compile
         self._launcher = Launcher(
             compilation.interface,
             interface,
@@ -59,13 +70,15 @@ class Kernel:
     @property
     def remap(self) -> Remap:
         """Where each argument went: resources first, then the by-value ones."""
-        return Remap(self._interface.remap)
+        return Remap(self._interface.remap, self)
 
     def arg_info(self, index: int, query: int | str) -> int | str:
         """What clGetKernelArgInfo would answer. `query` is its number, or its name."""
         args = self._interface.args
         if index not in range(len(args)):
-            raise ArgumentError(f"'{self.name}' has {len(args)} parameters; there is no index {index!r}.", "index")
+            raise ArgumentError(
+                f"'{self.name}' has {len(args)} parameters; there is no index {index!r}.", "index"
+            )
         return answer(args[index], query)
 
     def __call__(
@@ -83,6 +96,8 @@ class Kernel:
         A size is an int or a tuple, with dimension 0 first. Without `global_size`, there is one
         work-item for each element of the buffers. Without `local_size`, a fast one is chosen.
         """
+        if self._out_of_date:
+            raise ClnbError(self._out_of_date)
         if check:
             _refuse_checks(check)
         return self._launcher.launch(args, named, (global_size, local_size, global_offset))
@@ -97,13 +112,15 @@ class Kernel:
         **named: Any,
     ) -> Benchmark:
         """Time the kernel on the device. The arguments keep their contents."""
+        if self._out_of_date:
+            raise ClnbError(self._out_of_date)
         return self._launcher.benchmark(args, named, (global_size, local_size, global_offset))
 
     def __repr__(self) -> str:
         return f"<kernel {signature_text(self._interface)}>"
 
 
-class Program:
+class Program(_Inspectable):
     """A compiled source. `clnb.compile` makes one."""
 
     def __init__(self, compilation: Compilation, device: Device | None = None) -> None:
@@ -119,13 +136,17 @@ class Program:
 
     def __getitem__(self, name: str) -> Kernel:
         if name not in self._kernels:
-            raise NoSuchKernel(f"The program has no kernel {name!r}. It has: {', '.join(self._kernels) or 'none'}.")
+            raise NoSuchKernel(
+                f"The program has no kernel {name!r}. It has: {', '.join(self._kernels) or 'none'}."
+            )
         return self._kernels[name]
 
     def __getattr__(self, name: str) -> Kernel:
         kernels: dict[str, Kernel] = self.__dict__.get("_kernels", {})
         if name not in kernels:
-            raise AttributeError(f"The program has no attribute or kernel {name!r}.", name=name, obj=self)
+            raise AttributeError(
+                f"The program has no attribute or kernel {name!r}.", name=name, obj=self
+            )
         return kernels[name]
 
     def __dir__(self) -> list[str]:
@@ -161,25 +182,29 @@ class Program:
 
     @property
     def descriptor_map(self) -> DescriptorMap:
-        return describe(self._compilation.interface)
+        return DescriptorMap(describe(self._compilation.interface), self)
 
     @property
     def storage_classes(self) -> StorageClasses:
-        return StorageClasses(self._compilation.interface.storage_classes)
+        return StorageClasses(self._compilation.interface.storage_classes, self)
 
     def __repr__(self) -> str:
         return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
 
 
 def _refuse_checks(check: object) -> None:
-    raise ArgumentError(f"check={check!r} is not available: clnb has no checked launches yet.", "check")
+    raise ArgumentError(
+        f"check={check!r} is not available: clnb has no checked launches yet.", "check"
+    )
 
 
 def read_source(source: str | os.PathLike[str], language: str) -> Source:
     if isinstance(source, str):
         return Source(source.removeprefix("\ufeff"), language=language, directory=os.getcwd())
     if not isinstance(source, os.PathLike):
-        raise ArgumentError(f"source takes text or a pathlib.Path; it got a {type(source).__name__}.", "source")
+        raise ArgumentError(
+            f"source takes text or a pathlib.Path; it got a {type(source).__name__}.", "source"
+        )
     path = Path(source)
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -188,14 +213,19 @@ def read_source(source: str | os.PathLike[str], language: str) -> Source:
     return Source(text, str(path), language, str(path.absolute().parent))
 
 
-def build_program(source: Source, options: str | Sequence[str], device: Device | int | str | None) -> Program:
+def build_program(
+    source: Source,
+    options: str | Sequence[str],
+    target: Target,
+    check: bool | str = False,
+    device: Device | None = None,
+) -> Program:
+    """Compile for a target. Without `device`, launches follow the current one."""
     from clnb.compiler import compile_source
 
-    parsed = parse_options(options)
-    if device is None:
-        return Program(compile_source(source, parsed, Target()))
-    device = find_device(device)
-    return Program(compile_source(source, parsed, open_device(device).target), device)
+    if check:
+        _refuse_checks(check)
+    return Program(compile_source(source, parse_options(options), target), device)
 
 
 def compile(
@@ -211,6 +241,6 @@ def compile(
     Without `device`, no Vulkan is needed, and every feature is assumed. With one, the feature
     macros follow that device, and launches run on it.
     """
-    if check:
-        _refuse_checks(check)
-    return build_program(read_source(source, language), options, device)
+    chosen = None if device is None else find_device(device)
+    target = open_device(chosen).target if chosen else Target()
+    return build_program(read_source(source, language), options, target, check, chosen)

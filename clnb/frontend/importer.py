@@ -160,7 +160,7 @@ class FunctionImporter:
         compare = self.build.compare if opcode == "icmp" else self.build.compare_floats
         return [compare(predicate, a, b) for a, b in zip(left, right, strict=True)]
 
-    def _select(self, _: str, tokens: Tokens) -> list[Value]:
+    def _select(self, opcode: str, tokens: Tokens) -> list[Value]:
         tokens.flags()
         conditions, if_true, if_false = (self.read.typed(tokens)[1] for _ in range(3))
         if len(conditions) == 1:
@@ -170,16 +170,16 @@ class FunctionImporter:
     def _cast(self, opcode: str, tokens: Tokens) -> list[Value]:
         return self.read.cast(opcode, tokens)
 
-    def _freeze(self, _: str, tokens: Tokens) -> list[Value]:
+    def _freeze(self, opcode: str, tokens: Tokens) -> list[Value]:
         return self.read.typed(tokens)[1]  # undefined values are already zeros
 
     # Vectors and aggregates
 
-    def _extract_element(self, _: str, tokens: Tokens) -> list[Value]:
+    def _extract_element(self, opcode: str, tokens: Tokens) -> list[Value]:
         (_, lanes), (_, [index]) = self.read.typed(tokens), self.read.typed(tokens)
         return [self.build.choose(index, lanes, lanes[0])]
 
-    def _insert_element(self, _: str, tokens: Tokens) -> list[Value]:
+    def _insert_element(self, opcode: str, tokens: Tokens) -> list[Value]:
         lanes, [new], [index] = (self.read.typed(tokens)[1] for _ in range(3))
         index = self.build.resize(index, I32)
         return [
@@ -187,7 +187,7 @@ class FunctionImporter:
             for position, old in enumerate(lanes)
         ]
 
-    def _shuffle(self, _: str, tokens: Tokens) -> list[Value]:
+    def _shuffle(self, opcode: str, tokens: Tokens) -> list[Value]:
         left, right, mask = (self.read.typed(tokens)[1] for _ in range(3))
         both = left + right
         return [self.build.choose(index, both, both[0]) for index in mask]
@@ -205,7 +205,7 @@ class FunctionImporter:
 
     # Memory
 
-    def _alloca(self, _: str, tokens: Tokens) -> list[Value]:
+    def _alloca(self, opcode: str, tokens: Tokens) -> list[Value]:
         type, count = tokens.next_type(), 1
         if tokens.accept(",") and tokens.peek() not in ("align", "addrspace"):
             _, [value] = self.read.typed(tokens)
@@ -217,10 +217,10 @@ class FunctionImporter:
         element_size = max(type.innermost_element.size, 1)
         return [Root(RootKind.PRIVATE, name, "private", size, align, element_size=element_size)]
 
-    def _element_pointer(self, _: str, tokens: Tokens) -> list[Value]:
+    def _element_pointer(self, opcode: str, tokens: Tokens) -> list[Value]:
         return self.read.element_pointer(tokens)
 
-    def _load(self, _: str, tokens: Tokens) -> list[Value]:
+    def _load(self, opcode: str, tokens: Tokens) -> list[Value]:
         flags, type = tokens.flags(), tokens.type()
         tokens.skip(1)
         _, [pointer] = self.read.typed(tokens)
@@ -234,13 +234,15 @@ class FunctionImporter:
             self._fresh_loads[pointer] = values
         return values
 
-    def _store(self, _: str, tokens: Tokens) -> None:
+    def _store(self, opcode: str, tokens: Tokens) -> None:
         flags = tokens.flags()
         (type, values), (_, [pointer]) = self.read.typed(tokens), self.read.typed(tokens)
         access = Access(tokens.alignment(type.align), volatile=bool(flags))
         loaded = self._fresh_loads.get(pointer, ())
         self._fresh_loads.clear()
-        if len(loaded) != len(values) or all(a is not b for a, b in zip(loaded, values, strict=True)):
+        if len(loaded) != len(values) or all(
+            a is not b for a, b in zip(loaded, values, strict=True)
+        ):
             memory.store(self.build, pointer, type, values, access)
             return
         # clang writes `v[i].x = a` as a load and a store of the whole vector, which would
@@ -249,7 +251,9 @@ class FunctionImporter:
             if value is not loaded[lane]:
                 offset = lane * type.members[0].size
                 at = self.build.pointer_add(pointer, offset)
-                memory.store(self.build, at, type.members[0], [value], memory.at_offset(access, offset))
+                memory.store(
+                    self.build, at, type.members[0], [value], memory.at_offset(access, offset)
+                )
 
     def _atomic(self, opcode: str, tokens: Tokens) -> list[Value]:
         self._fresh_loads.clear()
@@ -268,13 +272,13 @@ class FunctionImporter:
         atomic = Atomic(_ATOMIC_OPERATIONS[flags[-1]], is_ordered)
         return [build.emit(Op.ATOMIC, value.type, (pointer, value), atomic)]
 
-    def _fence(self, _: str, tokens: Tokens) -> None:
+    def _fence(self, opcode: str, tokens: Tokens) -> None:
         self._fresh_loads.clear()
         self.build.emit(Op.FENCE, VOID, (), Fence(True, True, scope="device"))
 
     # Calls and control flow
 
-    def _call(self, _: str, tokens: Tokens) -> list[Value]:
+    def _call(self, opcode: str, tokens: Tokens) -> list[Value]:
         self._fresh_loads.clear()
         result = tokens.next_type()
         if tokens.peek() == "(":
@@ -304,7 +308,7 @@ class FunctionImporter:
         call = Call(self.reader, self.build, unquote(symbol[1:]), result, args, types, aligns)
         return lower_call(call)
 
-    def _phi(self, _: str, tokens: Tokens) -> list[Value]:
+    def _phi(self, opcode: str, tokens: Tokens) -> list[Value]:
         type = tokens.next_type()
         phis = [self.build.append(Op.PHI, scalar) for scalar in type.scalars]
         self._open_phis.append((phis, type, tokens))
@@ -330,7 +334,7 @@ class FunctionImporter:
         words = tokens.words
         return [self._blocks[words[i + 1]] for i, word in enumerate(words) if word == "label"]
 
-    def _branch(self, _: str, tokens: Tokens) -> None:
+    def _branch(self, opcode: str, tokens: Tokens) -> None:
         conditions = [] if tokens.peek() == "label" else self.read.typed(tokens)[1]
         op = Op.BRANCH if conditions else Op.JUMP
         self.build.append(op, VOID, conditions, self._loop_hint(), self._targets(tokens))
@@ -342,11 +346,13 @@ class FunctionImporter:
             return "dont_unroll"
         return "unroll" if {"llvm.loop.unroll.enable", "llvm.loop.unroll.full"} & {*names} else None
 
-    def _switch(self, _: str, tokens: Tokens) -> None:
+    def _switch(self, opcode: str, tokens: Tokens) -> None:
         type, [selector] = self.read.typed(tokens)
         words, build = tokens.words, self.build
         literals = [word for i, word in enumerate(words) if words[i + 1 : i + 3] == [",", "label"]]
-        cases = [int({"true": "1", "false": "0"}.get(w, w)) & type.scalar.mask for w in literals[1:]]
+        cases = [
+            int({"true": "1", "false": "0"}.get(w, w)) & type.scalar.mask for w in literals[1:]
+        ]
         if type.scalar.bits > 32:
             index: Value = i32(len(cases))
             for position, case in enumerate(cases):

@@ -67,7 +67,7 @@ class ModuleReader:
         function = Function(signature.name)
         importer = FunctionImporter(self, text, function)
         importer.build.location = signature.location
-        values = {}
+        values: dict[str, list[Value]] = {}
         for parameter, arg in zip(self.module.signature(text)[1], signature.args, strict=True):
             if parameter.by_value:
                 use = rf"^  [^#\n]*{re.escape(parameter.symbol)}(?![-\w.$])"

@@ -47,7 +47,8 @@ def constant_pointer(pointer: Value) -> tuple[Value, int]:
         base, index = pointer.operands
         if not isinstance(index, Constant):
             break
-        pointer, offset = base, offset + index.signed * pointer.detail
+        offset += index.signed * pointer.detail
+        pointer = base
     return pointer, offset
 
 
@@ -259,7 +260,9 @@ class Operands:
                 type, offset = type.member(indices[0].bits)
                 indices = [Constant(I32, offset)]
             pointers = [
-                self.build.pointer_add(pointers[i % len(pointers)], indices[i % len(indices)], stride)
+                self.build.pointer_add(
+                    pointers[i % len(pointers)], indices[i % len(indices)], stride
+                )
                 for i in range(max(len(pointers), len(indices)))
             ]
         return pointers

@@ -6,7 +6,12 @@ from clnb.errors import ArgumentError
 from clnb.interface.records import ArgInfo
 
 ADDRESS_QUALIFIERS = {"global": 0x119B, "local": 0x119C, "constant": 0x119D, "private": 0x119E}
-ACCESS_QUALIFIERS = {"read_only": 0x11A0, "write_only": 0x11A1, "read_write": 0x11A2, "none": 0x11A3}
+ACCESS_QUALIFIERS = {
+    "read_only": 0x11A0,
+    "write_only": 0x11A1,
+    "read_write": 0x11A2,
+    "none": 0x11A3,
+}
 TYPE_QUALIFIERS = {"const": 1, "restrict": 2, "volatile": 4}
 _QUERIES = {
     0x1196: "ADDRESS_QUALIFIER",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from clnb.errors import Location, compile_error
 from clnb.interface.data_types import DataType, round_up
@@ -37,7 +37,7 @@ class Signature:
     required_size: Size3 | None = None
     attributes: str = ""
     location: Location | None = None
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def _spec_constants(
 
 
 def _holds_array(type: DataType) -> bool:
-    return type.kind == "array" or any(_holds_array(field.type) for field in type.fields)
+    return type.kind == "array" or any(_holds_array(each.type) for each in type.fields)
 
 
 def _suits_uniform_buffer(type: DataType) -> bool:
@@ -159,9 +159,9 @@ def _suits_uniform_buffer(type: DataType) -> bool:
     if type.kind == "array" and type.element:
         return type.element.size % 16 == 0 and _suits_uniform_buffer(type.element)
     return all(
-        field.offset % (16 if field.type.kind in ("array", "struct") else field.type.align) == 0
-        and _suits_uniform_buffer(field.type)
-        for field in type.fields
+        each.offset % (16 if each.type.kind in ("array", "struct") else each.type.align) == 0
+        and _suits_uniform_buffer(each.type)
+        for each in type.fields
     )
 
 

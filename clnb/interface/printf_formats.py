@@ -50,11 +50,15 @@ def fill_in(text: str, arguments: Sequence[bytes], string: Callable[[int], str])
         data, letter, lanes = next(remaining), match["letter"], int(match["lanes"] or 1)
         size = len(data) // (4 if lanes == 3 else lanes)
         if letter in _FLOAT_LETTERS:
-            return ",".join(_float(match, float(x)) for x in np.frombuffer(data, f"<f{size}", lanes))
+            return ",".join(
+                _float(match, float(x)) for x in np.frombuffer(data, f"<f{size}", lanes)
+            )
         numbers = [int(x) for x in np.frombuffer(data, f"<u{size}", lanes)]
         if letter == "s":
             precision = match["precision"]
-            return _pad(match, string(numbers[0])[: None if precision is None else int(precision or 0)])
+            return _pad(
+                match, string(numbers[0])[: None if precision is None else int(precision or 0)]
+            )
         if letter in "cp":
             return _pad(match, chr(numbers[0] & 0xFF) if letter == "c" else hex(numbers[0]))
         bits = min(8 * size, {"hh": 8, "h": 16}.get(match["length"], 64))

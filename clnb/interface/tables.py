@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
+from clnb.errors import ClnbError
 from clnb.interface.records import RemapRow, StorageClassRow
 
 Row = TypeVar("Row")
@@ -34,8 +35,18 @@ class RowTable(tuple[Row, ...]):
     title: ClassVar[str] = ""
     columns: ClassVar[tuple[str, ...]] = ()
 
-    def __new__(cls, rows: Iterable[Row] = ()) -> Self:
-        return super().__new__(cls, rows)
+    owner: Any = None  # the Program or Kernel that it describes
+
+    def __new__(cls, rows: Iterable[Row] = (), owner: Any = None) -> Self:
+        table = super().__new__(cls, rows)
+        table.owner = owner
+        return table
+
+    def widget(self) -> Any:
+        """The interactive view of this table, to place in any ipywidgets layout."""
+        if self.owner is None:
+            raise ClnbError("Only the tables of a program or a kernel have a widget.")
+        return self.owner._widget(self)
 
     def _cells(self) -> list[list[str]]:
         values = ([getattr(row, column) for column in self.columns] for row in self)

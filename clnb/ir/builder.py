@@ -129,7 +129,7 @@ class Builder:
         results: list[Value] = []
         index, used_bits = 0, 0
         for type in types:
-            words = self._words_of(type, pieces[index:index + 1])
+            words = self._words_of(type, pieces[index : index + 1])
             parts = []
             for word in words:
                 whole: Value = Constant(int_type(word.bits), 0)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import TERMINATORS, Op
 from clnb.ir.types import BOOL
-from clnb.ir.values import Block, Function, Instruction, Parameter, Root, Value, Variable
-from clnb.ir.values import Constant
+from clnb.ir.values import Block, Constant, Function, Instruction, Parameter, Root, Value, Variable
 
 _SAME_TYPE = {
     *(Op.ADD, Op.SUB, Op.MUL, Op.UDIV, Op.SDIV, Op.UREM, Op.AND, Op.OR, Op.XOR),

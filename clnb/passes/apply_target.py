@@ -41,7 +41,9 @@ def apply_target(function: Function, target: Target) -> None:
 
 def find_missing_feature(function: Function, target: Target) -> MissingFeature | None:
     """The first thing that a lowered function, or one that it calls, needs in vain."""
-    absent = {type: each for type, (name, each) in _TYPE_FEATURES.items() if not getattr(target, name)}
+    absent = {
+        type: each for type, (name, each) in _TYPE_FEATURES.items() if not getattr(target, name)
+    }
     if not absent and target.int64_atomics and target.subgroups:
         return None
     checked: set[Function] = set()

@@ -61,7 +61,7 @@ def find_usage(function: Function, signature: Signature) -> Signature:
     usage = Usage(
         tuple(queries),
         dimensions,
-        has_local or not ops.isdisjoint(CONVERGENT) or not _UNGROUPED_QUERIES >= queries.keys(),
+        has_local or not ops.isdisjoint(CONVERGENT) or not queries.keys() <= _UNGROUPED_QUERIES,
         total(RootKind.LOCAL),
         total(RootKind.PRIVATE),
         tuple(images.literal_samplers),
@@ -117,8 +117,7 @@ class _ImageUse:
 
     def add(self, instruction: Instruction, pointers: PointerAnalysis) -> None:
         op, name, at = instruction.op, instruction.detail, instruction.location
-        for root in pointers.roots(instruction.operands[0]) or [None]:
-            ordinal = root and root.ordinal
+        for ordinal in [root.ordinal for root in pointers.roots(instruction.operands[0])] or [None]:
             image = None if ordinal is None else self.args[ordinal].image
             if ordinal is None or image is None:
                 raise compile_error("this image is not one of the kernel's image arguments", at)

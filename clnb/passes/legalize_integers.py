@@ -52,7 +52,9 @@ class _Legalizer(Rewriter):
         old, function.parameters = function.parameters, []
         for parameter in old:
             function.parameters.append(Parameter(self._carrier(parameter.type)))
-            self.replacements[parameter] = self._from_carrier(function.parameters[-1], parameter.type)
+            self.replacements[parameter] = self._from_carrier(
+                function.parameters[-1], parameter.type
+            )
         function.return_type = self._carrier(function.return_type)
 
     def visit(self, instruction: Instruction) -> Value | None:
@@ -121,7 +123,9 @@ class _Legalizer(Rewriter):
         op, type, detail = instruction.op, instruction.type, instruction.detail
         signed = op in _SIGNED or (op in (Op.ICMP, Op.GLSL) and detail[0] in "sS")
         operands = [
-            self._resize(each, self._carrier(each.type), signed) if each.type in self.illegal else each
+            self._resize(each, self._carrier(each.type), signed)
+            if each.type in self.illegal
+            else each
             for each in instruction.operands
         ]
         return self._from_carrier(self.build.emit(op, self._carrier(type), operands, detail), type)
@@ -129,7 +133,12 @@ class _Legalizer(Rewriter):
     # Wider: word by word
 
     def _wide(self, instruction: Instruction) -> Value:
-        build, op, type, operands = self.build, instruction.op, instruction.type, instruction.operands
+        build, op, type, operands = (
+            self.build,
+            instruction.op,
+            instruction.type,
+            instruction.operands,
+        )
         if op is Op.ICMP:
             return self._compare(instruction.detail, *operands)
         if op is Op.SELECT:
@@ -138,7 +147,10 @@ class _Legalizer(Rewriter):
         if len(operands) != 2:
             message = "conversions between floats and integers over 64 bits are not supported"
             raise compile_error(message, build.location)
-        left, right = self._words(operands[0], op in _SIGNED), self._words(operands[1], op is Op.SDIV)
+        left, right = (
+            self._words(operands[0], op in _SIGNED),
+            self._words(operands[1], op is Op.SDIV),
+        )
         if op in (Op.AND, Op.OR, Op.XOR):
             words = [build.binary(op, a, b) for a, b in zip(left, right, strict=True)]
         elif op in (Op.ADD, Op.SUB):
@@ -167,8 +179,12 @@ class _Legalizer(Rewriter):
         build, words = self.build, []
         carry: Value = TRUE if subtract else FALSE
         for a, b in zip(left, right, strict=True):
-            total = build.add(build.add(a, build.invert(b) if subtract else b), build.resize(carry, I32))
-            carry = build.select(carry, build.compare("ule", total, a), build.compare("ult", total, a))
+            total = build.add(
+                build.add(a, build.invert(b) if subtract else b), build.resize(carry, I32)
+            )
+            carry = build.select(
+                carry, build.compare("ule", total, a), build.compare("ult", total, a)
+            )
             words.append(total)
         return words
 
@@ -205,7 +221,9 @@ class _Legalizer(Rewriter):
     def _divide(self, op: Op, left: list[Value], right: list[Value]) -> list[Value]:
         """Long division, a bit at a time, in a register of remainder above quotient."""
         build, count = self.build, len(left)
-        signs = [build.compare("slt", each[-1], 0) if op is Op.SDIV else FALSE for each in (left, right)]
+        signs = [
+            build.compare("slt", each[-1], 0) if op is Op.SDIV else FALSE for each in (left, right)
+        ]
         left, divisor = self._negate_if(signs[0], left), [*self._negate_if(signs[1], right), i32(0)]
 
         def one_bit(turn: Value, *register: Value) -> list[Value]:
@@ -217,7 +235,9 @@ class _Legalizer(Rewriter):
             return [build.add(turn, 1), *quotient, *(build.select(fits, *pair) for pair in reduced)]
 
         initial = [i32(0), *left, *[i32(0)] * (count + 1)]
-        _, *register = build.loop(initial, lambda turn, *_: build.compare("ult", turn, 32 * count), one_bit)
+        _, *register = build.loop(
+            initial, lambda turn, *_: build.compare("ult", turn, 32 * count), one_bit
+        )
         if op is Op.UREM:
             return register[count:]
         return self._negate_if(build.binary(Op.XOR, *signs), register[:count])

@@ -20,7 +20,11 @@ class Loop:
 
 
 def is_plain_return(block: Block) -> bool:
-    return len(block.instructions) == 1 and block.terminator.op is Op.RETURN and not block.terminator.operands
+    return (
+        len(block.instructions) == 1
+        and block.terminator.op is Op.RETURN
+        and not block.terminator.operands
+    )
 
 
 def _is_convergent(block: Block) -> bool:
@@ -62,7 +66,9 @@ def _absorb_exits(
     inside = set(loop.blocks)
 
     def exits_of(block: Block) -> set[Block]:
-        return {each for each in block.successors if each not in inside and not is_plain_return(each)}
+        return {
+            each for each in block.successors if each not in inside and not is_plain_return(each)
+        }
 
     exits = {each for block in inside for each in exits_of(block)}
     usual, fewest, absorbed = exits_of(loop.header), len(exits), []

@@ -37,7 +37,7 @@ def lower_clamps(function: Function, local_size: Size3 | None) -> None:
     needless = set()
     for clamp in clamps:
         index, last = (ranges.at(each, ranges.home[clamp]) for each in clamp.operands)
-        if 0 <= index[0] and index[1] <= last[0]:
+        if index[0] >= 0 and index[1] <= last[0]:
             needless.add(clamp)
 
     def visit(instruction: Instruction, build: Builder) -> Value | None:
@@ -96,7 +96,8 @@ class _Ranges:
         return found
 
     def _dependencies(self, wanted: list[Value]) -> set[Value]:
-        todo, seen = list(wanted), set()
+        todo = list(wanted)
+        seen: set[Value] = set()
         while todo:
             value = todo.pop()
             if isinstance(value, Instruction) and value not in seen and value.type is not BOOL:
@@ -189,7 +190,7 @@ def _apply(instruction: Instruction, ranges: list[Range]) -> Range | None:
         return None
     least, most = ranges[1]
     is_positive = low >= 0 and least >= 0
-    is_shift = 0 <= least and most < instruction.type.bits
+    is_shift = least >= 0 and most < instruction.type.bits
     match op:
         case Op.ADD:
             return low + least, high + most
@@ -212,7 +213,9 @@ def _apply(instruction: Instruction, ranges: list[Range]) -> Range | None:
             return low // most, high // least
         case Op.UREM if least > 0:
             return 0, most - 1
-        case Op.GLSL if instruction.detail == "SMin" or (instruction.detail == "UMin" and is_positive):
+        case Op.GLSL if instruction.detail == "SMin" or (
+            instruction.detail == "UMin" and is_positive
+        ):
             return min(low, least), min(high, most)
         case Op.GLSL if instruction.detail == "SMax":
             return max(low, least), max(high, most)

@@ -136,7 +136,9 @@ class _Images(Rewriter):
             # OpenCL saturates what does not fit a channel; Vulkan leaves that undefined.
             top = (1 << format.bits - (element == "int")) - 1
             name, low = ("SClamp", ~top) if element == "int" else ("UClamp", 0)
-            texel = build.pack([build.glsl(name, x, i32(low), i32(top)) for x in build.unpack(texel)])
+            texel = build.pack(
+                [build.glsl(name, x, i32(low), i32(top)) for x in build.unpack(texel)]
+            )
         where = build.pack(self._coordinates(instruction, root))
         build.emit(Op.TEXEL_WRITE, instruction.type, (self._image(root, element), where, texel))
         return []
@@ -206,7 +208,12 @@ class _Images(Rewriter):
         self.context.filtered_images.add(self._arg(root).ordinal)
 
     def _as_vulkan_takes(
-        self, position: list[Value], size: list[Value], sampler: Root, mask: int | None, info: ImageInfo
+        self,
+        position: list[Value],
+        size: list[Value],
+        sampler: Root,
+        mask: int | None,
+        info: ImageInfo,
     ) -> list[Value]:
         """Normalize coordinates where the Vulkan sampler is normalized and OpenCL's is not."""
         build, context, ordinal = self.build, self.context, sampler.ordinal

@@ -86,7 +86,9 @@ class _Pointers(Rewriter):
     def _define(self, pointer: Instruction) -> None:
         build, operands, pointee = self.build, pointer.operands, self.pointers[pointer]
         if pointer.op is Op.POINTER_ADD:
-            self._offsets[pointer] = self._offset(operands[0]).plus(build, operands[1], pointer.detail)
+            self._offsets[pointer] = self._offset(operands[0]).plus(
+                build, operands[1], pointer.detail
+            )
             if _is_tagged(pointee):
                 self._tags[pointer] = self._tag(operands[0])
             return
@@ -147,7 +149,9 @@ class _Pointers(Rewriter):
 
         def start_of(root: Root | None) -> Value:
             assert root
-            return self.places.addresses[root] if pointee.is_address else i32(self.pointers.tag(root))
+            return (
+                self.places.addresses[root] if pointee.is_address else i32(self.pointers.tag(root))
+            )
 
         def among(roots: list[Root | None]) -> list[Value]:
             if len(roots) > 1:

@@ -33,7 +33,9 @@ def lower_printf(function: Function, context: Context) -> None:
             words += [build.emit(Op.WORK_ITEM, I32, (), ("global_id", axis)) for axis in range(3)]
         counter = (buffer, i32(0))
         so_far = build.emit(Op.ATOMIC_ELEMENT, I32, counter, Atomic("load"))
-        size = build.select(build.compare("ult", so_far, _MAX_COUNTED_WORDS), i32(len(words)), i32(0))
+        size = build.select(
+            build.compare("ult", so_far, _MAX_COUNTED_WORDS), i32(len(words)), i32(0)
+        )
         start = build.add(build.emit(Op.ATOMIC_ELEMENT, I32, (*counter, size), Atomic("add")), 1)
 
         def write(first: int, stop: int) -> None:

@@ -8,7 +8,17 @@ from clnb.interface.data_types import round_up
 from clnb.ir.builder import Builder
 from clnb.ir.ops import MEMORY_ACCESSES, Op
 from clnb.ir.types import I32, VOID, vector
-from clnb.ir.values import Constant, Function, Instruction, Root, RootKind, SpecLength, Value, Variable, i32
+from clnb.ir.values import (
+    Constant,
+    Function,
+    Instruction,
+    Root,
+    RootKind,
+    SpecLength,
+    Value,
+    Variable,
+    i32,
+)
 from clnb.passes.context import Context, binding_of
 from clnb.passes.pointer_analysis import PointerAnalysis
 from clnb.passes.storage import ArrayStorage, BufferStorage, Storage, Use, element_for

@@ -174,7 +174,9 @@ class ArrayStorage(Storage):
         length = self.variable.length
         if not isinstance(length, SpecLength):
             return i32((length or 1) - 1)
-        size = build.mul(build.emit(Op.SPEC_CONSTANT, I32, (), (length.spec_id, 1)), length.multiplier)
+        size = build.mul(
+            build.emit(Op.SPEC_CONSTANT, I32, (), (length.spec_id, 1)), length.multiplier
+        )
         return build.binary(Op.UDIV, build.sub(size, 1), length.divisor)
 
     def atomic(

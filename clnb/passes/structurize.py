@@ -104,7 +104,9 @@ class _Nesting:
             loop = self.loop_of.get(dominators.parent[block])
             while loop and block not in loop.blocks:
                 parent, loop = loop, loop.parent
-            sources = [s for s in dominators.predecessors[block] if not dominators.dominates(block, s)]
+            sources = [
+                s for s in dominators.predecessors[block] if not dominators.dominates(block, s)
+            ]
             if sources == [parent]:
                 self._inlined.add(block)
             else:
@@ -140,7 +142,9 @@ class _Nesting:
         after = _Region(deque())
         if branch.op is Op.BRANCH and not all(arm.pending for arm in arms.values()):
             # One arm never falls out, so the other need not nest: `if (done) break; rest`.
-            longer = max(arms, key=lambda each: (bool(arms[each].pending), len(arms[each].statements)))
+            longer = max(
+                arms, key=lambda each: (bool(arms[each].pending), len(arms[each].statements))
+            )
             after, arms[longer] = arms[longer], after
         region = _Region(deque([_Choice(branch, {k: arm.statements for k, arm in arms.items()})]))
         for arm in arms.values():
@@ -216,7 +220,12 @@ class _Layout:
         )
 
     def _lay_out(
-        self, statements: _Statements, first: Block, end: Block | None, loop: Block | None, depth: int
+        self,
+        statements: _Statements,
+        first: Block,
+        end: Block | None,
+        loop: Block | None,
+        depth: int,
     ) -> None:
         build = self.build
         build.block = first
@@ -251,7 +260,9 @@ class _Layout:
                     return
                 case _Goto(target, how):
                     if target in self.tested:
-                        build.block.instructions.append(write(self.selector, i32(self.tested[target])))
+                        build.block.instructions.append(
+                            write(self.selector, i32(self.tested[target]))
+                        )
                     if loop and how != "fall":
                         end = loop.merge if how == "break" else loop.continue_target
                         break

@@ -28,7 +28,11 @@ _FEATURE_STRUCTURES = {
     "ShaderSubgroupExtendedTypesFeatures": "VK_KHR_shader_subgroup_extended_types",
 }
 _FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
-_OTHER_EXTENSIONS = (_FLOAT_CONTROLS, "VK_KHR_shader_non_semantic_info", "VK_KHR_portability_subset")
+_OTHER_EXTENSIONS = (
+    _FLOAT_CONTROLS,
+    "VK_KHR_shader_non_semantic_info",
+    "VK_KHR_portability_subset",
+)
 _SUBGROUP_OPERATIONS = 0x37  # basic, vote, arithmetic, shuffle and relative shuffle
 
 
@@ -50,7 +54,8 @@ def find_adapters() -> list[Adapter]:
     """Make an instance, and list its devices that can run kernels."""
     loader = vk.Functions(NULL)
     offered = vk.listed(
-        "VkExtensionProperties", lambda *out: loader.EnumerateInstanceExtensionProperties(NULL, *out)
+        "VkExtensionProperties",
+        lambda *out: loader.EnumerateInstanceExtensionProperties(NULL, *out),
     )
     # Without this, the loader hides MoltenVK.
     is_portable = any(vk.text(each.extensionName) == _PORTABILITY for each in offered)
@@ -68,7 +73,9 @@ def find_adapters() -> list[Adapter]:
     if loader.CreateInstance(info, NULL, instance) < 0:
         return []
     api = vk.Functions(instance[0])
-    handles = vk.listed("VkPhysicalDevice", lambda *out: api.EnumeratePhysicalDevices(instance[0], *out))
+    handles = vk.listed(
+        "VkPhysicalDevice", lambda *out: api.EnumeratePhysicalDevices(instance[0], *out)
+    )
     adapters = [Adapter(api, handle) for handle in handles]
     return [each for each in adapters if each.is_usable]
 
@@ -85,7 +92,9 @@ class Adapter:
             "VkQueueFamilyProperties",
             lambda *out: api.GetPhysicalDeviceQueueFamilyProperties(handle, *out),
         )
-        computing = [i for i, each in enumerate(families) if each.queueFlags & c.VK_QUEUE_COMPUTE_BIT]
+        computing = [
+            i for i, each in enumerate(families) if each.queueFlags & c.VK_QUEUE_COMPUTE_BIT
+        ]
         self.is_usable = bool(computing) and self.properties.apiVersion >= _VULKAN_1_1
         if not self.is_usable:
             return
@@ -162,11 +171,15 @@ class Adapter:
             int64=self.has("shaderInt64"),
             float16=int16 and self.has("shaderFloat16"),
             float64=self.has("shaderFloat64"),
-            int64_atomics=self.has("shaderInt64", "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"),
+            int64_atomics=self.has(
+                "shaderInt64", "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"
+            ),
             subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS,
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),
-            preserves_denormals=self._widths("DenormPreserve", self._floats.denormBehaviorIndependence),
+            preserves_denormals=self._widths(
+                "DenormPreserve", self._floats.denormBehaviorIndependence
+            ),
             max_push_constant_bytes=self.limits.push_constant_bytes,
         )
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -43,7 +42,9 @@ class Raw:
         elif isinstance(array, np.generic):
             array = np.asarray(array)
         if not isinstance(array, np.ndarray | DeviceArray) or array.dtype.hasobject:
-            raise ArgumentError(f"Raw takes an array of plain data; it got {describe(array)}.", "array")
+            raise ArgumentError(
+                f"Raw takes an array of plain data; it got {describe(array)}.", "array"
+            )
         self.array: Array = array
 
     def __repr__(self) -> str:
@@ -64,19 +65,24 @@ def signature_text(kernel: KernelInterface) -> str:
     def declaration(arg: ArgInfo) -> str:
         prefix = arg.access_qualifier if arg.image else arg.address_space
         const = "const" if "const" in arg.type_qualifier and prefix == "global" else ""
-        return " ".join(filter(None, [prefix * (prefix != "private"), const, arg.type_name, arg.name]))
+        return " ".join(
+            filter(None, [prefix * (prefix != "private"), const, arg.type_name, arg.name])
+        )
 
     return f"{kernel.name}({', '.join(map(declaration, kernel.args))})"
 
 
-def in_source_order(kernel: KernelInterface, args: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+def in_source_order(
+    kernel: KernelInterface, args: Sequence[Any], named: Mapping[str, Any]
+) -> list[Any]:
     def refuse(problem: str, parameter: str | None = None) -> ArgumentError:
         return ArgumentError(f"{problem} The kernel is {signature_text(kernel)}.", parameter)
 
     names = [arg.name for arg in kernel.args]
     if len(args) > len(names):
         raise refuse(
-            f"'{kernel.name}' takes {len(names)} argument{'s' * (len(names) != 1)}, and got {len(args)}. "
+            f"'{kernel.name}' takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
+            f"{len(args)}. "
             "Sizes go by keyword, as global_size= and local_size=."
         )
     for name in named:
@@ -85,8 +91,13 @@ def in_source_order(kernel: KernelInterface, args: Sequence[Any], named: Mapping
         if name in names[: len(args)]:
             raise refuse(f"'{name}' is given both by position and by name.", name)
     if missing := [name for name in names[len(args) :] if name not in named]:
-        count = f"takes {len(names)} argument{'s' * (len(names) != 1)}, and got {len(args) + len(named)}"
-        raise refuse(f"'{kernel.name}' {count}: {', '.join(map(repr, missing))} must be given.", missing[0])
+        count = (
+            f"takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
+            f"{len(args) + len(named)}"
+        )
+        raise refuse(
+            f"'{kernel.name}' {count}: {', '.join(map(repr, missing))} must be given.", missing[0]
+        )
     return [*args, *(named[name] for name in names[len(args) :])]
 
 
@@ -101,7 +112,9 @@ def checker(arg: ArgInfo) -> Callable[[Any], Checked]:
 
 def _refuse(arg: ArgInfo, takes: str, value: object, fix: str = "") -> ArgumentError:
     space = f"{arg.address_space} " if arg.type_name.endswith("*") else ""
-    message = f"'{arg.name}' is {space}{arg.type_name} and takes {takes}; it got {describe(value)}. {fix}"
+    message = (
+        f"'{arg.name}' is {space}{arg.type_name} and takes {takes}; it got {describe(value)}. {fix}"
+    )
     return ArgumentError(message.strip(), arg.name)
 
 
@@ -116,7 +129,9 @@ def _value_checker(arg: ArgInfo) -> Callable[[Any], bytes]:
         # A module from elsewhere may tell only the size, so the value must bring its own type.
         array = value.array if isinstance(value, Raw) else value
         if not isinstance(array, np.ndarray | np.generic | DeviceArray) or array.dtype.hasobject:
-            raise _refuse(arg, "a numpy value", value, "Its type is not known, so say it, as in np.int32(1).")
+            raise _refuse(
+                arg, "a numpy value", value, "Its type is not known, so say it, as in np.int32(1)."
+            )
         if array.nbytes not in sizes:
             raise _refuse(arg, f"{arg.size} bytes", array, f"That has {array.nbytes} bytes.")
         return np.asarray(array).tobytes().ljust(arg.size, b"\0")
@@ -136,11 +151,20 @@ def _buffer_checker(arg: ArgInfo) -> Callable[[Any], Array | None]:
                 return None
             if not isinstance(array, np.ndarray) or array.dtype.hasobject:
                 fix = f"Use np.array(..., {_spell(element)}), and keep it to read the results."
-                raise _refuse(arg, "a numpy array or a DeviceArray", value, fix * isinstance(value, list | tuple))
+                raise _refuse(
+                    arg,
+                    "a numpy array or a DeviceArray",
+                    value,
+                    fix * isinstance(value, list | tuple),
+                )
             _check_writable(arg, array)
-        if array.__class__ is value.__class__ and element is not None and (lanes or array.dtype != element):
+        if (
+            array.__class__ is value.__class__
+            and element is not None
+            and (lanes or array.dtype != element)
+        ):
             _check_elements(arg, array)
-        return array  # type: ignore[no-any-return]
+        return array
 
     return check
 
@@ -174,7 +198,9 @@ def _check_writable(arg: ArgInfo, array: NDArray[Any]) -> None:
     if not arg.written:
         return
     if not array.flags.writeable:
-        message = f"The kernel writes '{arg.name}', but its array is read-only. Pass a .copy() of it."
+        message = (
+            f"The kernel writes '{arg.name}', but its array is read-only. Pass a .copy() of it."
+        )
         raise ArgumentError(message, arg.name)
     if not array.flags.forc and _overlaps_itself(array):
         message = f"The kernel writes '{arg.name}', but its elements overlap. Pass a .copy() of it."
@@ -223,14 +249,19 @@ def find_owners(arrays: Sequence[tuple[ArgInfo, Array]]) -> list[int]:
         for earlier, (other_arg, other) in enumerate(arrays[:index]):
             if array is other:
                 owners[index] = min(owners[index], earlier)
-            elif isinstance(array, np.ndarray) and isinstance(other, np.ndarray) and np.may_share_memory(array, other):
+            elif (
+                isinstance(array, np.ndarray)
+                and isinstance(other, np.ndarray)
+                and np.may_share_memory(array, other)
+            ):
                 if _placement(array) == _placement(other):
                     owners[index] = min(owners[index], earlier)
                 elif (arg.written or other_arg.written) and _share_elements(array, other):
                     written = arg if arg.written else other_arg
                     raise ArgumentError(
                         f"'{other_arg.name}' and '{arg.name}' share some elements, and the kernel "
-                        f"writes '{written.name}'. Pass the same array for both, or a .copy() for one.",
+                        f"writes '{written.name}'. Pass the same array for both, or a .copy() for "
+                        "one.",
                         arg.name,
                     )
     return owners

@@ -35,16 +35,20 @@ def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dt
         dtype = np.dtype(dtype)
         sizes = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
     except TypeError as error:
-        raise ArgumentError(f"A shape of whole numbers and a numpy dtype are needed: {error}.") from None
+        raise ArgumentError(
+            f"A shape of whole numbers and a numpy dtype are needed: {error}."
+        ) from None
     if min(sizes, default=0) < 0:
         raise ArgumentError(f"The shape {sizes} has a negative size.", "shape")
     if dtype.hasobject or not dtype.isnative or not dtype.itemsize:
-        raise ArgumentError(f"A device cannot hold the dtype {dtype}; use a plain numeric one.", "dtype")
+        raise ArgumentError(
+            f"A device cannot hold the dtype {dtype}; use a plain numeric one.", "dtype"
+        )
     return sizes + dtype.shape, dtype.base
 
 
 class DeviceArray:
-    """An array in the device's own memory, in C order. `to_device`, `empty` and `zeros` make one."""
+    """An array in the device's memory, in C order. `to_device`, `empty` and `zeros` make one."""
 
     def __init__(self, shape: Shape, dtype: DTypeLike) -> None:
         self._shape, self._dtype = plain_layout(shape, dtype)
@@ -110,7 +114,9 @@ class DeviceArray:
         return copy_to_device, (self.get(),)
 
     def __repr__(self) -> str:
-        return f"DeviceArray(shape={self._shape}, dtype={self._dtype}, device={self._context.name!r})"
+        return (
+            f"DeviceArray(shape={self._shape}, dtype={self._dtype}, device={self._context.name!r})"
+        )
 
 
 def copy_to_device(array: ArrayLike) -> DeviceArray:

@@ -22,7 +22,7 @@ _PACKERS = {name: struct.Struct(f"<{code}").pack for name, code in _CODES.items(
 
 def describe(value: object) -> str:
     """A short account of a value, for a message."""
-    if hasattr(value, "dtype") and getattr(value, "shape", ()):
+    if hasattr(value, "dtype") and getattr(value, "ndim", 0) > 0:
         kind = "an array" if isinstance(value, np.ndarray) else f"a {type(value).__name__}"
         return f"{kind} of {value.dtype} with shape {value.shape}"  # type: ignore[attr-defined]
     if isinstance(value, int) and value.bit_length() > 200:
@@ -52,11 +52,17 @@ def _pack(type: DataType, value: Any, path: str, parameter: str) -> bytes:
         message = f"'{path}' is {type.name} and takes {takes}; it got {describe(value)}."
         return ArgumentError(message, parameter)
 
-    if isinstance(value, np.ndarray) and (value.ndim == 0 or (value.size == 1 and value.dtype.names)):
+    if isinstance(value, np.ndarray) and (
+        value.ndim == 0 or (value.size == 1 and value.dtype.names)
+    ):
         value = value.reshape(())[()]
     if type.kind == "scalar":
         return _pack_number(type, value, refuse)
-    if isinstance(value, np.void) and type.kind == "struct" and same_layout(value.dtype, type.dtype):
+    if (
+        isinstance(value, np.void)
+        and type.kind == "struct"
+        and same_layout(value.dtype, type.dtype)
+    ):
         return value.tobytes()
     if type.element is not None:
         items = _items(value)
@@ -65,7 +71,9 @@ def _pack(type: DataType, value: Any, path: str, parameter: str) -> bytes:
             return value.ljust(slots, b"\0")
         if items is None or len(items) not in (type.count, slots):
             raise refuse(f"a sequence of {type.count}")
-        packed = (_pack(type.element, item, f"{path}[{i}]", parameter) for i, item in enumerate(items))
+        packed = (
+            _pack(type.element, item, f"{path}[{i}]", parameter) for i, item in enumerate(items)
+        )
         return b"".join(packed).ljust(type.size, b"\0")
 
     names = [field.name for field in type.fields]
@@ -111,8 +119,10 @@ def _pack_number(type: DataType, value: Any, refuse: Callable[[str], ArgumentErr
             raise refuse(f"numbers up to {np.finfo(type.dtype).max:.4g} in size") from None
     if not isinstance(value, numbers.Integral) and not float(value).is_integer():
         raise refuse("a whole number")
-    low, high = (0, 1) if type.name == "bool" else (np.iinfo(type.dtype).min, np.iinfo(type.dtype).max)
-    whole = int(value)  # type: ignore[call-overload]
+    low, high = (
+        (0, 1) if type.name == "bool" else (np.iinfo(type.dtype).min, np.iinfo(type.dtype).max)
+    )
+    whole = int(value)  # type: ignore[arg-type]
     if not low <= whole <= high:
         raise refuse(f"{low:,} to {high:,}")
     return _PACKERS[type.name](whole)
@@ -125,7 +135,9 @@ def _scalars(dtype: np.dtype[Any], start: int = 0) -> set[tuple[int, str]]:
         places = range(start, start + dtype.itemsize, step or 1)
         return {(place + offset, kind) for place in places for offset, kind in inner}
     if dtype.fields:
-        return {each for field, at, *_ in dtype.fields.values() for each in _scalars(field, start + at)}
+        return {
+            each for field, at, *_ in dtype.fields.values() for each in _scalars(field, start + at)
+        }
     if dtype.kind == "S":
         return {(start + offset, "|i1") for offset in range(dtype.itemsize)}
     return set() if dtype.kind == "V" else {(start, dtype.str)}

@@ -36,7 +36,8 @@ class DeviceContext:
         memory = adapter.memory
         shared = DEVICE_LOCAL | CACHED
         is_unified = adapter.kind != "discrete GPU" and any(
-            memory.memoryTypes[i].propertyFlags & shared == shared for i in range(memory.memoryTypeCount)
+            memory.memoryTypes[i].propertyFlags & shared == shared
+            for i in range(memory.memoryTypeCount)
         )
         is_mapped = is_unified and not always_stage
         largest_heap = max(memory.memoryHeaps[i].size for i in range(memory.memoryHeapCount))
@@ -72,17 +73,28 @@ class DeviceContext:
             self.queue.wait()
 
     def dispatch(
-        self, commands: Handle, pipeline: Pipeline, sets: Handle | None, pushed: bytes, groups: Size3
+        self,
+        commands: Handle,
+        pipeline: Pipeline,
+        sets: Handle | None,
+        pushed: bytes,
+        groups: Size3,
     ) -> None:
         api, point = self.api, c.VK_PIPELINE_BIND_POINT_COMPUTE
         api.CmdBindPipeline(commands, point, pipeline.handle)
         if sets is not None:
-            api.CmdBindDescriptorSets(commands, point, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL)
+            api.CmdBindDescriptorSets(
+                commands, point, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL
+            )
         if pushed:
             api.CmdPushConstants(commands, pipeline.layout, COMPUTE, 0, len(pushed), pushed)
         api.CmdDispatch(commands, *groups)
 
     def _settle(self) -> None:
         """A driver's threads can crash the process if it ends under them."""
-        if not has_forked() and self.queue.lock.acquire(timeout=_EXIT_WAIT_S) and not self.queue.is_lost:
+        if (
+            not has_forked()
+            and self.queue.lock.acquire(timeout=_EXIT_WAIT_S)
+            and not self.queue.is_lost
+        ):
             self.queue.is_idle_within(_EXIT_WAIT_S)

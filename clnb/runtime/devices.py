@@ -67,7 +67,9 @@ def _discover() -> list[Adapter]:
         if not found:
             raise DeviceError(f"There is no Vulkan device. {error} {_NO_DRIVER}") from error
     if not found:
-        raise DeviceError(f"There is no Vulkan device, and the fetched one does not load. {_NO_DRIVER}")
+        raise DeviceError(
+            f"There is no Vulkan device, and the fetched one does not load. {_NO_DRIVER}"
+        )
     return found
 
 
@@ -94,7 +96,11 @@ def find_device(wanted: Device | int | str | None) -> Device:
         return wanted
     text, known = str(wanted).strip().lower(), devices()
     for device in known:
-        if text == str(device.index) if text.isdigit() else text in f"{device.name} {device.kind}".lower():
+        if (
+            text == str(device.index)
+            if text.isdigit()
+            else text in f"{device.name} {device.kind}".lower()
+        ):
             return device
     listing = "".join(f"\n  {device}" for device in known)
     raise DeviceError(f"No device matches {wanted!r}. There are:{listing}")

@@ -65,7 +65,11 @@ class Execution:
             if arg.kind == "buffer_ubo":
                 limit = min(context.limits.uniform_buffer_bytes, self.kernel.program.max_ubo_bytes)
             if array.nbytes > limit:
-                advice = "Drop -constant-args-ubo." if arg.kind == "buffer_ubo" else "Work on it in parts."
+                advice = (
+                    "Drop -constant-args-ubo."
+                    if arg.kind == "buffer_ubo"
+                    else "Work on it in parts."
+                )
                 raise DeviceError(
                     f"'{arg.name}' has {array.nbytes:,} bytes, and a buffer on {context.name} "
                     f"can have {limit:,}. {advice}"
@@ -94,7 +98,9 @@ class Execution:
                     if first.image:
                         self.values[first.ordinal].image._save_texture()
                     buffer = self._temporary(array.nbytes)
-                    context.transfers.copy(context.queue.step(), buffer, array._buffer, max(array.nbytes, 1))
+                    context.transfers.copy(
+                        context.queue.step(), buffer, array._buffer, max(array.nbytes, 1)
+                    )
             else:
                 buffer = self._temporary(array.nbytes)
                 if len(group) > 1 or not self._is_overwritten(first, array):
@@ -139,21 +145,34 @@ class Execution:
     def _bind(self, group: list[tuple[ArgInfo, Array]], buffer: Buffer) -> None:
         first, array = group[0]
         is_written = any(arg.written for arg, _ in group)
-        readings = {self.values[arg.ordinal].geometry if arg.image else arg.kind for arg, _ in group}
+        readings = {
+            self.values[arg.ordinal].geometry if arg.image else arg.kind for arg, _ in group
+        }
         if len(readings) > 1 and is_written and any(arg.image for arg, _ in group):
             names = " and ".join(f"'{arg.name}'" for arg, _ in group)
-            message = f"{names} are one array, seen in different ways, and the kernel writes it. Pass a copy."
+            message = (
+                f"{names} are one array, seen in different ways, and the kernel writes it. Pass a "
+                "copy."
+            )
             raise ArgumentError(message, first.name)
         by_reading: dict[object, Resource] = {None: buffer_resource(buffer, array.nbytes)}
         for arg, _ in group:
             reading = self.values[arg.ordinal].geometry if arg.image else None
             if reading not in by_reading:
-                by_reading[reading] = self._image(self.values[arg.ordinal], buffer, is_written, len(readings) > 1)
+                by_reading[reading] = self._image(
+                    self.values[arg.ordinal], buffer, is_written, len(readings) > 1
+                )
             self._resources[arg.ordinal] = by_reading[reading]
 
-    def _image(self, bound: BoundImage, buffer: Buffer, is_written: bool, is_shared: bool) -> Resource:
+    def _image(
+        self, bound: BoundImage, buffer: Buffer, is_written: bool, is_shared: bool
+    ) -> Resource:
         context, (image, geometry) = self.context, bound
-        if isinstance(image._array, DeviceArray) and image._is_resident and image._array._buffer is buffer:
+        if (
+            isinstance(image._array, DeviceArray)
+            and image._is_resident
+            and image._array._buffer is buffer
+        ):
             if is_shared:
                 image._save_texture()
             elif texture := image._resident_texture(geometry):
@@ -177,7 +196,9 @@ class Execution:
             return self._resources[source.ordinal]
         if source.kind == "sampler":
             is_normalized = source.ordinal in self.plan.executable.normalized_samplers
-            return self.context.textures.sampler(self.values[source.ordinal] | NORMALIZED_BIT * is_normalized)
+            return self.context.textures.sampler(
+                self.values[source.ordinal] | NORMALIZED_BIT * is_normalized
+            )
         return buffer_resource(self._temporary(4), 4)  # for a null pointer, which is never followed
 
     def descriptor_sets(self) -> list[vk.Handle | None]:
@@ -194,7 +215,9 @@ class Execution:
             found.append(sets)
         return found
 
-    def record(self, sets: Sequence[vk.Handle | None], before: Callable[[vk.Handle], None] | None = None) -> vk.Handle:
+    def record(
+        self, sets: Sequence[vk.Handle | None], before: Callable[[vk.Handle], None] | None = None
+    ) -> vk.Handle:
         """Record the dispatches, and return the command buffer."""
         return record_launch(self.kernel, self.plan, sets, self.values, before)
 
@@ -207,7 +230,10 @@ class Execution:
         if not is_on_host and not self.kernel.printf_buffer:
             context.queue.submit_soon()
             return
-        landings = [array if array.flags.c_contiguous else np.empty(array.shape, array.dtype) for _, array in self._results]
+        landings = [
+            array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
+            for _, array in self._results
+        ]
         buffers = (buffer for buffer, _ in self._results)
         context.transfers.download(list(zip(buffers, map(as_bytes, landings), strict=True)))
         for (_, array), landing in zip(self._results, landings, strict=True):
@@ -224,7 +250,9 @@ class Execution:
         download([(buffer, as_bytes(counter))])
         words = np.empty(min(int(counter[0]) + 1, printf.size // 4), np.uint32)
         download([(buffer, as_bytes(words))])
-        sys.stdout.write(printed_text(printf, words[1:], int(counter[0]), self.plan.executable.printf_has_ids))
+        sys.stdout.write(
+            printed_text(printf, words[1:], int(counter[0]), self.plan.executable.printf_has_ids)
+        )
 
     def release(self) -> None:
         while self._releases:
@@ -242,14 +270,20 @@ def record_launch(
     if kernel.value_buffers or kernel.printf_buffer:
         commands = context.queue.step()
         for buffer, size, args in kernel.value_buffers:
-            context.api.CmdUpdateBuffer(commands, buffer.handle, 0, size, _with_values(bytes(size), args, values))
+            context.api.CmdUpdateBuffer(
+                commands, buffer.handle, 0, size, _with_values(bytes(size), args, values)
+            )
         if kernel.printf_buffer:
             context.api.CmdFillBuffer(commands, kernel.printf_buffer.handle, 0, 4, 0)
-    for index, ((pipeline, groups, block), own_sets) in enumerate(zip(plan.steps, sets, strict=True)):
+    for index, ((pipeline, groups, block), own_sets) in enumerate(
+        zip(plan.steps, sets, strict=True)
+    ):
         commands = context.queue.step()
         if before and not index:
             before(commands)
-        context.dispatch(commands, pipeline, own_sets, _with_values(block, kernel.pushed_args, values), groups)
+        context.dispatch(
+            commands, pipeline, own_sets, _with_values(block, kernel.pushed_args, values), groups
+        )
     return commands
 
 

@@ -39,10 +39,15 @@ class Sampler:
     def __post_init__(self) -> None:
         for name, choices in (("addressing", ADDRESSING_BITS), ("filter", FILTER_BITS)):
             if getattr(self, name) not in tuple(choices):
-                message = f"A sampler's {name} is one of {', '.join(choices)}; got {getattr(self, name)!r}."
+                message = (
+                    f"A sampler's {name} is one of {', '.join(choices)}; got "
+                    f"{getattr(self, name)!r}."
+                )
                 raise ArgumentError(message, name)
         if "repeat" in self.addressing and not self.normalized:
-            raise ArgumentError(f"addressing={self.addressing!r} needs normalized=True.", "addressing")
+            raise ArgumentError(
+                f"addressing={self.addressing!r} needs normalized=True.", "addressing"
+            )
 
 
 def sampler_mask(sampler: Sampler) -> int:
@@ -150,7 +155,7 @@ class Image:
 
 
 @overload
-def to_device(array: Image) -> Image: ...  # type: ignore[overload-overlap]
+def to_device(array: Image) -> Image: ...
 @overload
 def to_device(array: ArrayLike) -> DeviceArray: ...
 def to_device(array: ArrayLike | Image) -> DeviceArray | Image:
@@ -168,7 +173,10 @@ def image_geometry(arg: ArgInfo, image: Image) -> Geometry:
 
     def refuse(takes: str, fix: str = "") -> ArgumentError:
         got = f"{image.dtype} of shape {shape}{', normalized' * image.normalized}"
-        return ArgumentError(f"'{arg.name}' is {arg.type_name} and takes {takes}; it got {got}. {fix}".strip(), arg.name)
+        return ArgumentError(
+            f"'{arg.name}' is {arg.type_name} and takes {takes}; it got {got}. {fix}".strip(),
+            arg.name,
+        )
 
     axes = ["layers"] * info.arrayed + ["depth", "height", "width"][-info.dim :]
     if len(shape) not in (len(axes), len(axes) + 1):

@@ -71,7 +71,9 @@ class Launch:
     def __repr__(self) -> str:
         lines = [f"{self.kernel_name} over {self.global_size}"]
         for name, value in self.outputs.items():
-            lines.append(f"{name} = {np.array2string(value, threshold=100, prefix=f'{name} = ') if isinstance(value, np.ndarray) else value}")
+            if isinstance(value, np.ndarray):
+                value = np.array2string(value, threshold=100, prefix=f"{name} = ")
+            lines.append(f"{name} = {value}")
         return "\n".join(lines)
 
 
@@ -113,7 +115,9 @@ class Launcher:
             return time_execution(execution) if execution else Benchmark((0.0,))
 
     @contextmanager
-    def _execution(self, args: Sequence[Any], sizes: Sizes) -> Iterator[tuple[Execution | None, tuple[int, ...]]]:
+    def _execution(
+        self, args: Sequence[Any], sizes: Sizes
+    ) -> Iterator[tuple[Execution | None, tuple[int, ...]]]:
         """Holds the device's lock. There is nothing to execute for an empty range."""
         values = [check(value) for check, value in zip(self._checkers, args, strict=True)]
         global_size, local_size, offset = map(read_size, _SIZE_NAMES, sizes)
@@ -138,12 +142,16 @@ class Launcher:
             tuple((ordinal, values[ordinal]) for ordinal in self._locals),
             tuple(arg.ordinal for arg in self._memories if values[arg.ordinal] is None),
             _aliases(arrays, owners),
-            tuple((arg.ordinal, values[arg.ordinal].geometry.format) for arg, _ in arrays if arg.image),
+            tuple(
+                (arg.ordinal, values[arg.ordinal].geometry.format) for arg, _ in arrays if arg.image
+            ),
             tuple((ordinal, values[ordinal]) for ordinal in self._samplers),
         )
         with context:
             if context not in self._on_devices:
-                self._on_devices[context] = DeviceKernel(context, self._program, self._kernel, self._build, self._may_pad)
+                self._on_devices[context] = DeviceKernel(
+                    context, self._program, self._kernel, self._build, self._may_pad
+                )
             kernel = self._on_devices[context]
             execution = Execution(kernel, kernel.plan(shape), values, arrays, owners)
             try:
@@ -156,7 +164,10 @@ class Launcher:
         homes = {array._context: arg for arg, array in arrays if isinstance(array, DeviceArray)}
         if len(homes) > 1:
             places = " and ".join(f"'{arg.name}' is on {home.name}" for home, arg in homes.items())
-            raise ArgumentError(f"{places}, opened separately. Move one with clnb.to_device(array.get()).", list(homes.values())[1].name)
+            raise ArgumentError(
+                f"{places}, opened separately. Move one with clnb.to_device(array.get()).",
+                list(homes.values())[1].name,
+            )
         return next(iter(homes)) if homes else open_device(self._device)
 
     def _implied_size(self, values: Sequence[Checked]) -> tuple[int, ...]:
@@ -176,10 +187,14 @@ class Launcher:
         else:
             return (counts.popitem()[1],)
         example = "(width, height)" if self._kernel.usage.dimensions > 1 else "n"
-        raise ArgumentError(f"'{self._kernel.name}' needs global_size={example}, because {cause}.", "global_size")
+        raise ArgumentError(
+            f"'{self._kernel.name}' needs global_size={example}, because {cause}.", "global_size"
+        )
 
 
-def _aliases(arrays: Sequence[tuple[ArgInfo, Array]], owners: Sequence[int]) -> tuple[tuple[int, int], ...]:
+def _aliases(
+    arrays: Sequence[tuple[ArgInfo, Array]], owners: Sequence[int]
+) -> tuple[tuple[int, int], ...]:
     """Buffers that are the same memory as an earlier one. A writable one stands for its group."""
     groups: dict[int, list[ArgInfo]] = {}
     for (arg, _), owner in zip(arrays, owners, strict=True):

@@ -67,11 +67,15 @@ def _capacity(size: int) -> int:
     return power if power <= 1 << 20 else round_up(size, power // 16)
 
 
-def allocate(api: vk.Objects, adapter: Adapter, size: int, allowed: int, choices: tuple[int, ...]) -> Handle:
+def allocate(
+    api: vk.Objects, adapter: Adapter, size: int, allowed: int, choices: tuple[int, ...]
+) -> Handle:
     """Memory of an allowed type that has the first of these sets of properties that any has."""
     types = adapter.memory.memoryTypes
     usable = [index for index in range(adapter.memory.memoryTypeCount) if allowed >> index & 1]
-    index = next((i for flags in choices for i in usable if types[i].propertyFlags & flags == flags), None)
+    index = next(
+        (i for flags in choices for i in usable if types[i].propertyFlags & flags == flags), None
+    )
     if index is None:
         raise DeviceError(f"{adapter.name} has no suitable kind of memory.")
     heap_bytes = adapter.memory.memoryHeaps[types[index].heapIndex].size
@@ -87,7 +91,9 @@ def allocate(api: vk.Objects, adapter: Adapter, size: int, allowed: int, choices
 
 
 class BufferPool:
-    def __init__(self, adapter: Adapter, queue: Queue, choices: tuple[int, ...], kept_bytes: int) -> None:
+    def __init__(
+        self, adapter: Adapter, queue: Queue, choices: tuple[int, ...], kept_bytes: int
+    ) -> None:
         self._adapter = adapter
         self._queue = queue
         self._choices = choices
@@ -140,7 +146,9 @@ class BufferPool:
         slabs = self._open_slabs[capacity]
         try:
             if not slabs:
-                slabs.append(self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits))
+                slabs.append(
+                    self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits)
+                )
         except DeviceError:
             api.destroy("Buffer", handle)
             raise

@@ -78,14 +78,18 @@ class Pipeline:
                 if slot.descriptor_set == index
             ]
             listed = vk.array("VkDescriptorSetLayoutBinding", bindings)
-            layouts.append(self._create("DescriptorSetLayout", bindingCount=len(bindings), pBindings=listed))
+            layouts.append(
+                self._create("DescriptorSetLayout", bindingCount=len(bindings), pBindings=listed)
+            )
         self._set_layouts = vk.array("VkDescriptorSetLayout", layouts)
         self.layout = self._create(
             "PipelineLayout",
             setLayoutCount=len(layouts),
             pSetLayouts=self._set_layouts,
             pushConstantRangeCount=push_constant_bytes > 0,
-            pPushConstantRanges=vk.array("VkPushConstantRange", [(COMPUTE, 0, push_constant_bytes)]),
+            pPushConstantRanges=vk.array(
+                "VkPushConstantRange", [(COMPUTE, 0, push_constant_bytes)]
+            ),
         )
         if self.slots:
             types = [DESCRIPTOR_TYPES[slot.kind] for slot in self.slots]
@@ -97,11 +101,15 @@ class Pipeline:
                 pPoolSizes=vk.array("VkDescriptorPoolSize", sizes),
             )
 
-    def _create_pipeline(self, spirv: bytes, entry_point: str, constants: Mapping[int, int]) -> None:
+    def _create_pipeline(
+        self, spirv: bytes, entry_point: str, constants: Mapping[int, int]
+    ) -> None:
         api = self.api
         code = vk.ffi.from_buffer("uint32_t[]", spirv)
         module = api.create("ShaderModule", codeSize=len(spirv), pCode=code)
-        entries = vk.array("VkSpecializationMapEntry", [(id, 4 * i, 4) for i, id in enumerate(constants)])
+        entries = vk.array(
+            "VkSpecializationMapEntry", [(id, 4 * i, 4) for i, id in enumerate(constants)]
+        )
         data = vk.ffi.new("char[]", struct.pack(f"<{len(constants)}I", *constants.values()))
         specialization = vk.new(
             "SpecializationInfo",
@@ -158,7 +166,9 @@ class Pipeline:
             }
             for slot, detail in zip(self.slots, details, strict=True)
         ]
-        api.UpdateDescriptorSets(api.device, len(writes), vk.array("VkWriteDescriptorSet", writes), 0, NULL)
+        api.UpdateDescriptorSets(
+            api.device, len(writes), vk.array("VkWriteDescriptorSet", writes), 0, NULL
+        )
         self._sets[key] = sets
         return sets
 
@@ -170,5 +180,11 @@ def _describe(slot: Slot, resource: Resource) -> dict[str, Handle]:
         return {"pImageInfo": vk.new("DescriptorImageInfo", sampler=resource.handle)}
     if slot.kind.endswith("image"):
         general = c.VK_IMAGE_LAYOUT_GENERAL
-        return {"pImageInfo": vk.new("DescriptorImageInfo", imageView=resource.handle, imageLayout=general)}
-    return {"pBufferInfo": vk.new("DescriptorBufferInfo", buffer=resource.handle, range=resource.size)}
+        return {
+            "pImageInfo": vk.new(
+                "DescriptorImageInfo", imageView=resource.handle, imageLayout=general
+            )
+        }
+    return {
+        "pBufferInfo": vk.new("DescriptorBufferInfo", buffer=resource.handle, range=resource.size)
+    }

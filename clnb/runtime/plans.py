@@ -95,7 +95,9 @@ class DeviceKernel:
         context = self.context
         for pipeline, _ in self._pipelines.values():
             context.released.append(partial(context.queue.when_done, pipeline.close))
-        context.released.extend(partial(context.buffers.give_back, each) for each in self._own_buffers)
+        context.released.extend(
+            partial(context.buffers.give_back, each) for each in self._own_buffers
+        )
 
     def _add(self, slot: Slot, source: ArgInfo | Resource) -> None:
         self.slots.append(slot)
@@ -126,29 +128,50 @@ class DeviceKernel:
                 self._add(Slot(each.descriptor_set, each.binding, "sampler"), sampler)
         if tables := program.constant_data:
             data = np.frombuffer(bytes.fromhex(tables.hexbytes), np.uint8)
-            buffer = self._add_own_buffer(Slot(tables.descriptor_set, tables.binding, tables.kind), len(data))
+            buffer = self._add_own_buffer(
+                Slot(tables.descriptor_set, tables.binding, tables.kind), len(data)
+            )
             self.context.transfers.upload([(buffer, data)])
         if kernel.usage.prints and (printf := program.printf):
-            self._require("a printf buffer of", printf.size, "bytes", self.context.limits.buffer_bytes)
+            self._require(
+                "a printf buffer of", printf.size, "bytes", self.context.limits.buffer_bytes
+            )
             slot = Slot(printf.descriptor_set, printf.binding, "buffer")
             self.printf_buffer = self._add_own_buffer(slot, printf.size)
 
     def _require(self, before: str, amount: int, what: str, limit: int, advice: str = "") -> None:
         if amount > limit:
             need = f"{before} {amount:,} {what}".strip()
-            message = f"'{self.kernel.name}' needs {need}, and {self.context.name} allows {limit:,}. {advice}"
+            message = (
+                f"'{self.kernel.name}' needs {need}, and {self.context.name} allows {limit:,}. "
+                f"{advice}"
+            )
             raise DeviceError(message.strip())
 
     def _check_slots(self) -> None:
         limits, kinds = self.context.limits, [slot.kind for slot in self.slots]
         own = self.context.adapter.properties.limits
         sets = max((slot.descriptor_set + 1 for slot in self.slots), default=0)
-        self._require("", sets, "descriptor sets", limits.descriptor_sets, "Drop -distinct-kernel-descriptor-sets.")
+        self._require(
+            "",
+            sets,
+            "descriptor sets",
+            limits.descriptor_sets,
+            "Drop -distinct-kernel-descriptor-sets.",
+        )
         for what, counted, limit in (
             ("storage buffers", ("buffer", "pod"), limits.storage_buffers),
             ("uniform buffers", ("buffer_ubo", "pod_ubo"), limits.uniform_buffers),
-            ("images to read", ("ro_image", "uniform_texel_buffer"), own.maxPerStageDescriptorSampledImages),
-            ("images to write", ("wo_image", "storage_texel_buffer"), own.maxPerStageDescriptorStorageImages),
+            (
+                "images to read",
+                ("ro_image", "uniform_texel_buffer"),
+                own.maxPerStageDescriptorSampledImages,
+            ),
+            (
+                "images to write",
+                ("wo_image", "storage_texel_buffer"),
+                own.maxPerStageDescriptorStorageImages,
+            ),
             ("samplers", ("sampler",), own.maxPerStageDescriptorSamplers),
         ):
             self._require("", sum(map(kinds.count, counted)), what, limit, "Pass fewer.")
@@ -169,7 +192,9 @@ class DeviceKernel:
     def _make_plan(self, shape: Shape) -> Plan:
         context, kernel = self.context, self.kernel
         range = plan_range(kernel, *shape[:3], context.limits, context.name, self._may_pad)
-        local_bytes = kernel.usage.local_bytes + sum(round_up(size, 4) for _, size in shape.local_bytes)
+        local_bytes = kernel.usage.local_bytes + sum(
+            round_up(size, 4) for _, size in shape.local_bytes
+        )
         advice = "Use smaller tiles, or a smaller clnb.Local."
         self._require("", local_bytes, "bytes of local memory", context.limits.local_bytes, advice)
         steps = []
@@ -191,8 +216,12 @@ class DeviceKernel:
             try:
                 pipeline, executable = self._pipeline(variant)
             except NoRoomForRange:
-                pipeline, executable = self._pipeline(replace(variant, range_constants=tuple(values.items())))
-            steps.append(Step(pipeline, dispatch.group_counts, _push_constants(executable, values, shape)))
+                pipeline, executable = self._pipeline(
+                    replace(variant, range_constants=tuple(values.items()))
+                )
+            steps.append(
+                Step(pipeline, dispatch.group_counts, _push_constants(executable, values, shape))
+            )
         return Plan(range, steps, executable)
 
     def _pipeline(self, variant: Variant) -> tuple[Pipeline, Executable]:

@@ -9,7 +9,9 @@ from clnb.interface.printf_formats import fill_in
 from clnb.interface.records import PrintfBuffer
 
 
-def printed_text(printf: PrintfBuffer, words: NDArray[np.uint32], asked_words: int, has_ids: bool) -> str:
+def printed_text(
+    printf: PrintfBuffer, words: NDArray[np.uint32], asked_words: int, has_ids: bool
+) -> str:
     """`words` follow the buffer's counter. With ids, the text is in work-item order."""
     formats, data, at = printf.formats, words.tobytes(), 0
     records = []
@@ -22,7 +24,9 @@ def printed_text(printf: PrintfBuffer, words: NDArray[np.uint32], asked_words: i
         if end + 3 * has_ids > len(words):
             break
         work_item = words[end : end + 3 * has_ids].tolist()[::-1]
-        records.append((work_item, fill_in(format.text, arguments, lambda id: formats[id % len(formats)].text)))
+        records.append(
+            (work_item, fill_in(format.text, arguments, lambda id: formats[id % len(formats)].text))
+        )
         at = end + 3 * has_ids
     records.sort(key=lambda record: record[0])  # stable, so each work-item's own order holds
     text = "".join(line for _, line in records)
@@ -30,7 +34,8 @@ def printed_text(printf: PrintfBuffer, words: NDArray[np.uint32], asked_words: i
         lost = 4 * (asked_words - at)
         calls = f", about {round((asked_words - at) * len(records) / at):,} calls," if at else ""
         text += (
-            f"\n[printf: the buffer of {printf.size:,} bytes filled, and {lost:,} bytes{calls} were "
+            f"\n[printf: the buffer of {printf.size:,} bytes filled, and {lost:,} bytes{calls} "
+            "were "
             "lost. Print less, or build with -printf-buffer-size=BYTES.]\n"
         )
     return text

@@ -43,7 +43,12 @@ def _module() -> bytes:
         *((71, words, 6, 4), (72, block, 0, 35, 0), (71, block, 2)),  # stride, offset, Block
         *((71, data, 34, 0), (71, data, 33, 0), (71, fused, 42)),  # set, binding, NoContraction
         *((19, void), (33, signature, void), (20, boolean), (21, uint, 32, 0), (22, real, 32)),
-        *((29, words, uint), (30, block, words), (32, to_block, 12, block), (32, to_word, 12, uint)),
+        *(
+            (29, words, uint),
+            (30, block, words),
+            (32, to_block, 12, block),
+            (32, to_word, 12, uint),
+        ),
         *((59, to_block, data, 12), (43, real, minus_one, 0xBF800000)),  # variable, constants
         *((43, uint, zero, 0), (43, uint, one, 1), (43, uint, three, 3)),
         *((54, void, main, 0, signature), (248, entry)),
@@ -67,7 +72,9 @@ def probe(context: DeviceContext) -> Findings:
     """Run once for each driver; the answer is kept in the cache folder."""
     properties = context.adapter.properties
     identity = context.adapter.name, properties.driverVersion, list(properties.pipelineCacheUUID)
-    stored = cache_folder() / f"probe-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.json"
+    stored = (
+        cache_folder() / f"probe-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.json"
+    )
     with contextlib.suppress(OSError, ValueError, TypeError):
         return Findings(*json.loads(stored.read_bytes()))
     findings = run_probe(context)

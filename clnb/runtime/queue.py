@@ -49,9 +49,15 @@ class Queue:
         self._handle = handle[0]
         flags = c.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
         self._pool = api.create("CommandPool", flags=flags, queueFamilyIndex=family)
-        self._begin = vk.new("CommandBufferBeginInfo", flags=c.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
-        self._between = vk.new("MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES)
-        self._to_host = vk.new("MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_HOST_READ_BIT)
+        self._begin = vk.new(
+            "CommandBufferBeginInfo", flags=c.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        )
+        self._between = vk.new(
+            "MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES
+        )
+        self._to_host = vk.new(
+            "MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_HOST_READ_BIT
+        )
         self._open: _Batch | None = None
         self._in_flight: deque[_Batch] = deque()
         self._spare: list[_Batch] = []
@@ -62,7 +68,9 @@ class Queue:
         """The command buffer in which to record commands that may run side by side."""
         batch = self._open or self._start_batch()
         batch.steps += 1
-        self.api.CmdPipelineBarrier(batch.commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL)
+        self.api.CmdPipelineBarrier(
+            batch.commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL
+        )
         return batch.commands
 
     def _start_batch(self) -> _Batch:
@@ -87,7 +95,10 @@ class Queue:
         api.CmdPipelineBarrier(batch.commands, _STAGES, host, 0, 1, self._to_host, 0, NULL, 0, NULL)
         self._open = None
         self._in_flight.append(batch)
-        self._check(api.EndCommandBuffer(batch.commands) or api.QueueSubmit(self._handle, 1, batch.submission, batch.fence))
+        self._check(
+            api.EndCommandBuffer(batch.commands)
+            or api.QueueSubmit(self._handle, 1, batch.submission, batch.fence)
+        )
 
     def submit_soon(self) -> None:
         """Submit now if the device has nothing to do. Otherwise let more steps join the batch."""
@@ -129,7 +140,11 @@ class Queue:
         while self.completed < number:
             batch, status = self._in_flight[0], c.VK_NOT_READY
             if self._spins:
-                poll, fence, deadline = api.GetFenceStatus, batch.fence, time.perf_counter() + _SPIN_S
+                poll, fence, deadline = (
+                    api.GetFenceStatus,
+                    batch.fence,
+                    time.perf_counter() + _SPIN_S,
+                )
                 while (status := poll(device, fence)) > 0 and time.perf_counter() < deadline:
                     pass
             while status > 0:
@@ -140,7 +155,9 @@ class Queue:
     def is_idle_within(self, seconds: float) -> bool:
         self.submit()
         if self._in_flight:
-            self.api.WaitForFences(self.api.device, 1, self._in_flight[-1].fences, 1, int(seconds * 1e9))
+            self.api.WaitForFences(
+                self.api.device, 1, self._in_flight[-1].fences, 1, int(seconds * 1e9)
+            )
             self._collect()
         return not self._in_flight
 

@@ -65,13 +65,19 @@ def read_size(name: str, value: Any) -> tuple[int, ...] | None:
     if value is None:
         return None
     try:
-        sizes = tuple(map(operator.index, value if getattr(value, "ndim", hasattr(value, "__len__")) else [value]))
+        sizes = tuple(
+            map(
+                operator.index,
+                value if getattr(value, "ndim", hasattr(value, "__len__")) else [value],
+            )
+        )
     except TypeError:
         sizes = ()
     least = int(name == "local_size")
     if not 1 <= len(sizes) <= 3 or min(sizes) < least:
         raise ArgumentError(
-            f"{name} takes a whole number of at least {least}, or a tuple of one to three; it got {describe(value)}.",
+            f"{name} takes a whole number of at least {least}, or a tuple of one to three; it got "
+            f"{describe(value)}.",
             name,
         )
     return sizes
@@ -89,16 +95,25 @@ def plan_range(
     rank = len(global_size)
     for name, sizes in (("local_size", local_size), ("global_offset", offset)):
         if sizes and len(sizes) != rank:
-            message = f"{name} is {sizes} and global_size is {global_size}: they need equally many dimensions."
+            message = (
+                f"{name} is {sizes} and global_size is {global_size}: they need equally many "
+                "dimensions."
+            )
             raise ArgumentError(message, name)
     size, start = _three(global_size), _three(offset or (0,), 0)
     if max(map(operator.add, size, start)) > _SIZE_T_MAX:
-        message = f"The range ends past {_SIZE_T_MAX:,}, the largest size_t. Use a second dimension, or a loop."
+        message = (
+            f"The range ends past {_SIZE_T_MAX:,}, the largest size_t. Use a second dimension, or "
+            "a loop."
+        )
         raise ArgumentError(message, "global_size")
 
     required, padded = kernel.required_size, False
     if required and local_size and _three(local_size) != required:
-        message = f"'{kernel.name}' requires work-groups of {required}, but local_size is {local_size}. Leave it out."
+        message = (
+            f"'{kernel.name}' requires work-groups of {required}, but local_size is {local_size}. "
+            "Leave it out."
+        )
         raise ArgumentError(message, "local_size")
     if local_size or required:
         local = required or _three(local_size or ())
@@ -108,7 +123,11 @@ def plan_range(
     else:
         local = _dividing_shape(size, limits)
     _check_group(local, limits, device_name)
-    if not padded and any(map(operator.mod, size, local)) and (not kernel.allows_partial_groups or max(local[rank:], default=1) > 1):
+    if (
+        not padded
+        and any(map(operator.mod, size, local))
+        and (not kernel.allows_partial_groups or max(local[rank:], default=1) > 1)
+    ):
         rounded = tuple(map(round_up, size, local))
         shown = max(rank, *(axis + 1 for axis in range(3) if local[axis] > 1), 1)
         raise ArgumentError(
@@ -118,13 +137,18 @@ def plan_range(
             "global_size" if required else "local_size",
         )
     whole = tuple(map(round_up, size, local)) if padded else size
-    axes = [list(itertools.islice(_runs(*each), _MAX_DISPATCHES + 1)) for each in zip(whole, local, limits.group_counts, strict=True)]
+    axes = [
+        list(itertools.islice(_runs(*each), _MAX_DISPATCHES + 1))
+        for each in zip(whole, local, limits.group_counts, strict=True)
+    ]
     if math.prod(map(len, axes)) > _MAX_DISPATCHES:
         raise DeviceError(
             f"The range {global_size} needs more than {_MAX_DISPATCHES:,} dispatches of up to "
             f"{limits.group_counts} groups on {device_name}. Use larger groups, or a smaller range."
         )
-    dispatches = [Dispatch(*map(_three, zip(*runs, strict=True))) for runs in itertools.product(*axes)]
+    dispatches = [
+        Dispatch(*map(_three, zip(*runs, strict=True))) for runs in itertools.product(*axes)
+    ]
     return Range(rank, size, local, start, padded, dispatches)
 
 
@@ -144,7 +168,9 @@ def _check_group(local: Size3, limits: Limits, device_name: str) -> None:
             f"allows {limits.group_size:,}. Use a smaller local_size."
         )
     if any(map(operator.gt, local, limits.group_shape)):
-        raise DeviceError(f"The work-group is {local}, and {device_name} allows {limits.group_shape} at most.")
+        raise DeviceError(
+            f"The work-group is {local}, and {device_name} allows {limits.group_shape} at most."
+        )
 
 
 def _fast_shape(size: Size3, limits: Limits) -> Size3:

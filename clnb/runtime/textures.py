@@ -17,7 +17,13 @@ from clnb.runtime.queue import Queue
 from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
 
-_NUMERIC_FORMATS = {"float": "SFLOAT", "unorm": "UNORM", "snorm": "SNORM", "int": "SINT", "uint": "UINT"}
+_NUMERIC_FORMATS = {
+    "float": "SFLOAT",
+    "unorm": "UNORM",
+    "snorm": "SNORM",
+    "int": "SINT",
+    "uint": "UINT",
+}
 _ADDRESS_MODES = {
     "none": c.VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
     "clamp_to_edge": c.VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
@@ -70,13 +76,23 @@ class Texture:
             memory = allocate(api, adapter, needs.size, needs.memoryTypeBits, (DEVICE_LOCAL, 0))
             owned.callback(api.destroy, "Memory", memory)
             vk.check(api.BindImageMemory(api.device, self._image, memory, 0), "bind memory")
-            view_type = getattr(c, f"VK_IMAGE_VIEW_TYPE_{geometry.dim}D{'_ARRAY' * geometry.arrayed}")
-            view = api.create("ImageView", image=self._image, viewType=view_type, format=format, subresourceRange=whole)
+            view_type = getattr(
+                c, f"VK_IMAGE_VIEW_TYPE_{geometry.dim}D{'_ARRAY' * geometry.arrayed}"
+            )
+            view = api.create(
+                "ImageView",
+                image=self._image,
+                viewType=view_type,
+                format=format,
+                subresourceRange=whole,
+            )
             owned.callback(api.destroy, "ImageView", view)
             self.close = owned.pop_all().close
         self.resource = Resource(("image", next(_serials)), view)
         self._region = vk.new(
-            "BufferImageCopy", imageSubresource=(_COLOR, 0, 0, geometry.layers), imageExtent=geometry.extent
+            "BufferImageCopy",
+            imageSubresource=(_COLOR, 0, 0, geometry.layers),
+            imageExtent=geometry.extent,
         )
         transition = vk.new(
             "ImageMemoryBarrier",
@@ -107,7 +123,9 @@ class Textures:
     def _features(self, format: ImageFormat, is_buffer: bool) -> int:
         properties = vk.new("FormatProperties")
         adapter = self._adapter
-        adapter.api.GetPhysicalDeviceFormatProperties(adapter.handle, _vulkan_format(format), properties)
+        adapter.api.GetPhysicalDeviceFormatProperties(
+            adapter.handle, _vulkan_format(format), properties
+        )
         return int(properties.bufferFeatures if is_buffer else properties.optimalTilingFeatures)
 
     def check(self, arg: ArgInfo, geometry: Geometry, is_filtered: bool) -> None:
@@ -126,14 +144,22 @@ class Textures:
         for is_used, feature in ((arg.read, "Read"), (arg.written, "Write")):
             name = f"shaderStorageImage{feature}WithoutFormat"
             if is_used and arg.access_qualifier != "read_only" and not adapter.has(name):
-                raise DeviceError(f"{start} lacks {name}, which a {arg.access_qualifier} image needs.")
-        longest = limits.maxTexelBufferElements if geometry.buffer else getattr(limits, f"maxImageDimension{geometry.dim}D")
+                raise DeviceError(
+                    f"{start} lacks {name}, which a {arg.access_qualifier} image needs."
+                )
+        longest = (
+            limits.maxTexelBufferElements
+            if geometry.buffer
+            else getattr(limits, f"maxImageDimension{geometry.dim}D")
+        )
         for size, limit, what in (
             (max(geometry.extent), longest, "texels along one side"),
             (geometry.layers, limits.maxImageArrayLayers, "layers"),
         ):
             if size > limit:
-                raise DeviceError(f"{start} allows {limit:,} {what}, and this image has {size:,}. Split it.")
+                raise DeviceError(
+                    f"{start} allows {limit:,} {what}, and this image has {size:,}. Split it."
+                )
 
     def take(self, geometry: Geometry) -> Texture:
         for texture in reversed(self._kept):
@@ -145,13 +171,17 @@ class Textures:
     def give_back(self, texture: Texture) -> None:
         kept = self._kept
         kept.append(texture)
-        while len(kept) > _KEPT_TEXTURES or sum(each.geometry.nbytes for each in kept) > _KEPT_BYTES:
+        while (
+            len(kept) > _KEPT_TEXTURES or sum(each.geometry.nbytes for each in kept) > _KEPT_BYTES
+        ):
             self._queue.when_done(kept.pop(0).close)
 
     def view_buffer(self, buffer: Buffer, geometry: Geometry) -> Resource:
         """A view that the caller destroys."""
         format = _vulkan_format(geometry.format)
-        view = self._queue.api.create("BufferView", buffer=buffer.handle, format=format, range=geometry.nbytes)
+        view = self._queue.api.create(
+            "BufferView", buffer=buffer.handle, format=format, range=geometry.nbytes
+        )
         return Resource(("view", next(_serials)), view)
 
     def sampler(self, mask: int) -> Resource:

@@ -28,8 +28,10 @@ class Benchmark:
         return statistics.median(self.samples)
 
     def __repr__(self) -> str:
-        low, middle, high = (f"{1e3 * t:.4g}" for t in (min(self.samples), self.seconds, max(self.samples)))
-        return f"<Benchmark: {middle} ms, the median of {len(self.samples)} runs from {low} to {high} ms>"
+        low, middle, high = (
+            f"{1e3 * t:.4g}" for t in (min(self.samples), self.seconds, max(self.samples))
+        )
+        return f"<Benchmark: {middle} ms, the median of {len(self.samples)} runs, {low} to {high}>"
 
 
 def time_execution(execution: Execution) -> Benchmark:
@@ -64,7 +66,10 @@ def time_execution(execution: Execution) -> Benchmark:
             api.CmdWriteTimestamp(execution.record(sets, start_clock), end, pool, 1)
             queue.wait()
             flags = c.VK_QUERY_RESULT_64_BIT | c.VK_QUERY_RESULT_WAIT_BIT
-            vk.check(api.GetQueryPoolResults(api.device, pool, 0, 2, 16, ticks, 8, flags), "read the clock")
+            vk.check(
+                api.GetQueryPoolResults(api.device, pool, 0, 2, 16, ticks, 8, flags),
+                "read the clock",
+            )
             elapsed = (ticks[1] - ticks[0]) % 2**adapter.timestamp_bits
             samples.append(elapsed * adapter.properties.limits.timestampPeriod * 1e-9)
     finally:

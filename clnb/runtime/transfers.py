@@ -48,7 +48,15 @@ class Transfers:
     def _threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(min(os.cpu_count() or 1, 12), "clnb-copy")
 
-    def copy(self, commands: vk.Handle, target: Buffer, source: Buffer, size: int, to: int = 0, at: int = 0) -> None:
+    def copy(
+        self,
+        commands: vk.Handle,
+        target: Buffer,
+        source: Buffer,
+        size: int,
+        to: int = 0,
+        at: int = 0,
+    ) -> None:
         region = self._region
         region.srcOffset, region.dstOffset, region.size = at, to, size
         self._queue.api.CmdCopyBuffer(commands, source.handle, target.handle, 1, region)
@@ -67,13 +75,18 @@ class Transfers:
             return
         if staging is None:
             queue.wait()
-            self._copy_on_host([(_view(buffer, at, len(data)), data) for buffer, at, data in chunks])
+            self._copy_on_host(
+                [(_view(buffer, at, len(data)), data) for buffer, at, data in chunks]
+            )
             return
         for first in range(0, len(chunks), CHUNKS_IN_FLIGHT):
             if first:  # let the device take the last group while this one is filled
                 queue.submit()
                 queue.wait(queue.recorded - 1)
-            group = [(staging.take(len(c[2]), idle=True), *c) for c in chunks[first : first + CHUNKS_IN_FLIGHT]]
+            group = [
+                (staging.take(len(c[2]), idle=True), *c)
+                for c in chunks[first : first + CHUNKS_IN_FLIGHT]
+            ]
             self._copy_on_host([(_view(stage, 0, len(data)), data) for stage, _, _, data in group])
             commands = queue.step()
             for stage, buffer, at, data in group:
@@ -88,7 +101,9 @@ class Transfers:
         queue, staging, chunks = self._queue, self._staging, _chunks(transfers)
         if staging is None or not chunks:
             queue.wait()
-            self._copy_on_host([(data, _view(buffer, at, len(data))) for buffer, at, data in chunks])
+            self._copy_on_host(
+                [(data, _view(buffer, at, len(data))) for buffer, at, data in chunks]
+            )
             return
 
         def request(group: list[_Chunk]) -> tuple[int, list[tuple[Buffer, Bytes]]]:
@@ -97,7 +112,9 @@ class Transfers:
             for stage, (buffer, at, data) in zip(stages, group, strict=True):
                 self.copy(commands, stage, buffer, len(data), at=at)
             queue.submit()
-            return queue.recorded, [(stage, chunk[2]) for stage, chunk in zip(stages, group, strict=True)]
+            return queue.recorded, [
+                (stage, chunk[2]) for stage, chunk in zip(stages, group, strict=True)
+            ]
 
         size = CHUNKS_IN_FLIGHT // 2
         groups = deque(chunks[first : first + size] for first in range(0, len(chunks), size))

@@ -117,4 +117,6 @@ class Objects(Functions):
 
     def destroy(self, kind: str, handle: Handle) -> None:
         self.alive[kind] -= 1
-        getattr(self, "FreeMemory" if kind == "Memory" else f"Destroy{kind}")(self.device, handle, NULL)
+        getattr(self, "FreeMemory" if kind == "Memory" else f"Destroy{kind}")(
+            self.device, handle, NULL
+        )

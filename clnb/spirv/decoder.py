@@ -39,7 +39,9 @@ def decode(spirv: bytes) -> Iterator[Decoded]:
         if not length or position + length > len(words):
             raise compile_error(f"the SPIR-V module is cut off or damaged at word {position}")
         name = _NAMES.get(opcode, str(opcode))
-        yield Decoded(name, *_operands(name, words[position + 1 : position + length]), position, length)
+        yield Decoded(
+            name, *_operands(name, words[position + 1 : position + length]), position, length
+        )
         position += length
 
 

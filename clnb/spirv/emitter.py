@@ -27,7 +27,9 @@ class Emitter:
     def _write(self, function: Function) -> tuple[int, FunctionWriter]:
         """The function's id, and a writer that knows all that it and its callees use."""
         if function not in self._written:
-            writer = FunctionWriter(self._variables, lambda f: self._written[f][0], self._with_lines)
+            writer = FunctionWriter(
+                self._variables, lambda f: self._written[f][0], self._with_lines
+            )
             for callee in function.callees():
                 _, other = self._write(callee)
                 writer.global_variables |= other.global_variables
@@ -48,7 +50,9 @@ class Emitter:
         model = ENUMS["X"]["GLCompute"]
         module.entry_points.add("EntryPoint", model, id, *string(kernel.name), *listed)
         if local_size:
-            module.execution_modes.add("ExecutionMode", id, EXECUTION_MODES["LocalSize"], *local_size)
+            module.execution_modes.add(
+                "ExecutionMode", id, EXECUTION_MODES["LocalSize"], *local_size
+            )
         for mode, widths in self._float_modes.items():
             for width in sorted(writer.float_widths.intersection(widths)):
                 module.require(mode, "SPV_KHR_float_controls")

@@ -66,8 +66,8 @@ class FunctionWriter:
         parameters = [module.type(each.type) for each in function.parameters]
         head.add("Function", result, id, 0, module.shared_type("TypeFunction", result, *parameters))
         module.name(id, function.name)
-        for each in (*function.parameters, *function.blocks):
-            self._ids[each] = module.new_id()
+        self._ids.update({each: module.new_id() for each in function.parameters})
+        self._ids.update({each: module.new_id() for each in function.blocks})
         for parameter, type in zip(function.parameters, parameters, strict=True):
             head.add("FunctionParameter", type, self._ids[parameter])
         for block in function.blocks:
@@ -110,7 +110,9 @@ class FunctionWriter:
 
     def _op(self, name: str, type: Type | int, *operands: int) -> int:
         id = self.module.new_id()
-        self._code.add(name, type if isinstance(type, int) else self.module.type(type), id, *operands)
+        self._code.add(
+            name, type if isinstance(type, int) else self.module.type(type), id, *operands
+        )
         return id
 
     def _terminator(self, block: Block, instruction: Instruction) -> None:
@@ -128,7 +130,9 @@ class FunctionWriter:
                 code.add("BranchConditional", *operands, *targets)
             case Op.SWITCH:
                 cases = zip(instruction.detail, targets[1:], strict=True)
-                code.add("Switch", *operands, targets[0], *(word for case in cases for word in case))
+                code.add(
+                    "Switch", *operands, targets[0], *(word for case in cases for word in case)
+                )
             case Op.RETURN:
                 code.add("ReturnValue" if operands else "Return", *operands)
             case _:
@@ -208,7 +212,11 @@ class FunctionWriter:
         assert isinstance(variable, Variable)
         if variable.element is I64:
             self.module.require("Int64Atomics")
-        orders = {"load": [_ACQUIRE], "store": [_RELEASE], "compare_exchange": [_ACQUIRE_RELEASE, _ACQUIRE]}
+        orders = {
+            "load": [_ACQUIRE],
+            "store": [_RELEASE],
+            "compare_exchange": [_ACQUIRE_RELEASE, _ACQUIRE],
+        }
         semantics = [
             order | _BUFFER_MEMORY | _WORKGROUP_MEMORY if atomic.is_ordered else 0
             for order in orders.get(atomic.operation, [_ACQUIRE_RELEASE])
@@ -231,7 +239,9 @@ class FunctionWriter:
         memory |= _WORKGROUP_MEMORY * (fence.local_memory or not memory)
         if fence.scope == "sub_group":
             self.variables.require_subgroups()
-        scope, semantics = map(self.module.constant, (_SCOPES[fence.scope], memory | _ACQUIRE_RELEASE))
+        scope, semantics = map(
+            self.module.constant, (_SCOPES[fence.scope], memory | _ACQUIRE_RELEASE)
+        )
         if instruction.op is Op.BARRIER:
             self._code.add("ControlBarrier", scope, scope, semantics)
         else:
@@ -255,7 +265,11 @@ class FunctionWriter:
         assert variable.image
         image = variable.image
         handle = self._op("Load", self.variables.image_type(image), self._id(variable))
-        return image, handle, self.module.shared_type("TypeVector", self.variables.texel_scalar(image), 4)
+        return (
+            image,
+            handle,
+            self.module.shared_type("TypeVector", self.variables.texel_scalar(image), 4),
+        )
 
     def _lod(self, image: ImageInfo) -> list[int]:
         return [self.module.constant(0)] if image.sampled and not image.buffer else []
@@ -264,10 +278,14 @@ class FunctionWriter:
         module, (image, handle, texel) = self.module, self._image(instruction)
         where = self._id(instruction.operands[-1])
         if instruction.op is Op.TEXEL_SAMPLE:
-            sampler = self._op("Load", module.shared_type("TypeSampler"), self._id(instruction.operands[1]))
+            sampler = self._op(
+                "Load", module.shared_type("TypeSampler"), self._id(instruction.operands[1])
+            )
             pair = module.shared_type("TypeSampledImage", self.variables.image_type(image))
             both = self._op("SampledImage", pair, handle, sampler)
-            id = self._op("ImageSampleExplicitLod", texel, both, where, _LOD, module.constant(0, F32))
+            id = self._op(
+                "ImageSampleExplicitLod", texel, both, where, _LOD, module.constant(0, F32)
+            )
         elif image.sampled:
             lod = self._lod(image)
             id = self._op("ImageFetch", texel, handle, where, *[_LOD] * len(lod), *lod)
@@ -287,7 +305,9 @@ class FunctionWriter:
         image, handle, _ = self._image(instruction)
         self.module.require("ImageQuery")
         lod = self._lod(image)
-        return self._op("ImageQuerySizeLod" if lod else "ImageQuerySize", instruction.type, handle, *lod)
+        return self._op(
+            "ImageQuerySizeLod" if lod else "ImageQuerySize", instruction.type, handle, *lod
+        )
 
 
 _WRITERS: dict[Op, Callable[[FunctionWriter, Instruction], int | None]] = {

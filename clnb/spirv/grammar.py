@@ -55,7 +55,8 @@ _INSTRUCTIONS = {
     "rin": "23 TypeVector 25 TypeImage",
     "rSi": "32 TypePointer",
     "rs": "7 String 11 ExtInstImport",
-    "i": "224 ControlBarrier MemoryBarrier 228 AtomicStore 249 Branch BranchConditional 254 ReturnValue",
+    "i": """224 ControlBarrier MemoryBarrier 228 AtomicStore 249 Branch BranchConditional
+        254 ReturnValue""",
     "in": "8 Line 247 SelectionMerge",
     "iin": "62 Store CopyMemory 246 LoopMerge",
     "iiini": "99 ImageWrite",

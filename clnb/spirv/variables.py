@@ -71,7 +71,11 @@ class Variables:
         if not isinstance(length, SpecLength):
             return module.constant(length)
         id = module.spec_constant(length.spec_id, 1)
-        steps = (("IMul", length.multiplier), ("IAdd", length.divisor - 1), ("UDiv", length.divisor))
+        steps = (
+            ("IMul", length.multiplier),
+            ("IAdd", length.divisor - 1),
+            ("UDiv", length.divisor),
+        )
         for name, number in steps if length.multiplier != length.divisor else ():
             operands = OPCODES[name], id, module.constant(number)
             id = module.shared_value("SpecConstantOp", module.type(I32), *operands)
@@ -85,7 +89,9 @@ class Variables:
             members = [(name, module.type(type), at) for name, type, at in variable.members]
         else:
             if variable.length:
-                array = module.own_type("TypeArray", module.type(element), self._length(variable.length))
+                array = module.own_type(
+                    "TypeArray", module.type(element), self._length(variable.length)
+                )
             else:
                 array = module.own_type("TypeRuntimeArray", module.type(element))
             module.decorate(array, "ArrayStride", element.size)

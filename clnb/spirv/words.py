@@ -8,7 +8,13 @@ from collections.abc import Hashable
 from clnb.ir.types import BOOL, I32, VOID, Type
 from clnb.spirv.grammar import CAPABILITIES, DECORATIONS, MAGIC, OPCODES, STORAGE_CLASSES
 
-_TYPE_CAPABILITIES = {"i8": "Int8", "i16": "Int16", "i64": "Int64", "f16": "Float16", "f64": "Float64"}
+_TYPE_CAPABILITIES = {
+    "i8": "Int8",
+    "i16": "Int16",
+    "i64": "Int64",
+    "f16": "Float16",
+    "f64": "Float64",
+}
 _MAX_STRING_BYTES = 4 * 65530
 
 
@@ -60,7 +66,9 @@ class ModuleWords:
     def decorate_member(self, id: int, member: int, decoration: str, *operands: int) -> None:
         self.decorations.add("MemberDecorate", id, member, DECORATIONS[decoration], *operands)
 
-    def _once(self, section: Section, name: str, before: tuple[int, ...], after: tuple[int, ...]) -> int:
+    def _once(
+        self, section: Section, name: str, before: tuple[int, ...], after: tuple[int, ...]
+    ) -> int:
         key = name, before, after
         if key not in self._ids:
             self._ids[key] = self.new_id()

@@ -40,7 +40,13 @@ SPEC_CONSTANT_RECORDS = {
     "SpecConstantGlobalOffset": ("global_offset_x", "global_offset_y", "global_offset_z"),
     "SpecConstantWorkDim": ("work_dim",),
 }
-ARGUMENT_INFO_QUERIES = ("NAME", "TYPE_NAME", "ADDRESS_QUALIFIER", "ACCESS_QUALIFIER", "TYPE_QUALIFIER")
+ARGUMENT_INFO_QUERIES = (
+    "NAME",
+    "TYPE_NAME",
+    "ADDRESS_QUALIFIER",
+    "ACCESS_QUALIFIER",
+    "TYPE_QUALIFIER",
+)
 
 
 class _Id(int):
@@ -56,16 +62,24 @@ class _Records:
     def add(self, name: str, *operands: int | str | None) -> _Id:
         module = self.module
         ids = [
-            module.string(each) if isinstance(each, str) else each if isinstance(each, _Id) else module.constant(each)
+            module.string(each)
+            if isinstance(each, str)
+            else each
+            if isinstance(each, _Id)
+            else module.constant(each)
             for each in operands
             if each is not None
         ]
         id = module.new_id()
-        module.reflection.add("ExtInst", module.type(VOID), id, self.instruction_set, REFLECTION[name], *ids)
+        module.reflection.add(
+            "ExtInst", module.type(VOID), id, self.instruction_set, REFLECTION[name], *ids
+        )
         return _Id(id)
 
 
-def write_reflection(module: ModuleWords, program: ProgramInterface, kernel_ids: Sequence[int]) -> None:
+def write_reflection(
+    module: ModuleWords, program: ProgramInterface, kernel_ids: Sequence[int]
+) -> None:
     has_sampler_masks = any(kernel.usage.samplers_on_3d for kernel in program.kernels)
     records = _Records(module, 6 if has_sampler_masks else 5)
     for entry in program.push_constants:
@@ -86,7 +100,9 @@ def write_reflection(module: ModuleWords, program: ProgramInterface, kernel_ids:
             records.add("PrintfInfo", id, format.text, *format.argument_sizes)
 
 
-def _write_kernel(records: _Records, kernel: KernelInterface, function: _Id, with_types: bool) -> None:
+def _write_kernel(
+    records: _Records, kernel: KernelInterface, function: _Id, with_types: bool
+) -> None:
     flags = int(kernel.usage.prints)
     own = records.add("Kernel", function, kernel.name, len(kernel.args), flags, kernel.attributes)
     if kernel.required_size:

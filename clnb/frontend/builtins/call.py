@@ -46,7 +46,9 @@ class Call:
         if told is not None and len(told) == len(self.types):
             return told
         return tuple(
-            MangledType(_PLAIN_NAMES.get(each.scalar.name, "int"), each.count, each.scalar is POINTER)
+            MangledType(
+                _PLAIN_NAMES.get(each.scalar.name, "int"), each.count, each.scalar is POINTER
+            )
             for each in self.types
         )
 

@@ -96,7 +96,9 @@ def _is_class(call: Call) -> list[Value]:
         # How many of these the magnitude reaches: subnormal, normal, infinite, either NaN.
         starts = (1, normal, infinity, infinity + 1, infinity + normal // 2)
         rank = reduce(build.add, (build.resize(build.compare("uge", size, s), I32) for s in starts))
-        position = build.select(is_negative(build, bits), build.sub(i32(5), rank), build.add(rank, 6))
+        position = build.select(
+            is_negative(build, bits), build.sub(i32(5), rank), build.add(rank, 6)
+        )
         position = build.select(build.compare("uge", rank, 4), build.sub(rank, 4), position)
         results.append(build.resize(build.lshr(mask, position), BOOL))
     return results
@@ -142,7 +144,9 @@ def _count(call: Call, kind: str) -> list[Value]:
             if kind == "pop":
                 total = build.add(total, build.emit(Op.BIT_COUNT, I32, (word,)))
                 continue
-            place = build.add(build.glsl("FindILsb" if kind == "tz" else "FindUMsb", word), 32 * index)
+            place = build.add(
+                build.glsl("FindILsb" if kind == "tz" else "FindUMsb", word), 32 * index
+            )
             count = place if kind == "tz" else build.sub(i32(width - 1), place)
             total = build.select(build.compare("ne", word, 0), count, total)
         results.append(build.resize(total, value.type))
@@ -209,7 +213,9 @@ def _saturating(call: Call, sign: str, name: str) -> list[Value]:
         limit: Value = Constant(type, -1 if name == "add" else 0)
         if sign == "s":
             largest = type.mask >> 1
-            limit = build.select(is_negative(build, a), Constant(type, ~largest), Constant(type, largest))
+            limit = build.select(
+                is_negative(build, a), Constant(type, ~largest), Constant(type, largest)
+            )
         results.append(build.select(overflowed, limit, result))
     return results
 
