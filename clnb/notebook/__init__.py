@@ -1,0 +1,1 @@
+"""What clnb shows and does in Jupyter. `import clnb` loads none of it."""

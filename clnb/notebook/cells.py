@@ -1,0 +1,99 @@
+"""Remember what each cell made, so that running it again can retire those things."""
+
+from __future__ import annotations
+
+import re
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from clnb.program import Kernel
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_KERNEL_HEAD = re.compile(r"\b(?:__kernel|kernel|spir_kernel)\b[^{;]*")
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+@dataclass
+class _Compile:
+    """One successful use of the magic. Its references are weak, so it keeps nothing alive."""
+
+    cell_id: str | None
+    run: int
+    names: frozenset[str]
+    kernels: weakref.WeakSet[Kernel]
+    widgets: weakref.WeakSet[Closable] = field(default_factory=weakref.WeakSet)
+
+
+class Cells:
+    """A cell is known by its id. Where the front end sends none, it is known by its kernels."""
+
+    def __init__(self) -> None:
+        self._cell_id: str | None = None
+        self._text = ""
+        self._run = 0
+        self._compiles: list[_Compile] = []
+        self._widgets: dict[str, weakref.WeakSet[Closable]] = {}
+
+    def start(self, info: Any) -> None:
+        """IPython's pre_run_cell event."""
+        self._cell_id, self._text = info.cell_id, info.raw_cell or ""
+        self._run += 1
+        if self._cell_id:
+            _close(self._widgets.pop(self._cell_id, ()))
+
+    def finish(self, result: Any) -> None:
+        """IPython's post_run_cell event."""
+        self._cell_id, self._text = None, ""
+
+    def lines_above_body(self) -> int:
+        """The magic's own line, and any blank lines or other magics above it."""
+        lines = enumerate(self._text.splitlines(), 1)
+        return next((n for n, line in lines if line.lstrip().startswith("%%clkernel")), 1)
+
+    def close_on_rerun(self, widget: Closable) -> None:
+        if self._cell_id:
+            self._widgets.setdefault(self._cell_id, weakref.WeakSet()).add(widget)
+
+    def compiled(self, kernels: Iterable[Kernel], widget: Closable | None) -> None:
+        alive = weakref.WeakSet(kernels)
+        new = _Compile(self._cell_id, self._run, frozenset(k.name for k in alive), alive)
+        if widget:
+            new.widgets.add(widget)
+        for old in self._earlier(new.names):
+            _close(old.widgets)
+            # A kernel kept under another name works again, as if no attempt had failed.
+            for kernel in old.kernels:
+                kernel._out_of_date = ""
+            old.kernels.clear()
+        self._compiles = [each for each in self._compiles if each.kernels] + [new]
+
+    def failed(self, source: str) -> None:
+        code = _COMMENT.sub(" ", source)
+        names = set(re.findall(r"(\w+)\s*\(", " ".join(_KERNEL_HEAD.findall(code))))
+        # The mistake may be in the very word `kernel`.
+        for old in self._earlier(names or set(re.findall(r"(\w+)\s*\(", code))):
+            _close(old.widgets)
+            for kernel in old.kernels:
+                kernel._out_of_date = (
+                    f"'{kernel.name}' is out of date: its cell has since failed to compile. "
+                    "Fix the cell and run it again."
+                )
+
+    def _earlier(self, names: Iterable[str]) -> list[_Compile]:
+        if self._cell_id:
+            same_cell = (each for each in self._compiles if each.cell_id == self._cell_id)
+            return [each for each in same_cell if each.run != self._run]
+        return [each for each in self._compiles if not each.names.isdisjoint(names)]
+
+
+def _close(widgets: Iterable[Closable]) -> None:
+    for widget in list(widgets):
+        widget.close()
+
+
+cells = Cells()

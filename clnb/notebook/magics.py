@@ -1,0 +1,125 @@
+"""`%%clkernel`, and the displays that `%load_ext clnb` switches on."""
+
+from __future__ import annotations
+
+import keyword
+import os
+import sys
+from types import CodeType
+from typing import Any
+
+from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
+from IPython.display import display
+
+from clnb.errors import ArgumentError, DeviceError, compile_error
+from clnb.interface.source import Source
+from clnb.notebook.cells import cells
+from clnb.notebook.magic_line import MagicLine, read_magic_line
+from clnb.notebook.results import launch_html
+from clnb.program import Program, build_program
+from clnb.runtime.devices import open_device
+from clnb.runtime.launcher import Launch
+from clnb.target import Target
+
+
+def load(shell: Any) -> None:
+    shell.register_magics(KernelMagics)
+    for event, callback in (("pre_run_cell", cells.start), ("post_run_cell", cells.finish)):
+        if callback not in shell.events.callbacks[event]:
+            shell.events.register(event, callback)
+    shell.display_formatter.formatters["text/html"].for_type(Launch, launch_html)
+
+
+@magics_class
+class KernelMagics(Magics):
+    shell: Any
+
+    @no_var_expand
+    @cell_magic
+    def clkernel(self, line: str, cell: str) -> None:
+        """Compile the cell as OpenCL C, and bind each kernel to its own name.
+
+        Usage::
+
+            %%clkernel [options]
+            kernel void saxpy(global float* y, global const float* x, float a) {
+                size_t i = get_global_id(0);
+                y[i] += a * x[i];
+            }
+
+        Then `saxpy(y, x, 2.0)` runs it, and updates the numpy array y in place.
+
+        Options::
+
+            -o, --options "..."  Build options. Bare ones, such as -DN=4, -I dir or
+                                 -cl-fast-relaxed-math, work too.
+            --name NAME          Also bind the Program to NAME.
+            --lang opencl|llvm   The cell's language; opencl by default.
+            --run "EXPR"         Evaluate a Python expression afterwards, and show its result.
+            --check              Report accesses that are out of bounds.
+            --check all          Also report races, divergent barriers and unwritten local memory.
+            --no-check           Report no faults, and run at full speed.
+            -q, --quiet          Do not show the inspector.
+
+        Outside --run, {name} in the options stands for that Python variable, as in -DTILE={tile}.
+        The body of the cell is never expanded.
+        """
+        __tracebackhide__ = True
+        variables = self.shell.user_ns
+        try:
+            options = read_magic_line(line, variables)
+            expression = _read_expression(options.run) if options.run else None
+            program = _compile(cell, options)
+        except BaseException:  # an interrupted compile leaves the old kernels stale too
+            cells.failed(cell)
+            raise
+        _warn(program, options)
+        cells.compiled(program.kernels.values(), None)
+        variables.update(program.kernels)
+        if options.name:
+            variables[options.name] = program
+        if not options.quiet:
+            tables = [kernel.remap for kernel in program.kernels.values()]
+            display(*tables, program.descriptor_map, program.storage_classes)  # type: ignore[no-untyped-call]
+        if expression:
+            try:
+                result = eval(expression, self.shell.user_global_ns, variables)
+            except NameError as error:
+                raise ArgumentError(f"--run: {error}.", "--run") from None
+            if result is not None:
+                display(result)  # type: ignore[no-untyped-call]
+
+
+def _read_expression(text: str) -> CodeType:
+    try:
+        return compile(text, "--run", "eval")
+    except SyntaxError as error:
+        raise compile_error(
+            f"--run takes a Python expression, and '{text}' is not one: {error.msg}",
+            hint='put all of it in quotes, as in --run "saxpy(y, x, 2.0)"',
+        ) from None
+
+
+def _compile(cell: str, options: MagicLine) -> Program:
+    try:
+        target = open_device().target
+    except DeviceError:  # compiling and inspecting need no device; a launch will explain
+        target = Target()
+    # The name is the same on every run, so that an unchanged cell is found in the cache.
+    source = Source(cell, "cell", options.language, os.getcwd(), cells.lines_above_body())
+    program = build_program(source, options.build_options, target, options.check)
+    if options.name in program:
+        raise compile_error(f"--name {options.name} would hide the kernel of that name")
+    return program
+
+
+def _warn(program: Program, options: MagicLine) -> None:
+    if program.log:
+        print(program.log.rstrip(), file=sys.stderr)
+    for name in filter(keyword.iskeyword, program.kernels):
+        if not options.name:
+            print(
+                f"warning: '{name}' is a Python keyword. Add --name program, and call "
+                f'program["{name}"].',
+                file=sys.stderr,
+            )

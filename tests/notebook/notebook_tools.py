@@ -1,0 +1,58 @@
+"""What the notebook tests share: sample kernels, and readers for what the displays make."""
+
+import base64
+import re
+import struct
+import zlib
+from html.parser import HTMLParser
+
+import numpy as np
+
+SAXPY = """kernel void saxpy(float a, global float* y, global const float* x) {
+    size_t i = get_global_id(0);
+    y[i] += a * x[i];
+}
+"""
+
+MANDELBROT = """kernel void mandelbrot(write_only image2d_t out, float zoom, int steps) {
+    int2 at = (int2)(get_global_id(0), get_global_id(1));
+    float2 c = (convert_float2(at) / (float)get_global_size(1) - (float2)(1.0f, 0.5f)) * zoom;
+    float2 z = 0;
+    int n = 0;
+    for (; n < steps && dot(z, z) < 4; n++)
+        z = (float2)(z.x * z.x - z.y * z.y, 2 * z.x * z.y) + c;
+    float t = n == steps ? 0 : (float)(n + 1) / steps;
+    write_imagef(out, at, (float4)(t, t * t, sqrt(t), 1));
+}
+"""
+
+
+def pictures(html):
+    """The pixels of each PNG in a page."""
+    found = []
+    for text in re.findall(r"data:image/png;base64,([\w+/=]+)", html):
+        data, chunks = base64.b64decode(text)[8:], {}
+        while data:
+            (size,) = struct.unpack(">I", data[:4])
+            assert data[8 + size : 12 + size] == struct.pack(">I", zlib.crc32(data[4 : 8 + size]))
+            chunks[data[4:8]], data = data[8 : 8 + size], data[12 + size :]
+        width, height = struct.unpack(">II", chunks[b"IHDR"][:8])
+        rows = np.frombuffer(zlib.decompress(chunks[b"IDAT"]), np.uint8).reshape(height, -1)
+        found.append(rows[:, 1:].reshape(height, width, -1))
+    return found
+
+
+class Page(HTMLParser):
+    """The tags and the words of some HTML."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self._texts = [], []
+        self.feed(html)
+        self.text = " ".join(" ".join(self._texts).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, text):
+        self._texts.append(text)

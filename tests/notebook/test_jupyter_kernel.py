@@ -1,0 +1,107 @@
+"""One notebook, run from top to bottom in a real Jupyter kernel."""
+
+import re
+
+import nbclient
+import nbformat
+import pytest
+from notebook_tools import MANDELBROT, SAXPY, Page, pictures
+
+CELLS = {
+    "load": "%load_ext clnb\nimport clnb, numpy as np\ntile = 8\nrng = np.random.default_rng(1)",
+    "matmul": """%%clkernel -DTILE={tile} --name program
+kernel void matmul(global const float* a, global const float* b, global float* c, int n) {
+    local float ta[TILE][TILE], tb[TILE][TILE];
+    int x = get_local_id(0), y = get_local_id(1), col = get_global_id(0), row = get_global_id(1);
+    float sum = 0;
+    for (int t = 0; t < n; t += TILE) {
+        ta[y][x] = a[row * n + t + x];
+        tb[y][x] = b[(t + y) * n + col];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int k = 0; k < TILE; k++) sum += ta[y][k] * tb[k][x];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    c[row * n + col] = sum;
+}""",
+    "run matmul": """a, b = rng.integers(-9, 9, (2, 32, 32)).astype(np.float32)
+c = np.zeros_like(a)
+launch = matmul(a, b, c, 32, global_size=(32, 32), local_size=(tile, tile))
+print(np.array_equal(c, a @ b))
+launch""",
+    "data": "values, total = np.arange(1024, dtype=np.int32), np.zeros(1, np.int32)",
+    "reduce": """%%clkernel -q --run "reduce(values, total, clnb.Local(256), global_size=1024, \
+local_size=64)"
+kernel void reduce(global const int* values, global int* total, local int* part) {
+    int i = get_local_id(0);
+    part[i] = values[get_global_id(0)];
+    for (int step = get_local_size(0) / 2; step > 0; step /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (i < step) part[i] += part[i + step];
+    }
+    if (i == 0) atomic_add(total, part[0]);
+}""",
+    "mandelbrot": f"%%clkernel -q\n{MANDELBROT}",
+    "draw": "mandelbrot(np.zeros((60, 90, 4), np.float32), 2.0, 40, global_size=(90, 60))",
+    "saxpy": f"%%clkernel -q\n{SAXPY}",
+    "typo": f"%%clkernel\n{SAXPY.replace('a * x', 'b * x')}",
+    "stale": "saxpy(1.0, a, a)",
+    "remap": "matmul.remap",
+}
+
+
+@pytest.fixture(scope="module")
+def notebook():
+    cells = [nbformat.v4.new_code_cell(text) for text in CELLS.values()]
+    return nbclient.execute(nbformat.v4.new_notebook(cells=cells), allow_errors=True, timeout=120)
+
+
+@pytest.fixture(scope="module")
+def outputs(notebook):
+    return {name: cell.outputs for name, cell in zip(CELLS, notebook.cells, strict=True)}
+
+
+def html_of(outputs):
+    return "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+
+
+def test_only_the_broken_cells_fail(outputs):
+    failed = [name for name in CELLS if any(o.output_type == "error" for o in outputs[name])]
+    assert failed == ["typo", "stale"]
+
+
+def test_a_cell_shows_the_three_tables(outputs):
+    text = Page(html_of(outputs["matmul"])).text
+    for word in ("new index", "binding", "pod_pushconstant", "CrossWorkgroup"):
+        assert word in text
+
+
+def test_tiled_matmul_is_right_and_shows_a_heat_map(outputs):
+    assert outputs["run matmul"][0].text == "True\n"
+    assert pictures(html_of(outputs["run matmul"]))[0].shape[:2] == (32, 32)
+
+
+def test_run_shows_the_sum_of_a_reduction(outputs):
+    (output,) = outputs["reduce"]
+    assert f"[0] {sum(range(1024))}" in Page(output.data["text/html"]).text
+
+
+def test_mandelbrot_is_a_picture(outputs):
+    (pixels,) = pictures(html_of(outputs["draw"]))
+    assert pixels.shape == (60, 90, 4)
+    assert pixels[30, 60].tolist() == [0, 0, 0, 255]  # c = 0 is in the set
+    assert pixels[0, 0, 2] > 0
+
+
+def test_an_error_is_one_message_with_the_editors_line(outputs):
+    (error,) = outputs["typo"]
+    (message,) = error.traceback
+    assert re.sub(r"\x1b\[[\d;]*m", "", message).splitlines() == [
+        "CompileError: cell:4:13: error: use of undeclared identifier 'b'",
+        "    y[i] += b * x[i];",
+        "            ^",
+    ]
+
+
+def test_the_old_kernel_is_out_of_date(outputs):
+    (message,) = outputs["stale"][0].traceback
+    assert "'saxpy' is out of date" in message
