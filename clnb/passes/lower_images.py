@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from clnb.errors import ArgumentError
 from clnb.interface.images import (
+    FILTER_BITS,
     NORMALIZED_BIT,
     ImageInfo,
     sampler_addressing,
@@ -17,7 +18,6 @@ from clnb.ir.ops import IMAGE_ACCESSES, Op
 from clnb.ir.rewriter import REMOVED, Rewriter
 from clnb.ir.types import F32, I32, Type, vector
 from clnb.ir.values import (
-    FALSE,
     NULL,
     Function,
     Instruction,
@@ -32,6 +32,8 @@ from clnb.passes.find_usage import literal_sampler_mask
 from clnb.passes.pointer_analysis import PointerAnalysis
 
 _HALF = float_constant(F32, 0.5)
+# Coordinates are clamped to these: llvmpipe turns them into 32-bit numbers that overflow.
+_PAST_EVERY_SIDE, _PAST_EVERY_LAYER = 2**20, 2**16 - 1
 _AXES = {"width": 0, "height": 1, "depth": 2, "array_size": -1}
 
 
@@ -168,35 +170,23 @@ class _Images(Rewriter):
     def _sample(
         self, root: Root, sampler: Root, element: str, coordinates: Sequence[Value], type: Type
     ) -> list[Value]:
-        build, info, ordinal = self.build, self._info(root), self._arg(root).ordinal
+        build, info = self.build, self._info(root)
         mask = sampler.sampler_mask if sampler.ordinal is None else self.masks.get(sampler.ordinal)
-        position, layer = list(coordinates[: info.dim]), list(coordinates[info.dim :])
-        if position[0].type is I32:
-            position = [self._float(Op.FADD, self._to_float(x), _HALF) for x in position]
-            layer = list(map(self._to_float, layer))
-        else:  # Vulkan may round a half either way
-            layer = [build.glsl("RoundEven", each) for each in layer]
         if mask is not None and sampler_filter(mask) == "linear":
             self._note_filtering(root, sampler, element)
-
+        if mask is not None and self.formats and element != "float":
+            return self._fetch_nearest(root, element, coordinates, mask, type)
         size = list(map(self._to_float, self._size(root, element)[: info.dim]))
+        position = [self._position(x, n, mask) for x, n in zip(coordinates, size, strict=False)]
         operands = (
             self._image(root, element),
             self._sampler(sampler, info),
-            build.pack([*self._as_vulkan_takes(position, size, sampler, mask, info), *layer]),
+            build.pack(
+                self._as_vulkan_takes(position, size, sampler, mask, info)
+                + list(map(self._layer, coordinates[info.dim :]))
+            ),
         )
-        texel = build.unpack(build.emit(Op.TEXEL_SAMPLE, type, operands))
-        format = self.formats.get(ordinal)
-        if not format or mask is None or element == "float" or sampler_addressing(mask) != "clamp":
-            return texel
-        # A Vulkan sampler's border is either float or integer, and this one may serve both.
-        ends = [float_constant(F32, 1)] * info.dim if mask & NORMALIZED_BIT else size
-        inside = build.all_of(
-            [build.compare_floats("oge", x, float_constant(F32, 0)) for x in position]
-            + [build.compare_floats("olt", *pair) for pair in zip(position, ends, strict=True)]
-        )
-        border = (0, 0, 0, format.channels < 4)
-        return [build.select(inside, x, i32(edge)) for x, edge in zip(texel, border, strict=True)]
+        return build.unpack(build.emit(Op.TEXEL_SAMPLE, type, operands))
 
     def _note_filtering(self, root: Root, sampler: Root, element: str) -> None:
         if element != "float":
@@ -207,6 +197,27 @@ class _Images(Rewriter):
             )
         self.context.filtered_images.add(self._arg(root).ordinal)
 
+    def _position(self, x: Value, extent: Value, mask: int | None) -> Value:
+        """A coordinate along one axis, as a float in the units of OpenCL's sampler."""
+        is_index = x.type is I32
+        if is_index:
+            x = self._float(Op.FADD, self._to_float(x), _HALF)
+        if mask is None:
+            return x
+        if is_index and mask & NORMALIZED_BIT:
+            x = self._float(Op.FDIV, x, extent)
+        elif not is_index and not mask & NORMALIZED_BIT and sampler_filter(mask) == "nearest":
+            # This must be exact, but a GPU may first round the coordinate to 1/256 of a texel.
+            x = self._centre(x)
+        if "repeat" in sampler_addressing(mask):
+            return x
+        return self._clamp(x, -1, 2 if mask & NORMALIZED_BIT else _PAST_EVERY_SIDE)
+
+    def _layer(self, layer: Value) -> Value:
+        # Vulkan may round a half either way.
+        whole = self._to_float(layer) if layer.type is I32 else self.build.glsl("RoundEven", layer)
+        return self._clamp(whole, 0, _PAST_EVERY_LAYER)
+
     def _as_vulkan_takes(
         self,
         position: list[Value],
@@ -215,27 +226,73 @@ class _Images(Rewriter):
         mask: int | None,
         info: ImageInfo,
     ) -> list[Value]:
-        """Normalize coordinates where the Vulkan sampler is normalized and OpenCL's is not."""
+        """Normalize coordinates where the Vulkan sampler is normalized and OpenCL's is not.
+
+        A texel's centre survives the division; a point on its edge might not.
+        """
         build, context, ordinal = self.build, self.context, sampler.ordinal
-        bits: Value
-        if ordinal is None:
-            is_forced, bits = not info.takes_unnormalized_sampler, i32(sampler.sampler_mask)
-        elif mask is not None:
-            is_forced, bits = ordinal in context.normalized_samplers, i32(mask)
-        else:
-            is_forced = ordinal in context.kernel.usage.samplers_on_3d
-            bits = context.pushed(build, "sampler_mask", ordinal=ordinal) if is_forced else FALSE
-        if not is_forced:
+        pairs = list(zip(position, size, strict=True))
+        if mask is not None:
+            is_forced = (
+                not info.takes_unnormalized_sampler or ordinal in context.normalized_samplers
+            )
+            if is_forced and not mask & NORMALIZED_BIT:
+                return [self._float(Op.FDIV, x, extent) for x, extent in pairs]
             return position
+        if ordinal not in context.kernel.usage.samplers_on_3d:
+            return position
+        bits = context.pushed(build, "sampler_mask", ordinal=ordinal)
         is_normalized = build.compare("ne", build.bit_and(bits, NORMALIZED_BIT), 0)
-        is_linear = build.compare("ne", build.bit_and(bits, 0x20), 0)
+        is_linear = build.compare("ne", build.bit_and(bits, FILTER_BITS["linear"]), 0)
         results = []
-        for x, extent in zip(position, size, strict=True):
-            # The texel's centre survives the division; a point on its edge might not.
-            centre = self._float(Op.FADD, build.glsl("Floor", x), _HALF)
-            scaled = self._float(Op.FDIV, build.select(is_linear, x, centre), extent)
+        for x, extent in pairs:
+            scaled = self._float(Op.FDIV, build.select(is_linear, x, self._centre(x)), extent)
             results.append(build.select(is_normalized, x, scaled))
         return results
+
+    def _fetch_nearest(
+        self, root: Root, element: str, coordinates: Sequence[Value], mask: int, type: Type
+    ) -> list[Value]:
+        """Sample integer texels without Vulkan's sampler.
+
+        That one has either a float or an integer border, and reading the other kind of image with
+        it is undefined. One OpenCL sampler may serve both kinds.
+        """
+        build, dim, size = self.build, self._info(root).dim, self._size(root, element)
+        indices = [self._index(x, n, mask) for x, n in zip(coordinates, size[:dim], strict=False)]
+        layer = [build.emit(Op.FTOS, I32, (self._layer(each),)) for each in coordinates[dim:]]
+        where = [
+            build.glsl("SClamp", index, i32(0), build.sub(extent, 1))
+            for index, extent in zip(indices + layer, size, strict=True)
+        ]
+        operands = (self._image(root, element), build.pack(where))
+        texel = build.unpack(build.emit(Op.TEXEL_FETCH, type, operands))
+        if sampler_addressing(mask) != "clamp":
+            return texel
+        inside = build.all_of([build.compare("ult", *p) for p in zip(indices, size, strict=False)])
+        border = (0, 0, 0, self.formats[self._arg(root).ordinal].channels < 4)
+        return [build.select(inside, x, i32(edge)) for x, edge in zip(texel, border, strict=True)]
+
+    def _index(self, x: Value, size: Value, mask: int) -> Value:
+        """The nearest texel along one axis, which may be outside the image."""
+        build, addressing, extent = self.build, sampler_addressing(mask), self._to_float(size)
+        if x.type is I32 and "repeat" not in addressing:
+            return x
+        x = self._position(x, extent, mask)
+        if addressing == "repeat":
+            x = self._float(Op.FSUB, x, build.glsl("Floor", x))
+        elif addressing == "mirrored_repeat":
+            periods = build.glsl("RoundEven", self._float(Op.FMUL, x, _HALF))
+            x = build.glsl("FAbs", self._float(Op.FSUB, x, self._float(Op.FADD, periods, periods)))
+        if mask & NORMALIZED_BIT:
+            x = self._float(Op.FMUL, x, extent)
+        return build.emit(Op.FTOS, I32, (build.glsl("Floor", x),))
+
+    def _centre(self, x: Value) -> Value:
+        return self._float(Op.FADD, self.build.glsl("Floor", x), _HALF)
+
+    def _clamp(self, x: Value, low: float, high: float) -> Value:
+        return self.build.glsl("FClamp", x, float_constant(F32, low), float_constant(F32, high))
 
     def _to_float(self, value: Value) -> Value:
         return self.build.emit(Op.STOF, F32, (value,))

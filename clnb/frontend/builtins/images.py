@@ -44,6 +44,8 @@ def _read(call: Call, suffix: str) -> list[Value]:
 
 @lowers("write_image(f|h|i|ui)")
 def _write(call: Call, suffix: str) -> None:
+    if len(call.args) > 3:
+        raise compile_error("images with mipmaps are not supported")
     build, ([image], coordinates, texel) = call.build, call.args
     if suffix == "h":
         texel = [build.emit(Op.FCONVERT, F32, (each,)) for each in texel]
