@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
@@ -78,6 +77,9 @@ class Image:
     """
 
     def __init__(self, array: ArrayLike | DeviceArray, normalized: bool = False) -> None:
+        if isinstance(array, Image):  # np.asarray would copy it, and writes would be lost
+            message = f"Image takes an array; it got {array!r}. Pass that as it is, or its .get()."
+            raise ArgumentError(message, "array")
         self._array = array if isinstance(array, DeviceArray) else np.asarray(array)
         self._normalized = bool(normalized)
         # Only of an image that owns its device array: the Vulkan image, and which one is newer.
@@ -123,6 +125,8 @@ class Image:
             raise ArgumentError(message, "array")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an image cannot be read without a copy")
         return np.asarray(self.get(), dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -137,9 +141,10 @@ class Image:
             self._texture_is_newer = False
 
     def _drop_texture(self) -> None:
-        if self._texture and isinstance(self._array, DeviceArray):
-            context = self._array._context
-            context.released.append(partial(context.textures.give_back, self._texture))
+        # A finalizer calls this, maybe at exit, when the module's globals are gone.
+        if texture := self._texture:
+            context = self._array._context  # type: ignore[union-attr]
+            context.released.append(lambda: context.textures.give_back(texture))
             self._texture, self._texture_is_newer = None, False
 
     def _resident_texture(self, geometry: Geometry) -> Texture | None:
@@ -180,24 +185,31 @@ def image_geometry(arg: ArgInfo, image: Image) -> Geometry:
 
     axes = ["layers"] * info.arrayed + ["depth", "height", "width"][-info.dim :]
     if len(shape) not in (len(axes), len(axes) + 1):
-        raise refuse(f"the axes ({', '.join(axes)}), and then 1, 2 or 4 channels")
+        fix = "Reshape it, or change the parameter's type."
+        raise refuse(f"the axes ({', '.join(axes)}), and then 1, 2 or 4 channels", fix)
     channels = shape[-1] if len(shape) > len(axes) else 1
     if channels not in (1, 2, 4):
-        fix = "Add a fourth channel: np.concatenate([a, np.ones_like(a[..., :1])], axis=-1)."
+        opaque = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1
+        fix = f"Add a fourth channel: np.insert(array, 3, {opaque}, axis=-1)."
         raise refuse(f"1, 2 or 4 channels after ({', '.join(axes)})", fix if channels == 3 else "")
     if 0 in shape:
         raise refuse("at least one texel")
 
     kind, bits = _KINDS.get(image.dtype.kind), 8 * image.dtype.itemsize
+    fitting = kind if kind and (kind in info.elements or not info.elements) else info.element
+    conversion = f"Convert it, as with .astype(np.{fitting}32)."
     if kind is None or bits > 32 or not image.dtype.isnative:
-        raise refuse(_DTYPES, "Convert it, as with astype(np.float32).")
+        raise refuse(_DTYPES, conversion)
     if image.normalized and kind != "float":
         if bits > 16:
-            raise refuse("normalized texels of 8 or 16 bits only")
+            fix = "Divide it by its largest value, and pass that as float32."
+            raise refuse("normalized texels of 8 or 16 bits only", fix)
         kind = _NORMALIZED_KINDS[image.dtype.kind]
     format = ImageFormat(kind, bits, channels)
     if info.elements and format.element not in info.elements:
-        raise refuse(", or ".join(_WANTED[element] for element in info.elements))
+        is_only_flag = _KINDS[image.dtype.kind] in info.elements
+        fix = "Leave out normalized=True." if is_only_flag else conversion
+        raise refuse(", or ".join(_WANTED[element] for element in info.elements), fix)
     width, height, depth, *_ = *shape[info.arrayed : len(axes)][::-1], 1, 1
     layers = shape[0] if info.arrayed else 1
     return Geometry(info.dim, info.arrayed, info.buffer, (width, height, depth), layers, format)
