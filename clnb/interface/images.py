@@ -73,6 +73,11 @@ def classify_image(base_type_name: str, access_qualifier: str) -> ImageInfo | No
     return ImageInfo(*shape, sampled=access_qualifier == "read_only") if shape else None
 
 
+def mixes_modes(mask: int) -> bool:
+    """Whether the bits come from two addressing modes, or from both filters."""
+    return mask & 0x0E not in ADDRESSING_BITS.values() or mask & 0x30 == 0x30
+
+
 def sampler_addressing(mask: int) -> str:
     return next((name for name, bits in ADDRESSING_BITS.items() if bits == mask & 0x0E), "none")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clnb.errors import compile_error
 from clnb.frontend.builtins.call import Call, lowers
-from clnb.interface.images import NORMALIZED_BIT, sampler_addressing
+from clnb.interface.images import NORMALIZED_BIT, mixes_modes, sampler_addressing
 from clnb.ir.ops import Op
 from clnb.ir.types import F32, I32, VOID, vector
 from clnb.ir.values import NULL, Constant, Value, i32
@@ -15,6 +15,8 @@ _ELEMENTS = {"f": "float", "h": "float", "i": "int", "ui": "uint"}
 def _sampler(call: Call, mask: Value) -> Value:
     if not isinstance(mask, Constant):
         raise compile_error("a sampler must be a constant or a kernel argument")
+    if mixes_modes(mask.bits):
+        raise compile_error("a sampler takes one CLK_ADDRESS mode and one CLK_FILTER mode")
     if "repeat" in sampler_addressing(mask.bits) and not mask.bits & NORMALIZED_BIT:
         hint = "add CLK_NORMALIZED_COORDS_TRUE"
         raise compile_error("a sampler that repeats needs normalized coordinates", hint=hint)
