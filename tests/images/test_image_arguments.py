@@ -223,6 +223,12 @@ def test_a_broadcast_array_can_be_read(program):
     np.testing.assert_array_equal(to, shifted(source))
 
 
+def test_one_array_as_source_and_target(program):
+    for image in (clnb.Image(ramp()), clnb.to_device(clnb.Image(ramp()))):
+        program.any_type(image, image, **SIZE)
+        np.testing.assert_array_equal(image.get(), 2 * ramp())
+
+
 def test_an_image_of_one_texel(program):
     source, to = np.float16([[3]]), np.float16([[0]])
     program.shift(source, to, global_size=(1, 1))

@@ -155,7 +155,6 @@ def test_a_device_that_needs_to_be_told_formats(program, monkeypatch):
         program.paint(PLAIN.copy(), global_size=1)
 
 
-@pytest.mark.xfail(reason="clang stops first, with a message that does not name the cause")
 @pytest.mark.parametrize("standard", ["CL1.2", "CL2.0", "CL3.0"])
 @pytest.mark.parametrize(
     ("parameter", "use", "words"),
@@ -193,6 +192,13 @@ def test_depth_multisample_and_pipes(standard, parameter, use, words):
             "read_only",
             "sampler_t s = CLK_FILTER_LINEAR; *out = read_imagei(x, s, (float2)0).x;",
             "hint: use CLK_FILTER_NEAREST",
+        ),
+        *(
+            ("read_only", f"*out = read_imagef(x, {modes}, (float2)0).x;", "one CLK_ADDRESS mode")
+            for modes in (
+                "CLK_FILTER_NEAREST | CLK_FILTER_LINEAR",
+                "CLK_ADDRESS_CLAMP | CLK_ADDRESS_MIRRORED_REPEAT | CLK_FILTER_LINEAR",
+            )
         ),
     ],
 )

@@ -217,3 +217,16 @@ def test_one_sampler_serves_images_of_several_types(shared, mode):
         assert_sampled(c, counts, INT, flat, mode, at)
     assert_sampled(a, plane, FLOAT, flat, mode, at)
     assert_sampled(b, volume, FLOAT, solid, mode, at)
+
+
+def test_the_whole_module_samples_volumes_with_any_sampler(tmp_path):
+    """It is built for no sampler in particular, and learns of them through push constants."""
+    type, path = TYPES["image3d_t"], tmp_path / "sampling.spv"
+    path.write_bytes(program_for(type).spirv)
+    texels = random_texels((*type.shape, 4), FLOAT)
+    at = np.stack([awkward_coordinates(type, mode) for mode in MODES]).clip(-1000, 1000)
+    out, samplers = np.zeros_like(at), [mode.sampler for mode in MODES]
+    kernel = clnb.load(path).float_at_float_argument
+    kernel(texels, at, out, *samplers, global_size=at.shape[1])
+    for mode, got, where in zip(MODES, out, at, strict=True):
+        assert_sampled(got, texels, FLOAT, type, mode, where)
