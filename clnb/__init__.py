@@ -6,7 +6,7 @@ from typing import Any
 from clnb.errors import ArgumentError, ClnbError, CompileError, DeviceError, Diagnostic
 from clnb.interface.descriptor_map import DescriptorMap
 from clnb.interface.records import ArgInfo
-from clnb.program import Kernel, Program, compile
+from clnb.program import Kernel, Program, compile, load
 from clnb.runtime.arguments import Local, Raw
 from clnb.runtime.arrays import DeviceArray, empty, zeros
 from clnb.runtime.devices import Device, devices, finish, use
@@ -38,6 +38,7 @@ __all__ = [
     "finish",
     "inspect",
     "interact",
+    "load",
     "to_device",
     "use",
     "zeros",
@@ -55,6 +56,6 @@ def __getattr__(name: str) -> Any:
 
 def load_ipython_extension(shell: Any) -> None:
     """What `%load_ext clnb` calls."""
-    from clnb.notebook.magics import load
+    from clnb.notebook.magics import load as load_magics
 
-    load(shell)
+    load_magics(shell)

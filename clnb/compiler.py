@@ -11,6 +11,7 @@ from functools import cached_property
 
 from clnb.errors import CompileError, DeviceError, compile_error
 from clnb.frontend.read import ImportedProgram, read_program
+from clnb.frontend.remap_metadata import with_remap_metadata
 from clnb.interface.layout import Table, lay_out
 from clnb.interface.options import Options
 from clnb.interface.source import Source
@@ -48,7 +49,7 @@ def compile_source(source: Source, options: Options, target: Target) -> Compilat
     with _recent_lock:
         compilation = _recent.pop(key, None)
     # What a file would include now can only be learnt by running clang again.
-    if compilation is None or compilation.includes_files:
+    if compilation is None or (compilation.includes_files and not source.is_frozen):
         compilation = Compilation(source, options, target)
     with _recent_lock:
         _recent[key] = compilation
@@ -60,20 +61,33 @@ def compile_source(source: Source, options: Options, target: Target) -> Compilat
 class Compilation:
     """A program up to its interface. SPIR-V is made on demand, for one launch or for any host."""
 
+    may_pad = True
+
     def __init__(self, source: Source, options: Options, target: Target) -> None:
         if len(source.text) > MAX_SOURCE_BYTES:
             raise compile_error(f"the source is longer than {MAX_SOURCE_BYTES:,} characters")
         self.source = source
         self.options = options
         self.target = target
+        # The module for any host must not lean on what one device was found to do.
+        self._portable_target = replace(
+            target, fused_fma=False, rounds_to_even=(), preserves_denormals=()
+        )
         self._executables: dict[tuple[str, Variant], Executable] = {}
         with self._explained():
             imported = read_program(source, options, target)
             self.source = imported.source
             self._analyse(imported)
         self.log = imported.log
-        self.llvm_ir = imported.llvm_ir
+        self._llvm_ir = imported.llvm_ir
         self.includes_files = bool(self.source.included) or "__has_include" in source.text
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return compile_source, (replace(self.source, is_frozen=True), self.options, self.target)
+
+    @cached_property
+    def llvm_ir(self) -> str:
+        return with_remap_metadata(self._llvm_ir, self.interface.kernels)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -109,7 +123,7 @@ class Compilation:
         self._kernels = {kernel.name: kernel for kernel in interface.kernels}
 
     def _context(self, name: str, variant: Variant | None = None) -> Context:
-        target = variant.target if variant else self.target
+        target = variant.target if variant else self._portable_target
         return Context(self.interface, self._kernels[name], self.options, target, variant)
 
     def _lower(self, context: Context) -> Function:
@@ -136,7 +150,7 @@ class Compilation:
     def spirv(self) -> bytes:
         """Every kernel in one module, with clspv's reflection."""
         major, minor = map(int, self.options.spirv_version.split("."))
-        emitter = self._emitter((major, minor), self.target, with_lines=True)
+        emitter = self._emitter((major, minor), self._portable_target, with_lines=True)
         if "workgroup_size_x" in dict(self.interface.spec_constants):
             emitter.add_specialized_group_size()
         contexts = map(self._context, self._kernels)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from clnb.errors import ArgumentError, ClnbError, compile_error
+from clnb.errors import ArgumentError, ClnbError, CompileError, Location, compile_error
 from clnb.interface.arg_queries import answer
+from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
 from clnb.interface.options import parse_options
 from clnb.interface.records import ArgInfo, KernelInterface
@@ -23,8 +25,9 @@ from clnb.runtime.launcher import Launch, Launcher
 from clnb.runtime.timing import Benchmark
 from clnb.target import Target
 
-if TYPE_CHECKING:
-    from clnb.compiler import Compilation
+MAX_FILE_BYTES = 256 << 20
+
+_LANGUAGES = ("opencl", "llvm")
 
 Size = int | Sequence[int] | None
 
@@ -45,7 +48,7 @@ class Kernel(_Inspectable):
     """One kernel of a program. Call it to launch it."""
 
     def __init__(
-        self, compilation: Compilation, interface: KernelInterface, device: Device | None
+        self, compilation: Compiled, interface: KernelInterface, device: Device | None
     ) -> None:
         self._compilation = compilation
         self._interface = interface
@@ -54,7 +57,8 @@ class Kernel(_Inspectable):
             compilation.interface,
             interface,
             partial(compilation.executable, interface.name),
-            device=device,
+            compilation.may_pad,
+            device,
         )
         self.__doc__ = f"kernel void {signature_text(interface)}\n\n{Kernel.__call__.__doc__}"
 
@@ -116,6 +120,9 @@ class Kernel(_Inspectable):
             raise ClnbError(self._out_of_date)
         return self._launcher.benchmark(args, named, (global_size, local_size, global_offset))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, (self._compilation, self._interface, None)
+
     def __repr__(self) -> str:
         return f"<kernel {signature_text(self._interface)}>"
 
@@ -123,7 +130,7 @@ class Kernel(_Inspectable):
 class Program(_Inspectable):
     """A compiled source. `clnb.compile` makes one."""
 
-    def __init__(self, compilation: Compilation, device: Device | None = None) -> None:
+    def __init__(self, compilation: Compiled, device: Device | None = None) -> None:
         self._compilation = compilation
         self._kernels = {
             each.name: Kernel(compilation, each, device) for each in compilation.interface.kernels
@@ -188,6 +195,19 @@ class Program(_Inspectable):
     def storage_classes(self) -> StorageClasses:
         return StorageClasses(self._compilation.interface.storage_classes, self)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .clnb file, which `clnb.load` reads."""
+        from clnb.saved.archive import to_archive
+        from clnb.saved.atomic import write_atomically
+        from clnb.saved.foreign import ForeignModule
+
+        if isinstance(self._compilation, ForeignModule):
+            raise ClnbError("A .spv module has no source to save. Write program.spirv to a file.")
+        write_atomically(Path(path), to_archive(self._compilation))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self._compilation,)
+
     def __repr__(self) -> str:
         return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
 
@@ -198,18 +218,32 @@ def _refuse_checks(check: object) -> None:
     )
 
 
+def _read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise compile_error(f"cannot read it: {error.strerror}", Location(str(path), 0)) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise compile_error(f"it has more than {MAX_FILE_BYTES:,} bytes", Location(str(path), 0))
+    return data
+
+
 def read_source(source: str | os.PathLike[str], language: str) -> Source:
     if isinstance(source, str):
         return Source(source.removeprefix("\ufeff"), language=language, directory=os.getcwd())
     if not isinstance(source, os.PathLike):
-        raise ArgumentError(
-            f"source takes text or a pathlib.Path; it got a {type(source).__name__}.", "source"
-        )
+        message = f"source takes text or a pathlib.Path; it got a {type(source).__name__}."
+        raise ArgumentError(message, "source")
     path = Path(source)
-    try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise compile_error(f"cannot read {path}: {error.strerror}") from None
+    data, suffix = _read_file(path), path.suffix.lower()
+    if suffix == ".bc":
+        from clnb.frontend.user_ir import bitcode_to_text
+
+        text = bitcode_to_text(data, str(path))
+    else:
+        text = data.decode("utf-8-sig", errors="replace")
+    language = "llvm" if suffix in (".ll", ".bc") else language
     return Source(text, str(path), language, str(path.absolute().parent))
 
 
@@ -225,6 +259,13 @@ def build_program(
 
     if check:
         _refuse_checks(check)
+    if source.language not in _LANGUAGES:
+        raise ArgumentError(f"language is 'opencl' or 'llvm', not {source.language!r}.", "language")
+    if "\0" in source.text[:200]:
+        hint = "save it as UTF-8; LLVM bitcode needs the suffix .bc"
+        raise compile_error(
+            "this is not UTF-8 text: it may be UTF-16, or binary", Location(source.name, 1), hint
+        )
     return Program(compile_source(source, parse_options(options), target), device)
 
 
@@ -244,3 +285,18 @@ def compile(
     chosen = None if device is None else find_device(device)
     target = open_device(chosen).target if chosen else Target()
     return build_program(read_source(source, language), options, target, check, chosen)
+
+
+def load(path: str | os.PathLike[str]) -> Program:
+    """Open a .clnb file, or a .spv module that carries clspv's reflection. Nothing in it is run."""
+    from clnb.saved.archive import SavedProgram
+    from clnb.saved.foreign import ForeignModule
+
+    file = Path(path)
+    data = _read_file(file)
+    try:
+        if data.startswith(b"PK") or (file.suffix == ".clnb" and len(data) < 4):
+            return Program(SavedProgram(data))
+        return Program(ForeignModule(data, str(file)))
+    except CompileError as error:
+        raise CompileError(replace(each, file=str(file)) for each in error.diagnostics) from None

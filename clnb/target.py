@@ -22,3 +22,6 @@ class Target:
     rounds_to_even: tuple[int, ...] = ()
     preserves_denormals: tuple[int, ...] = ()
     max_push_constant_bytes: int = 128
+    spirv_version: tuple[int, int] = (1, 6)
+    # Of those that only modules from other compilers use.
+    missing_capabilities: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +19,9 @@ from clnb.target import Target
 PRELUDE = Path(__file__).with_name("prelude.h")
 TIME_LIMIT_S = 120
 
+_NOT_THE_USERS = (str(PRELUDE), "<scratch space>", "<command line>", "<built-in>")
 _DIAGNOSTIC = re.compile(r"(?:(.+?):(\d+):(\d+): )?(?:fatal )?(error|warning|note): (.*)")
-_INCLUDED = re.compile(r"\.+ (.+)")
+_INCLUDED = re.compile(r"^\.+ ([^\r\n]+)", re.MULTILINE)
 _FIXED_FLAGS = (
     *("-cc1", "-triple", "spir", "-x", "cl", "-fdeclare-opencl-builtins"),
     *("-O2", "-disable-llvm-passes", "-emit-llvm", "-ferror-limit", "20"),
@@ -31,6 +33,15 @@ _FIXED_FLAGS = (
     *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-Wno-unknown-warning-option"),
     "-Werror=return-type",
 )
+_REFUSED_TYPES = {
+    f"image2d{array}{kind}_t": f"{name} images are not supported"
+    for array in ("", "_array")
+    for kind, name in (
+        ("_depth", "depth"),
+        ("_msaa", "multisample"),
+        ("_msaa_depth", "multisample"),
+    )
+}
 _HINTS = {
     "variable length arrays": "give it a constant size, or pass a local pointer and clnb.Local(n)",
     "requires cl_khr_fp64": "this device has no double precision; use float",
@@ -77,6 +88,10 @@ def language_flags(target: Target, standard: str) -> list[str]:
     if standard >= "CL2.0":
         macros += ["cl_ext_float_atomics=1", "__opencl_c_work_group_collective_functions=1"]
         macros += [f"__opencl_c_ext_fp32_{s}_atomic_add=1" for s in ("global", "local")]
+    macros += [
+        f'{name}=_Pragma("GCC error \\"{text}\\"") image2d_t'
+        for name, text in _REFUSED_TYPES.items()
+    ]
     if standard >= "CL3.0":
         macros.append("__opencl_c_atomic_scope_device=1")
     return [
@@ -113,13 +128,16 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
         *language_flags(target, options.standard),
         *("-cl-kernel-arg-info", "-debug-info-kind=standalone", "-fdebug-compilation-dir=.", "-H"),
         *options.clang_flags,
-        *(f"-I{os.path.abspath(each)}" for each in options.include_directories),
+        *(f"-I{each}" for each in options.include_directories),
     ]
-    ir, messages = run_clang(flags, source.text, source.directory)
+    if source.is_frozen:
+        ir, messages = _run_on_stored_files(flags, source)
+    else:
+        ir, messages = run_clang(flags, source.text, source.directory)
+        paths = dict.fromkeys(_INCLUDED.findall(messages))
+        included = [(path, _read(Path(source.directory, path))) for path in paths]
+        source = replace(source, included=tuple(included))
     lines = messages.splitlines()
-    paths = dict.fromkeys(match[1] for match in map(_INCLUDED.fullmatch, lines) if match)
-    included = [(path, _read(Path(source.directory, path))) for path in paths]
-    source = replace(source, included=tuple(included))
     diagnostics = [source.quote(each) for each in _diagnostics(lines, source.name)]
     if ir is not None:
         return ir, source, "\n".join(map(str, diagnostics))
@@ -129,7 +147,21 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
     if not diagnostics:
         hint = "very deeply nested code can do this"
         raise compile_error(f"clang stopped without a diagnosis. {messages[-300:]}", hint=hint)
+    # `pipe` is an ordinary name where pipes do not exist, so clang's own message is obscure.
+    if re.search(r"\bpipe\s+\w+\s+\w", diagnostics[0].source_line):
+        diagnostics = [
+            replace(diagnostics[0], message="pipes are not supported", hint="pass a buffer")
+        ]
     raise CompileError(diagnostics)
+
+
+def _run_on_stored_files(flags: list[str], source: Source) -> tuple[str | None, str]:
+    with tempfile.TemporaryDirectory() as folder:
+        for index, (path, text) in enumerate(source.included):
+            stand_in = Path(folder, f"stored-{index}")
+            stand_in.write_text(text, encoding="utf-8")
+            flags = [*flags, "-remap-file", f"{path};{stand_in}"]
+        return run_clang(flags, source.text, folder)
 
 
 def _read(path: Path) -> str:
@@ -141,7 +173,7 @@ def _diagnostics(lines: Sequence[str], name: str) -> list[Diagnostic]:
     for match in filter(None, map(_DIAGNOSTIC.fullmatch, lines)):
         file, line, column, severity, message = match.groups()
         # One note for each overload of a built-in would bury the error.
-        if severity == "note" and (message.startswith("candidate") or file == str(PRELUDE)):
+        if severity == "note" and (message.startswith("candidate") or file in _NOT_THE_USERS):
             continue
         hint = next((hint for cause, hint in _HINTS.items() if cause in message), "")
         file = name if file == "<stdin>" else file or ""

@@ -1,8 +1,14 @@
-"""Inline and clean up with llvmlite, which must only be given valid IR: it aborts on the rest."""
+"""Verify, inline and clean up with llvmlite.
+
+llvmlite aborts the process on some bad input. So for users' IR this file is run as a script, in
+a process of its own; that is why it imports nothing of clnb.
+"""
 
 from __future__ import annotations
 
+import json
 import re
+import sys
 from collections.abc import Container
 from functools import cache
 from typing import Any
@@ -52,3 +58,31 @@ def optimize(text: str, exported: Container[str], out_of_line: Container[str] = 
             passes.add_simplify_cfg_pass()
         passes.run(module, builder)
         return str(module)
+
+
+def _reprint(module: Any) -> str:
+    module.verify()
+    return str(module)
+
+
+def _serve(task: str, request: bytes) -> str:
+    import llvmlite.binding as llvm
+
+    if task == "bitcode":
+        return _reprint(llvm.parse_bitcode(request))
+    if task == "optimize":
+        return optimize(*json.loads(request))
+    plain, annotated = json.loads(request)
+    printed = _reprint(llvm.parse_assembly(plain))
+    try:
+        return _reprint(llvm.parse_assembly(annotated, llvm.create_context()))
+    except RuntimeError:  # its lines are laid out in an unusual way
+        return printed
+
+
+if __name__ == "__main__":
+    try:
+        sys.stdout.buffer.write(_serve(sys.argv[1], sys.stdin.buffer.read()).encode())
+    except (RuntimeError, UnicodeError) as error:
+        sys.stderr.buffer.write(str(error).encode())
+        sys.exit(1)

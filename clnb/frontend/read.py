@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from clnb.errors import CompileError
-from clnb.frontend import llvm
+from clnb.frontend import llvm, type_hints, user_ir
 from clnb.frontend.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
 from clnb.frontend.clang import compile_opencl
 from clnb.frontend.library_cache import find_in_library
 from clnb.frontend.llvm_text import ModuleText
 from clnb.frontend.metadata import Metadata
 from clnb.frontend.module import ModuleReader
-from clnb.frontend.signature import TypeHints, find_kernels, read_signature
+from clnb.frontend.signature import find_kernels, read_signature
 from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
@@ -38,35 +38,43 @@ class ImportedProgram:
 
 
 def read_program(source: Source, options: Options, target: Target) -> ImportedProgram:
-    hints: TypeHints = {}
-    text, source, log = compile_opencl(source, options, target)
+    if source.language == "opencl":
+        text, source, log = compile_opencl(source, options, target)
+    else:
+        text, log = user_ir.verified_text(source), ""
     try:
-        return _import(text, source, log, options, hints)
+        return _import(text, source, log, options)
     except CompileError as error:
         raise source.explain(error) from None
 
 
-def _import(
-    text: str, source: Source, log: str, options: Options, hints: TypeHints
-) -> ImportedProgram:
-    module = ModuleText(text)
+def _import(text: str, source: Source, log: str, options: Options) -> ImportedProgram:
+    module, is_ours = ModuleText(text), source.language == "opencl"
     metadata = Metadata(module, source.name)
     kernels = find_kernels(module, metadata)
-    signatures = {
-        symbol: read_signature(
-            module, metadata, module.functions[symbol], old_lists, hints.get(symbol, {})
-        )
-        for symbol, old_lists in kernels.items()
-    }
-    names = {signature.name for signature in signatures.values()}
-    optimized = llvm.optimize(text, names, functions_to_keep(module, metadata, kernels))
+    names = {module.functions[symbol].name for symbol in kernels}
+    kept = functions_to_keep(module, metadata, kernels)
+    if is_ours:
+        optimized, typed = llvm.optimize(text, names, kept), {}
+    else:
+        optimized = user_ir.optimize_apart(text, names, kept, source)
+        typed = type_hints.from_typed_pointers(user_ir.without_comments(source.text))
+        if module.functions and not kernels:
+            log = "warning: no function is a kernel; write `define spir_kernel void @name(...)`"
     reader = ModuleReader(optimized, source.name, options, find_in_library)
+
     imported = []
-    for symbol, signature in signatures.items():
-        body = module.functions.get(KERNEL_BODY_PREFIX + symbol, module.functions[symbol])
+    for symbol, old_lists in kernels.items():
+        function, hints = module.functions[symbol], {}
+        if not is_ours:
+            used_as = type_hints.from_calls(reader.module, reader.module.functions[symbol])
+            spelt = typed.get(function.name, {})
+            hints = spelt | used_as | {k: v for k, v in spelt.items() if v.access != "none"}
+        signature = read_signature(module, metadata, function, old_lists, hints)
+        body = module.functions.get(KERNEL_BODY_PREFIX + symbol, function)
         variables = tuple(dict.fromkeys(metadata.local_variables(body)))
         imported.append(ImportedKernel(signature, reader.kernel(symbol, signature), variables))
-    if source.language == "opencl":
+    if is_ours:
         imported.sort(key=lambda kernel: _place_in_source(kernel, source))
     return ImportedProgram(source, log, optimized, tuple(imported), tuple(reader.printf_formats))
 

@@ -9,12 +9,12 @@ from clnb.errors import Location, compile_error
 from clnb.frontend.llvm_text import FunctionText, ModuleText, ParameterText, unquote
 from clnb.frontend.llvm_types import LlvmType
 from clnb.frontend.metadata import Metadata
+from clnb.frontend.type_hints import ACCESS_QUALIFIERS, SCALAR_NAMES, TypeHint, from_image_operands
 from clnb.interface.data_types import (
     DataType,
     Field,
     array_type,
     built_in_type,
-    scalar_type,
     vector_type,
 )
 from clnb.interface.images import IMAGE_SHAPES, classify_image
@@ -23,15 +23,8 @@ from clnb.interface.records import ArgInfo, Size3
 from clnb.ir.types import POINTER
 
 ADDRESS_SPACES = {0: "private", 1: "global", 2: "constant", 3: "local", 4: "generic"}
-# For each argument of each kernel, its type and access, where an IR file's spelling told them.
-TypeHints = dict[str, dict[int, tuple[str, str]]]
 
-_SCALAR_NAMES = {
-    **{"i8": "char", "i16": "short", "i32": "int", "i64": "long"},
-    **{"f16": "half", "f32": "float", "f64": "double"},
-}
-_ACCESS = ("read_only", "write_only", "read_write")
-_IMAGE_DIMS = {"0": "image1d", "1": "image2d", "2": "image3d", "5": "image1d_buffer"}
+_SCALAR_NAMES = {**SCALAR_NAMES, "f16": "half", "f32": "float", "f64": "double"}
 _REFUSED = {
     "depth": "depth images are not supported",
     "msaa": "multisample images are not supported",
@@ -52,20 +45,12 @@ def find_kernels(module: ModuleText, metadata: Metadata) -> dict[str, dict[str, 
     }
 
 
-def handle_type(operands: list[str]) -> tuple[str, str]:
-    """The OpenCL type and access of an image, from the operands of SPIR-V's OpTypeImage."""
-    _, dim, depth, arrayed, multisampled, _, _, access, *_ = [*operands, *"0" * 8]
-    suffixes = {"_array": arrayed, "_msaa": multisampled, "_depth": depth}
-    name = _IMAGE_DIMS.get(dim, f"image{dim}") + "".join(s for s, v in suffixes.items() if v == "1")
-    return f"{name}_t", _ACCESS[int(access) % 3]
-
-
 def read_signature(
     module: ModuleText,
     metadata: Metadata,
     function: FunctionText,
     old_lists: dict[str, list[str]],
-    hints: dict[int, tuple[str, str]],
+    hints: dict[int, TypeHint],
 ) -> Signature:
     def attached(kind: str) -> list[str]:
         return metadata.items(function.attachment(kind)) or old_lists.get(kind, [])
@@ -108,20 +93,24 @@ def _describe(
     parameter: ParameterText,
     ordinal: int,
     told: dict[str, str],
-    hint: tuple[str, str] | None,
+    hint: TypeHint | None,
     location: Location | None,
 ) -> ArgInfo:
     type = parameter.type
     own_name = unquote(parameter.symbol[1:]).removesuffix(".coerce")
     name = told.get("name") or (f"arg{ordinal}" if own_name.isdigit() else own_name)
     if "Image" in type.handle:
-        hint = handle_type(type.handle[:-1].split(",")[1:])
+        hint = from_image_operands(type.handle[:-1].split(",")[1:])
     elif "Sampler" in type.handle:
-        hint = "sampler_t", "none"
+        hint = TypeHint("sampler_t")
     base = _opencl_spelling(told.get("base_type") or told.get("type", ""))
-    if hint and (not hint[0].endswith("*") or not built_in_type(base[:-1])):
-        base = base if hint[0].endswith("*") and "base_type" in told else hint[0]
-    access = hint[1] if hint and hint[1] != "none" else told.get("access_qual", "none")
+    pointee = built_in_type(base[:-1])
+    # Without kernel_arg_base_type, a name that is not OpenCL's own is a typedef.
+    is_known = pointee or "base_type" in told or base == "void*"
+    if hint and (hint.is_handle or not is_known) and not parameter.by_value:
+        base, pointee = hint.type_name, built_in_type(hint.type_name[:-1], signless=True)
+    access = told.get("access_qual", "none")
+    access = hint.access if hint and access not in ACCESS_QUALIFIERS else access
     qualifier = told.get("type_qual", "")
 
     def refuse(cause: str) -> Exception:
@@ -136,7 +125,7 @@ def _describe(
     debug_type = told.get("debug_type")
     data_type, image = None, None
     if is_pointer and base in IMAGE_SHAPES:
-        access = access if access in _ACCESS else "read_only"
+        access = access if access in ACCESS_QUALIFIERS else "read_only"
         image = classify_image(base, access)
         assert image
         kinds = (("wo_image", "ro_image"), ("storage_texel_buffer", "uniform_texel_buffer"))
@@ -150,7 +139,7 @@ def _describe(
         if space not in ("global", "constant", "local"):
             raise refuse("a kernel's pointer must be to global, constant or local memory")
         kind = "local" if space == "local" else "buffer"
-        data_type = metadata.pointee(debug_type) if debug_type else built_in_type(base[:-1])
+        data_type = metadata.pointee(debug_type) if debug_type else pointee
         base = base or "void*"
     else:
         space, kind, type = "private", "pod", parameter.by_value or type
@@ -160,7 +149,7 @@ def _describe(
         if data_type is None:
             raise refuse("its type has no counterpart in OpenCL C")
         data_type = replace(data_type, align=parameter.align or type.align)
-        base = base or data_type.name
+        base = base if "base_type" in told else data_type.name
     if data_type and not data_type.size:
         if kind == "pod":
             raise refuse("an empty struct cannot be passed")
@@ -182,10 +171,10 @@ def _describe(
 
 
 def _plain_type(type: LlvmType) -> DataType | None:
-    """The OpenCL type for an LLVM type alone: integers are signed, and fields are numbered."""
+    """The OpenCL type for an LLVM type alone: integers have no sign, and fields are numbered."""
     if type.kind == "scalar":
         name = _SCALAR_NAMES.get(type.scalar.name)
-        return scalar_type(name) if name else None
+        return built_in_type(name, signless=True) if name else None
     members = [member for member in map(_plain_type, type.members) if member]
     if len(members) != len(type.members):
         return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -44,6 +44,7 @@ class DataType:
     element: DataType | None = None
     count: int = 0
     fields: tuple[Field, ...] = ()
+    signless: bool = False  # an integer from IR, which takes either sign
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -84,12 +85,14 @@ def array_type(element: DataType, count: int) -> DataType:
     return DataType("array", name, element.size * count, element.align, element, count)
 
 
-def built_in_type(name: str) -> DataType | None:
+def built_in_type(name: str, signless: bool = False) -> DataType | None:
     """The scalar or vector type that OpenCL spells so, if there is one."""
     match = _BUILT_IN.fullmatch(name)
     if match is None:
         return None
     element = scalar_type(match[1])
+    if signless and element.dtype.kind == "i":
+        element = replace(element, signless=True)
     return vector_type(element, int(match[2])) if match[2] else element
 
 

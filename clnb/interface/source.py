@@ -18,6 +18,7 @@ class Source:
     directory: str = "."  # where a quoted #include looks first
     lines_before: int = 0  # lines that the editor shows above `text`
     included: tuple[tuple[str, str], ...] = ()  # path and text, known once compiled
+    is_frozen: bool = False  # `included` stands in for the files, which may be gone or changed
 
     def line_text(self, file: str, line: int) -> str:
         text = self.text if file == self.name else dict(self.included).get(file, "")

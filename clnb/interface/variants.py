@@ -24,14 +24,19 @@ class Variant:
     local_bytes: tuple[tuple[int, int], ...] = ()  # ordinal, size
     nulls: tuple[int, ...] = ()
     aliases: tuple[tuple[int, int], ...] = ()  # ordinal, the ordinal that has the same buffer
-    # The range has an offset, or is run as several dispatches.
-    shifted: bool = False
+    has_offset: bool = False
+    is_split: bool = False  # the range is more than one plain dispatch
     # The dispatch is rounded up to whole groups, and the extra work-items must do nothing.
     padded: bool = False
     image_formats: tuple[tuple[int, ImageFormat], ...] = ()
     sampler_masks: tuple[tuple[int, int], ...] = ()
-    # Range values to build in, for when the push-constant block has no room for them.
+    # Range values to build in, for when they cannot be pushed.
     range_constants: tuple[tuple[str, Size3], ...] = ()
+
+    @property
+    def shifted(self) -> bool:
+        """Whether Vulkan's own ids and counts differ from OpenCL's."""
+        return self.has_offset or self.is_split
 
 
 @dataclass(frozen=True)
@@ -49,5 +54,5 @@ class Executable:
     spec_constants: tuple[tuple[int, int], ...] = ()  # id, value
 
 
-class NoRoomForRange(Exception):
-    """The range does not fit in push constants: ask again with `range_constants`."""
+class NeedsRangeConstants(Exception):
+    """The range cannot be given in push constants: ask again with `range_constants`."""

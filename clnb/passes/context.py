@@ -10,7 +10,7 @@ from clnb.interface.records import (
     PushConstant,
     Size3,
 )
-from clnb.interface.variants import NoRoomForRange, Variant
+from clnb.interface.variants import NeedsRangeConstants, Variant
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, Type
@@ -84,7 +84,7 @@ class Context:
             self.push_constants[name, None] = PushConstant(name, self.push_constant_bytes, 12)
             self.push_constant_bytes += 12
             if self.push_constant_bytes > self.target.max_push_constant_bytes:
-                raise NoRoomForRange
+                raise NeedsRangeConstants
         offset = self.push_constants[name, ordinal].offset + 4 * axis
         label = f"{name}_{'xyz'[axis] if ordinal is None else self.kernel.args[ordinal].name}"
         return self.push_block.read(build, offset, label)

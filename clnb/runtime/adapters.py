@@ -33,6 +33,15 @@ _OTHER_EXTENSIONS = (
     "VK_KHR_shader_non_semantic_info",
     "VK_KHR_portability_subset",
 )
+_SPIRV_VERSIONS = {1: (1, 3), 2: (1, 5)}  # by Vulkan's minor version
+_CAPABILITIES = {
+    name: name[0].lower() + name[1:]
+    for name in (
+        *("VariablePointers", "VariablePointersStorageBuffer"),
+        *("StoragePushConstant8", "UniformAndStorageBuffer8BitAccess"),
+        *("StoragePushConstant16", "UniformAndStorageBuffer16BitAccess"),
+    )
+}
 _SUBGROUP_OPERATIONS = 0x37  # basic, vote, arithmetic, shuffle and relative shuffle
 
 
@@ -181,6 +190,10 @@ class Adapter:
                 "DenormPreserve", self._floats.denormBehaviorIndependence
             ),
             max_push_constant_bytes=self.limits.push_constant_bytes,
+            spirv_version=_SPIRV_VERSIONS.get(self.properties.apiVersion >> 12 & 0x3FF, (1, 6)),
+            missing_capabilities=tuple(
+                capability for capability, feature in _CAPABILITIES.items() if not self.has(feature)
+            ),
         )
 
     def create_device(self) -> Handle:

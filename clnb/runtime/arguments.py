@@ -27,7 +27,11 @@ class Local:
         if dtype is None and isinstance(size, tuple | list):
             raise ArgumentError("Local takes a number of bytes, or a shape and a dtype.", "dtype")
         shape, element = plain_layout(size, np.uint8 if dtype is None else dtype)
-        self.nbytes: int = math.prod(shape) * element.itemsize
+        self._key = "local", math.prod(shape) * element.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return int(self._key[1])
 
     def __repr__(self) -> str:
         return f"Local({self.nbytes})"
@@ -106,6 +110,8 @@ def checker(arg: ArgInfo) -> Callable[[Any], Checked]:
         return _value_checker(arg)
     if arg.kind in BUFFER_KINDS:
         return _buffer_checker(arg)
+    if arg.kind != "local" and arg.kind != "sampler" and not arg.image:
+        return lambda value: None  # a module from elsewhere tells nothing of what it does not use
     check = {"local": _check_local, "sampler": _check_sampler}.get(arg.kind, _check_image)
     return lambda value: check(arg, value)
 
@@ -182,6 +188,8 @@ def _check_elements(arg: ArgInfo, array: Array) -> None:
     if element.names and not same_layout(array.dtype, element):
         fix = f"Make the array with dtype=kernel.args[{arg.ordinal}].dtype, which has the padding."
         raise _refuse(arg, f"items of {element.itemsize} bytes laid out as {element}", array, fix)
+    if (type.element or type).signless and array.dtype == f"u{element.itemsize}":
+        element = array.dtype
     if not element.names and array.dtype != element:
         fix = f"Convert it with .astype({_spell(element)})"
         fix += ", and keep that array to read the results." if arg.written else "."

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from clnb.runtime.devices import open_device
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
     from clnb.runtime.memory import Bytes
+
+_serials = itertools.count()
 
 Shape = int | tuple[int, ...] | list[int]
 
@@ -53,13 +55,15 @@ class DeviceArray:
     def __init__(self, shape: Shape, dtype: DTypeLike) -> None:
         self._shape, self._dtype = plain_layout(shape, dtype)
         self._nbytes = math.prod(self._shape) * self._dtype.itemsize
+        self._key = next(_serials)  # unlike an id(), never used again
         self._context: DeviceContext = open_device()
         with self._context:
             self._buffer = self._context.buffers.take(self._nbytes)
 
     def __del__(self) -> None:
         if hasattr(self, "_buffer"):
-            self._context.released.append(partial(self._context.buffers.give_back, self._buffer))
+            buffers, buffer = self._context.buffers, self._buffer
+            self._context.released.append(lambda: buffers.give_back(buffer))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -123,9 +123,10 @@ def _pack_number(type: DataType, value: Any, refuse: Callable[[str], ArgumentErr
         (0, 1) if type.name == "bool" else (np.iinfo(type.dtype).min, np.iinfo(type.dtype).max)
     )
     whole = int(value)  # type: ignore[arg-type]
+    high = 2 * high + 1 if type.signless else high
     if not low <= whole <= high:
         raise refuse(f"{low:,} to {high:,}")
-    return _PACKERS[type.name](whole)
+    return whole.to_bytes(type.size, "little", signed=whole < 0)
 
 
 def _scalars(dtype: np.dtype[Any], start: int = 0) -> set[tuple[int, str]]:

@@ -48,6 +48,7 @@ class DeviceContext:
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
         self.released: deque[Callable[[], None]] = deque()
+        self._bound: object = None  # in which batch, which pipeline and sets
         findings = probe(self)
         self.cuts_loops_short = findings.cuts_loops_short
         self.target = replace(adapter.target(), fused_fma=findings.fused_fma)
@@ -81,8 +82,11 @@ class DeviceContext:
         groups: Size3,
     ) -> None:
         api, point = self.api, c.VK_PIPELINE_BIND_POINT_COMPUTE
-        api.CmdBindPipeline(commands, point, pipeline.handle)
-        if sets is not None:
+        bound, self._bound = self._bound, (self.queue.recorded, pipeline, sets)
+        is_bound = bound == self._bound
+        if not is_bound:
+            api.CmdBindPipeline(commands, point, pipeline.handle)
+        if not is_bound and sets is not None:
             api.CmdBindDescriptorSets(
                 commands, point, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL
             )

@@ -211,6 +211,7 @@ class Execution:
             if sets is None and resources:
                 if pipeline.is_full:
                     self.context.queue.wait()
+                    self.kernel.epoch += 1
                 sets = pipeline.write_sets(key, resources)
             found.append(sets)
         return found
@@ -219,7 +220,13 @@ class Execution:
         self, sets: Sequence[vk.Handle | None], before: Callable[[vk.Handle], None] | None = None
     ) -> vk.Handle:
         """Record the dispatches, and return the command buffer."""
-        return record_launch(self.kernel, self.plan, sets, self.values, before)
+        return self.kernel.record(self.plan, sets, self.values, before)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether recording it again is all that running it again takes."""
+        has_images = any(arg.image for arg in self.kernel.kernel.args)
+        return not (has_images or self._releases or self.kernel.printf_buffer)
 
     def collect(self) -> None:
         """Fill the numpy arrays and print, which waits; or else just let the launch run."""
@@ -257,41 +264,3 @@ class Execution:
     def release(self) -> None:
         while self._releases:
             self._releases.pop()()
-
-
-def record_launch(
-    kernel: DeviceKernel,
-    plan: Plan,
-    sets: Sequence[vk.Handle | None],
-    values: Sequence[Checked],
-    before: Callable[[vk.Handle], None] | None = None,
-) -> vk.Handle:
-    context = kernel.context
-    if kernel.value_buffers or kernel.printf_buffer:
-        commands = context.queue.step()
-        for buffer, size, args in kernel.value_buffers:
-            context.api.CmdUpdateBuffer(
-                commands, buffer.handle, 0, size, _with_values(bytes(size), args, values)
-            )
-        if kernel.printf_buffer:
-            context.api.CmdFillBuffer(commands, kernel.printf_buffer.handle, 0, 4, 0)
-    for index, ((pipeline, groups, block), own_sets) in enumerate(
-        zip(plan.steps, sets, strict=True)
-    ):
-        commands = context.queue.step()
-        if before and not index:
-            before(commands)
-        context.dispatch(
-            commands, pipeline, own_sets, _with_values(block, kernel.pushed_args, values), groups
-        )
-    return commands
-
-
-def _with_values(block: bytes, args: Sequence[ArgInfo], values: Sequence[Checked]) -> bytes:
-    if not args:
-        return block
-    filled = bytearray(block)
-    for arg in args:
-        start = arg.offset or 0
-        filled[start : start + arg.size] = values[arg.ordinal]
-    return bytes(filled[: len(block)])

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from clnb.errors import ArgumentError
-from clnb.interface.records import BUFFER_KINDS, ArgInfo, KernelInterface, ProgramInterface
+from clnb.interface.records import (
+    BUFFER_KINDS,
+    POD_KINDS,
+    ArgInfo,
+    KernelInterface,
+    ProgramInterface,
+)
 from clnb.interface.variants import Executable, Variant
 from clnb.runtime.arguments import Array, Checked, Raw, checker, find_owners, in_source_order
 from clnb.runtime.arrays import DeviceArray
@@ -23,7 +30,15 @@ if TYPE_CHECKING:
     from clnb.runtime.plans import DeviceKernel
 
 Sizes = tuple[Any, Any, Any]  # global_size, local_size and global_offset, as given
+_REMEMBERED_LAUNCHES = 64
 _SIZE_NAMES = ("global_size", "local_size", "global_offset")
+
+
+class _Repeat(NamedTuple):
+    kernel: DeviceKernel
+    epoch: int
+    record: Callable[[Sequence[Checked]], object]
+    global_size: tuple[int, ...]
 
 
 class Launch:
@@ -98,17 +113,52 @@ class Launcher:
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
         self._samplers = [arg.ordinal for arg in used if arg.kind == "sampler"]
         self._on_devices: dict[DeviceContext, DeviceKernel] = {}
+        self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
+        self._value_checkers = [
+            (arg.ordinal, self._checkers[arg.ordinal])
+            for arg in kernel.args
+            if arg.kind in POD_KINDS
+        ]
+        self._repeats: dict[object, _Repeat] = {}
 
     def launch(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Launch:
         if named or len(args) != len(self._checkers):
             args = in_source_order(self._kernel, args, named)
+        key: object
+        try:  # only device arrays and Locals have keys
+            key = sizes, *[args[ordinal]._key for ordinal in self._resources]
+            repeat = self._repeats.get(key)
+        except (AttributeError, TypeError):
+            key = repeat = None
+        if repeat and (launch := self._repeat(repeat, args)):
+            return launch
         with self._execution(args, sizes) as (execution, global_size):
             if execution is None:
                 return Launch(self._kernel, args, global_size)
             execution.load()
-            execution.record(execution.descriptor_sets())
+            sets = execution.descriptor_sets()
+            execution.record(sets)
             execution.collect()
+            if key and self._memories and execution.is_repeatable:
+                if len(self._repeats) >= _REMEMBERED_LAUNCHES:
+                    self._repeats.clear()
+                kernel = execution.kernel
+                record = partial(kernel.record, execution.plan, sets)
+                self._repeats[key] = _Repeat(kernel, kernel.epoch, record, global_size)
             return Launch(self._kernel, args, global_size, execution.context)
+
+    def _repeat(self, repeat: _Repeat, args: Sequence[Any]) -> Launch | None:
+        """The same device arrays and sizes as before: only the by-value arguments are new."""
+        values = list(args)
+        for ordinal, check in self._value_checkers:
+            values[ordinal] = check(args[ordinal])
+        context = repeat.kernel.context
+        with context:
+            if repeat.epoch != repeat.kernel.epoch:
+                return None
+            repeat.record(values)
+            context.queue.submit_soon()
+            return Launch(self._kernel, args, repeat.global_size, context)
 
     def benchmark(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Benchmark:
         with self._execution(in_source_order(self._kernel, args, named), sizes) as (execution, _):

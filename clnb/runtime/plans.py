@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import struct
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +15,18 @@ from clnb.interface.data_types import round_up
 from clnb.interface.images import ImageFormat
 from clnb.interface.layout import recorded_rows
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface, Size3
-from clnb.interface.variants import Executable, NoRoomForRange, Variant
+from clnb.interface.variants import Executable, NeedsRangeConstants, Variant
+from clnb.runtime.arguments import Checked
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.memory import Buffer
 from clnb.runtime.pipelines import Pipeline, Resource, Slot
 from clnb.runtime.ranges import Range, plan_range
+from clnb.runtime.vk import Handle
 
 _CACHED_PLANS = 256
 _CACHED_PIPELINES = 32
+
+_Span = tuple[int, int, int]  # where a by-value argument starts and stops in its block; its ordinal
 
 
 class Shape(NamedTuple):
@@ -73,13 +76,14 @@ class DeviceKernel:
         self._plans: dict[Shape, Plan] = {}
         self._pipelines: dict[Variant, tuple[Pipeline, Executable]] = {}
         self._own_buffers: list[Buffer] = []
+        self.epoch = 0  # rises whenever a pipeline or a descriptor set stops being what it was
         self.slots: list[Slot] = []
         # What fills each slot: an argument, or something that every launch shares.
         self.sources: list[ArgInfo | Resource] = []
         # By-value arguments in buffers: each buffer, with its size and its arguments.
-        self.value_buffers: list[tuple[Buffer, int, list[ArgInfo]]] = []
+        self._value_buffers: list[tuple[Buffer, int, list[_Span]]] = []
         self.printf_buffer: Buffer | None = None
-        self.pushed_args = [arg for arg in kernel.args if arg.kind == "pod_pushconstant"]
+        self._pushed_spans = _spans([a for a in kernel.args if a.kind == "pod_pushconstant"])
         self._find_slots()
         self._check_slots()
         if context.cuts_loops_short:
@@ -92,12 +96,15 @@ class DeviceKernel:
             )
 
     def __del__(self) -> None:
-        context = self.context
-        for pipeline, _ in self._pipelines.values():
-            context.released.append(partial(context.queue.when_done, pipeline.close))
-        context.released.extend(
-            partial(context.buffers.give_back, each) for each in self._own_buffers
-        )
+        context, pipelines, buffers = self.context, self._pipelines, self._own_buffers
+
+        def release() -> None:
+            for pipeline, _ in pipelines.values():
+                context.queue.when_done(pipeline.close)
+            for buffer in buffers:
+                context.buffers.give_back(buffer)
+
+        context.released.append(release)
 
     def _add(self, slot: Slot, source: ArgInfo | Resource) -> None:
         self.slots.append(slot)
@@ -121,7 +128,7 @@ class DeviceKernel:
                     self._add(slot, arg)
         for slot, args in values.items():
             size = round_up(max((arg.offset or 0) + arg.size for arg in args), 16)
-            self.value_buffers.append((self._add_own_buffer(slot, size), size, args))
+            self._value_buffers.append((self._add_own_buffer(slot, size), size, _spans(args)))
         for each in program.literal_samplers:
             if each.mask in kernel.usage.literal_samplers:
                 sampler = self.context.textures.sampler(each.mask)
@@ -183,11 +190,36 @@ class DeviceKernel:
         if plan is None:
             if len(self._plans) >= _CACHED_PLANS or len(self._pipelines) >= _CACHED_PIPELINES:
                 self._plans.clear()
+                self.epoch += 1
                 while len(self._pipelines) >= _CACHED_PIPELINES:
                     oldest, _ = self._pipelines.pop(next(iter(self._pipelines)))
                     self.context.queue.when_done(oldest.close)
             plan = self._plans[shape] = self._make_plan(shape)
         return plan
+
+    def record(
+        self,
+        plan: Plan,
+        sets: Sequence[Handle | None],
+        values: Sequence[Checked],
+        before: Callable[[Handle], None] | None = None,
+    ) -> Handle:
+        """Record a launch's dispatches, and return the command buffer."""
+        context = self.context
+        if self._value_buffers or self.printf_buffer:
+            commands = context.queue.step()
+            for buffer, size, spans in self._value_buffers:
+                data = _with_values(bytes(size), spans, values)
+                context.api.CmdUpdateBuffer(commands, buffer.handle, 0, size, data)
+            if self.printf_buffer:
+                context.api.CmdFillBuffer(commands, self.printf_buffer.handle, 0, 4, 0)
+        for index, (pipeline, groups, block) in enumerate(plan.steps):
+            commands = context.queue.step()
+            if before and not index:
+                before(commands)
+            pushed = _with_values(block, self._pushed_spans, values)
+            context.dispatch(commands, pipeline, sets[index], pushed, groups)
+        return commands
 
     def _make_plan(self, shape: Shape) -> Plan:
         context, kernel = self.context, self.kernel
@@ -207,7 +239,8 @@ class DeviceKernel:
                 shape.local_bytes,
                 shape.nulls,
                 shape.aliases,
-                range.shifted,
+                any(range.offset),
+                range.is_split,
                 range.padded,
                 shape.image_formats,
                 shape.sampler_masks,
@@ -215,7 +248,7 @@ class DeviceKernel:
             values = range.values(dispatch)
             try:
                 pipeline, executable = self._pipeline(variant)
-            except NoRoomForRange:
+            except NeedsRangeConstants:
                 pipeline, executable = self._pipeline(
                     replace(variant, range_constants=tuple(values.items()))
                 )
@@ -237,6 +270,17 @@ class DeviceKernel:
             )
             self._pipelines[variant] = pipeline, executable
         return self._pipelines[variant]
+
+
+def _spans(args: Sequence[ArgInfo]) -> list[_Span]:
+    """In ascending order, so that what follows a 3-vector replaces its padding."""
+    return sorted((arg.offset or 0, (arg.offset or 0) + arg.size, arg.ordinal) for arg in args)
+
+
+def _with_values(block: bytes, spans: Sequence[_Span], values: Sequence[Checked]) -> bytes:
+    for start, stop, ordinal in spans:
+        block = block[:start] + values[ordinal] + block[stop:]
+    return block
 
 
 def _push_constants(executable: Executable, values: dict[str, Size3], shape: Shape) -> bytes:

@@ -38,9 +38,8 @@ class Range(NamedTuple):
     dispatches: list[Dispatch]
 
     @property
-    def shifted(self) -> bool:
-        is_plain = len(self.dispatches) == 1 and self.dispatches[0].local_size == self.local_size
-        return any(self.offset) or not is_plain
+    def is_split(self) -> bool:
+        return len(self.dispatches) > 1 or self.dispatches[0].local_size != self.local_size
 
     def values(self, dispatch: Dispatch) -> dict[str, Size3]:
         """What the work-item functions need to know, under the names of clspv's push constants."""

@@ -1,0 +1,5 @@
+import sys
+
+from clnb.cli import main
+
+sys.exit(main())

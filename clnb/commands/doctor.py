@@ -1,0 +1,99 @@
+"""`clnb devices` and `clnb doctor`: what this machine has, and what is wrong with it."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Callable
+
+import numpy as np
+
+from clnb.cache_folder import cache_folder
+from clnb.commands.workloads import kernel_source
+from clnb.errors import ClnbError, DeviceError
+from clnb.program import compile
+from clnb.runtime.devices import Device, devices, find_device, open_device
+from clnb.version import __version__
+
+_FEATURES = (
+    "int8",
+    "int16",
+    "int64",
+    "float16",
+    "float64",
+    "int64_atomics",
+    "subgroups",
+    "fused_fma",
+)
+
+
+def _details(device: Device) -> list[str]:
+    context, limits = open_device(device), device.limits
+    lines = [
+        f"has {', '.join(name for name in _FEATURES if getattr(context.target, name))}",
+        f"work-groups of {limits.group_size:,}, {limits.local_bytes:,} bytes of local memory, "
+        f"buffers of {limits.buffer_bytes:,} bytes",
+    ]
+    if context.cuts_loops_short:
+        lines.append("unsafe: it silently ends loops after 65,535 turns in all")
+    return lines
+
+
+def list_devices() -> int:
+    current = find_device(None)
+    for device in devices():
+        print(f"{device}{'  <- in use' * (device == current)}")
+        print(*(f"   {line}" for line in _details(device)), sep="\n")
+    return 0
+
+
+def _compiler() -> str:
+    return f"saxpy is {len(compile(kernel_source('saxpy')).spirv):,} bytes of SPIR-V"
+
+
+def _cache() -> str:
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "writable").touch()
+        (folder / "writable").unlink()
+    except OSError as error:
+        raise ClnbError(
+            f"{folder}: {error.strerror}. Set CLNB_CACHE_DIR to another folder."
+        ) from None
+    return str(folder)
+
+
+def _device() -> str:
+    device = find_device(None)
+    if open_device(device).cuts_loops_short:
+        raise DeviceError(
+            f"{device.name} silently ends long loops. Use Mesa 26 or later, which clnb fetches "
+            "unless CLNB_NO_DOWNLOAD or CLNB_DEVICE keeps it from doing so."
+        )
+    return "\n".join([str(device), *_details(device)])
+
+
+def _launch() -> str:
+    y, x = np.ones(1009, np.float32), np.arange(1009, dtype=np.float32)
+    compile(kernel_source("saxpy"))["saxpy"](y, x, 2)
+    if not np.array_equal(y, 1 + 2 * x):
+        raise DeviceError("saxpy ran, and gave a wrong result. Update the driver.")
+    return "saxpy agrees with numpy"
+
+
+def doctor() -> int:
+    print(f"clnb {__version__}, Python {platform.python_version()}, {platform.platform()}")
+    checks: dict[str, Callable[[], str]] = {
+        "cache": _cache,
+        "compiler": _compiler,
+        "device": _device,
+        "launch": _launch,
+    }
+    status = 0
+    for name, check in checks.items():
+        try:
+            verdict, text = "ok", check()
+        except (ClnbError, ImportError) as error:
+            verdict, text, status = "FAIL", str(error), 1
+        print(f"{verdict:<5}{name:<10}{text}".replace("\n", "\n" + " " * 15))
+    return status

@@ -1,0 +1,30 @@
+"""What stands behind a Program: a fresh compilation, a saved one, or a module from elsewhere."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from clnb.interface.options import Options
+from clnb.interface.records import ProgramInterface
+from clnb.interface.source import Source
+from clnb.interface.variants import Executable, Variant
+from clnb.target import Target
+
+
+class Compiled(Protocol):
+    source: Source
+    options: Options
+    target: Target
+    interface: ProgramInterface
+    log: str
+    may_pad: bool  # whether a variant for a padded range comes cheaply
+
+    @property
+    def llvm_ir(self) -> str: ...
+
+    @property
+    def spirv(self) -> bytes: ...
+
+    def executable(self, name: str, variant: Variant) -> Executable: ...
+
+    def stages(self, name: str) -> list[tuple[str, str]]: ...

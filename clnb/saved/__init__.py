@@ -1,0 +1,1 @@
+"""Programs in files: clnb's own format, and modules that clspv built."""

@@ -1,0 +1,74 @@
+"""A .spv module with clspv's reflection: it can be inspected and run, but not built again."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import warnings
+
+from clnb.cache_folder import cache_folder
+from clnb.errors import ArgumentError, ClnbError, DeviceError, compile_error
+from clnb.interface.options import Options
+from clnb.interface.source import Source
+from clnb.interface.stored_modules import plain_executable, why_not_plain
+from clnb.interface.variants import Executable, Variant
+from clnb.runtime.software_driver import driver_prefix, install
+from clnb.spirv.decoder import read_header
+from clnb.spirv.read_reflection import read_reflection
+from clnb.spirv.requirements import unmet_requirement, without_reflection
+from clnb.target import Target
+
+_TIME_LIMIT_S = 120
+
+
+def _validate(spirv: bytes) -> None:
+    """Drivers trust their input, and crash on a damaged module."""
+    tool = shutil.which("spirv-val", path=driver_prefix() / "bin") or shutil.which("spirv-val")
+    try:
+        tool = tool or str(
+            install(cache_folder() / "spirv-tools", ["spirv-tools"], "spirv-val") / "bin/spirv-val"
+        )
+    except DeviceError as error:
+        message = f"The module is not validated, as spirv-val is not on the PATH. {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return
+    environment = "vulkan1.3" if read_header(spirv) > (1, 5) else "vulkan1.2"
+    command = [tool, "--target-env", environment, "-"]
+    try:
+        done = subprocess.run(command, input=spirv, capture_output=True, timeout=_TIME_LIMIT_S)
+    except subprocess.TimeoutExpired:
+        raise compile_error(f"spirv-val did not finish within {_TIME_LIMIT_S} s") from None
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").removeprefix("error: ").partition("\n")[0]
+        raise compile_error(f"the SPIR-V module is not valid for Vulkan: {cause[:300]}")
+
+
+class ForeignModule:
+    may_pad = False
+    llvm_ir = ""
+    log = ""
+    options = Options()
+    target = Target()
+
+    def __init__(self, spirv: bytes, name: str) -> None:
+        self.spirv = spirv
+        self.source = Source("", name)
+        self.interface = read_reflection(spirv)
+        _validate(spirv)
+        self._runnable = without_reflection(spirv)
+
+    def executable(self, name: str, variant: Variant) -> Executable:
+        kernel = next(each for each in self.interface.kernels if each.name == name)
+        if missing := unmet_requirement(self.spirv, variant.target):
+            raise DeviceError(
+                f"{self.source.name} needs {missing}, which {variant.target.name} lacks."
+            )
+        if cause := why_not_plain(self.interface, kernel, variant):
+            raise ArgumentError(
+                f"This launch has {cause}, which needs a variant of '{name}'. A .spv module has "
+                "no source to build one from: compile the source with clnb.compile."
+            )
+        return plain_executable(self.interface, kernel, variant, self._runnable)
+
+    def stages(self, name: str) -> list[tuple[str, str]]:
+        raise ClnbError("A .spv module has no source, so there are no passes to show.")

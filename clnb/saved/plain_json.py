@@ -1,0 +1,46 @@
+"""Dataclasses to JSON's values and back. Only the types in the annotations are ever made."""
+
+from __future__ import annotations
+
+import dataclasses
+import types
+import typing
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_hints = cache(typing.get_type_hints)
+
+
+def to_plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {
+            each.name: to_plain(getattr(value, each.name)) for each in dataclasses.fields(value)
+        }
+    return [to_plain(each) for each in value] if isinstance(value, tuple) else value
+
+
+def from_plain(type: type[T], value: Any) -> T:
+    """Raises TypeError or ValueError where the value does not fit. Fields may have defaults."""
+    return typing.cast(T, _convert(type, value))
+
+
+def _convert(wanted: Any, value: Any) -> Any:
+    origin, arguments = typing.get_origin(wanted), typing.get_args(wanted)
+    if origin in (types.UnionType, typing.Union):  # only ever `X | None`
+        return None if value is None else _convert(arguments[0], value)
+    if origin is typing.Literal and value in arguments:
+        return value
+    if origin is tuple and isinstance(value, list):
+        members = [arguments[0]] * len(value) if arguments[-1] is ... else arguments
+        return tuple(_convert(*pair) for pair in zip(members, value, strict=True))
+    if dataclasses.is_dataclass(wanted) and isinstance(wanted, type) and isinstance(value, dict):
+        hints = _hints(wanted)
+        return wanted(**{name: _convert(hints.get(name), each) for name, each in value.items()})
+    if hasattr(wanted, "_fields") and isinstance(value, list):
+        return wanted(
+            *(_convert(*pair) for pair in zip(_hints(wanted).values(), value, strict=True))
+        )
+    if wanted in (int, bool, str) and isinstance(value, wanted):
+        return value
+    raise TypeError(f"{str(value)[:40]!r} is out of place")

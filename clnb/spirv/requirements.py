@@ -1,0 +1,48 @@
+"""What a finished module asks of a device, and the module as a driver should get it."""
+
+from __future__ import annotations
+
+from clnb.spirv.decoder import decode, read_header
+from clnb.spirv.grammar import CAPABILITIES
+from clnb.target import Target
+
+_NAMES = {number: name for name, number in CAPABILITIES.items()}
+_FEATURES = {
+    **dict.fromkeys(("Int8", "StorageBuffer8BitAccess"), "int8"),
+    **dict.fromkeys(("Int16", "StorageBuffer16BitAccess"), "int16"),
+    **{"Int64": "int64", "Int64Atomics": "int64_atomics"},
+    **{"Float16": "float16", "Float64": "float64"},
+    **{name: "subgroups" for name in CAPABILITIES if name.startswith("GroupNonUniform")},
+    "SignedZeroInfNanPreserve": "preserves_specials",
+    "RoundingModeRTE": "rounds_to_even",
+    "DenormPreserve": "preserves_denormals",
+}
+
+
+def unmet_requirement(spirv: bytes, target: Target) -> str | None:
+    if read_header(spirv) > target.spirv_version:
+        return "SPIR-V {}.{}".format(*read_header(spirv))
+    for instruction in decode(spirv):
+        if instruction.name != "Capability":
+            break
+        name = _NAMES.get(int(instruction.operands[0]), f"number {instruction.operands[0]}")
+        if (
+            name not in CAPABILITIES
+            or name in target.missing_capabilities
+            or not getattr(target, _FEATURES.get(name, "name"))
+        ):
+            return f"the SPIR-V capability {name}"
+    return None
+
+
+def without_reflection(spirv: bytes) -> bytes:
+    """Drivers before Vulkan 1.3 need not accept non-semantic instructions."""
+    kept, ignored_sets = [spirv[:20]], set()
+    for name, operands, _, position, length in decode(spirv):
+        if name == "ExtInstImport" and str(operands[1]).startswith("NonSemantic."):
+            ignored_sets.add(operands[0])
+        elif not (name == "ExtInst" and operands[2] in ignored_sets) and operands != [
+            "SPV_KHR_non_semantic_info"
+        ]:
+            kept.append(spirv[4 * position : 4 * (position + length)])
+    return b"".join(kept)

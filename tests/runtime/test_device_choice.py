@@ -1,0 +1,86 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import clnb
+from clnb.runtime import probe
+from clnb.runtime.devices import open_device
+from clnb.runtime.software_driver import driver_prefix, is_installed
+
+LAUNCH = """
+import clnb, numpy as np
+x = np.zeros(1, np.int32)
+clnb.compile("kernel void k(global int* x) { *x = 7; }").k(x)
+print(x[0])
+"""
+
+
+def python(script, **environment):
+    # The layers are this process's affair: a second one would overwrite their log.
+    inherited = {k: v for k, v in os.environ.items() if k != "VK_INSTANCE_LAYERS"}
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, env=inherited | environment, capture_output=True, text=True)
+
+
+def test_choosing_by_index_name_and_kind():
+    first = clnb.devices()[0]
+    assert clnb.use(0) == clnb.use(first.name.upper()) == clnb.use(first.kind) == first
+    with pytest.raises(clnb.DeviceError, match=r"(?s)No device matches 'abacus'.*0: "):
+        clnb.use("abacus")
+
+
+def test_the_environment_chooses():
+    assert "No device matches '99'" in python(LAUNCH, CLNB_DEVICE="99").stderr
+
+
+def test_compiling_needs_no_vulkan():
+    script = (
+        "import clnb, sys; clnb.compile('kernel void k() {}').spirv; print('vulkan' in sys.modules)"
+    )
+    assert python(script).stdout == "False\n"
+
+
+def test_with_no_driver_the_software_device_serves():
+    if clnb.devices()[0].kind != "software" and not is_installed(driver_prefix()):
+        pytest.skip("on a machine with a real GPU, nothing should have to be fetched")
+    done = python(LAUNCH, VK_DRIVER_FILES="none", VK_ICD_FILENAMES="none")
+    assert done.stdout == "7\n", done.stderr
+
+
+def test_downloads_can_be_forbidden(tmp_path):
+    none = {"VK_DRIVER_FILES": "none", "VK_ICD_FILENAMES": "none"}
+    done = python(LAUNCH, CLNB_NO_DOWNLOAD="1", CLNB_CACHE_DIR=str(tmp_path), **none)
+    assert "DeviceError" in done.stderr
+    assert "CLNB_NO_DOWNLOAD forbids" in done.stderr
+
+
+def test_a_forked_child_gets_an_error():
+    fork = "import os\nif os.fork() == 0:\n    clnb.zeros(1)\nos.wait()\n"
+    assert "get_context('spawn')" in python(LAUNCH + fork).stderr
+
+
+def test_the_device_finishes_long_loops_as_the_probe_says():
+    assert not probe.run_probe(open_device()).cuts_loops_short
+    source = "kernel void k(global uint* x, int n) { while (n--) *x = *x * 5 + 1; }"
+    x = np.zeros(1, np.uint32)
+    clnb.compile(source).k(x, 200_000)
+    assert x[0] == pow(5, 200_000, 2**34) // 4
+
+
+def test_a_driver_that_cuts_loops_short_is_never_silent(monkeypatch):
+    monkeypatch.setattr(open_device(), "cuts_loops_short", True)
+    with pytest.warns(RuntimeWarning, match="65,535"):
+        clnb.compile("kernel void k(global int* x) { *x = 1; }").k(np.zeros(1, np.int32))
+
+
+def test_the_validation_layers_watch_synchronization(validation_log):
+    context, array = open_device(), clnb.empty(4, np.int32)
+    with context:
+        commands = context.queue.step()
+        for value in (1, 2):  # two writes with no barrier between them
+            context.api.CmdFillBuffer(commands, array._buffer.handle, 0, 16, value)
+    context.finish()
+    assert "WRITE_AFTER_WRITE" in validation_log.new_messages().replace("-", "_")
