@@ -18,7 +18,7 @@ _MAX_POINTS = 2 * _PLOT_WIDTH
 _MAX_DOTS = 48
 # Each line has its own dashes as well as its own colour.
 _LINES = (("#2f81f7", "none"), ("#e8710a", "7 3"), ("#1a9e5c", "2 3"), ("#b561e8", "8 3 2 3"))
-_MAX_SIDE, _MIN_SHOWN_SIDE, _THINNEST = 640, 280, 24
+_MAX_SIDE, _MIN_SHOWN_SIDE, _THINNEST = 640, 256, 24
 # From dark to light, so that the order can be read without the hues.
 _RAMP = np.array(
     [(48, 18, 92), (56, 84, 150), (30, 142, 148), (84, 196, 108), (250, 230, 60)], np.float64
@@ -161,7 +161,7 @@ def _sample(grid: Array) -> tuple[Array, str]:
 
 
 def _image(pixels: Array, description: str) -> str:
-    zoom = max(1, _MIN_SHOWN_SIDE // max(pixels.shape[:2]))
+    zoom = -(-_MIN_SHOWN_SIDE // max(pixels.shape[:2]))
     height, width = (max(side * zoom, _THINNEST) for side in pixels.shape[:2])
     data = base64.b64encode(encode_png(pixels)).decode()
     return (

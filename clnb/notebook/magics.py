@@ -14,6 +14,7 @@ from IPython.display import display
 from clnb.errors import ArgumentError, DeviceError, compile_error
 from clnb.interface.source import Source
 from clnb.notebook.cells import cells
+from clnb.notebook.inspector import TABLES, inspect, table_bundle
 from clnb.notebook.magic_line import MagicLine, read_magic_line
 from clnb.notebook.results import launch_html
 from clnb.program import Program, build_program
@@ -28,6 +29,8 @@ def load(shell: Any) -> None:
         if callback not in shell.events.callbacks[event]:
             shell.events.register(event, callback)
     shell.display_formatter.formatters["text/html"].for_type(Launch, launch_html)
+    for table in TABLES:
+        shell.display_formatter.mimebundle_formatter.for_type(table, table_bundle)
 
 
 @magics_class
@@ -74,13 +77,13 @@ class KernelMagics(Magics):
             cells.failed(cell)
             raise
         _warn(program, options)
-        cells.compiled(program.kernels.values(), None)
+        inspector = None if options.quiet or not program.kernels else inspect(program)
+        cells.compiled(program.kernels.values(), inspector)
         variables.update(program.kernels)
         if options.name:
             variables[options.name] = program
-        if not options.quiet:
-            tables = [kernel.remap for kernel in program.kernels.values()]
-            display(*tables, program.descriptor_map, program.storage_classes)  # type: ignore[no-untyped-call]
+        if inspector:
+            display(inspector)  # type: ignore[no-untyped-call]
         if expression:
             try:
                 result = eval(expression, self.shell.user_global_ns, variables)

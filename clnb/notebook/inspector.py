@@ -1,0 +1,200 @@
+"""The inspector as a widget."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import anywidget
+import traitlets
+
+from clnb.errors import ArgumentError, DeviceError
+from clnb.interface.descriptor_map import DescriptorMap
+from clnb.interface.tables import Remap, RowTable, StorageClasses
+from clnb.notebook.assets import bundle
+from clnb.notebook.blocks import sections_html, sections_text
+from clnb.notebook.cells import cells
+from clnb.notebook.report import TABLE_VIEWS, TITLES, Page, Report
+from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
+from clnb.notebook.views.what_if import CHOICES, Switches, switches_of
+from clnb.program import Kernel, Program
+from clnb.runtime.arguments import signature_text
+from clnb.runtime.devices import Device, find_device
+
+TABLES: dict[type, str] = {
+    Remap: "arguments",
+    DescriptorMap: "descriptors",
+    StorageClasses: "storage",
+}
+_NAMED_KERNELS = 8
+
+_open_inspectors: weakref.WeakSet[Inspector] = weakref.WeakSet()
+
+
+def inspect(subject: Program | Kernel | RowTable[Any], view: str | None = None) -> Inspector:
+    """A widget that shows what became of a program's or a kernel's arguments and code.
+
+    Given `kernel.remap`, `program.descriptor_map` or `program.storage_classes`, it has that view
+    alone. Otherwise `view` opens one of "arguments", "descriptors", "storage", "code" and
+    "what_if". Its traits `selection`, `kernel`, `view` and `what_if` can be read, set and observed.
+    """
+    views = list(TITLES)
+    owner = subject
+    if isinstance(subject, RowTable) and type(subject) in TABLES:
+        views, owner = [TABLES[type(subject)]], subject.owner
+        view = view or views[0]
+    if not isinstance(owner, Program | Kernel):
+        raise ArgumentError(
+            "inspect takes a Program, a Kernel, or one of their tables; "
+            f"it got a {type(subject).__name__} that is none of these.",
+            "subject",
+        )
+    if view is not None and view not in views:
+        raise ArgumentError(f"view takes {', '.join(views)} or None; it got {view!r}.", "view")
+    report = Report(owner._compilation, owner.name if isinstance(owner, Kernel) else None)
+    return Inspector(report, views, view)
+
+
+class Inspector(anywidget.AnyWidget):
+    """Made by `clnb.inspect`. It holds no kernel, so it keeps nothing alive on the device."""
+
+    view: Any = traitlets.Unicode(None, allow_none=True, help="The open view").tag(sync=True)
+    kernel = traitlets.Unicode(help="The name of the kernel that is shown").tag(sync=True)
+    selection: Any = traitlets.Tuple(
+        default_value=None, allow_none=True, help="The names of a kernel and of its argument"
+    ).tag(sync=True)
+    what_if: Any = traitlets.Dict(help="The switches of the What if view").tag(sync=True)
+
+    _esm = traitlets.Unicode(bundle("widget.js")).tag(sync=True)
+    _css = traitlets.Unicode(bundle("shell.css")).tag(sync=True)
+    _outline: Any = traitlets.Dict().tag(sync=True)
+    _hiding_style = traitlets.Unicode().tag(sync=True)
+    # These two stay empty until a view is opened.
+    _view_assets: Any = traitlets.Dict().tag(sync=True)
+    _page: Any = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, report: Report, views: Sequence[str], view: str | None) -> None:
+        self._report, self._views, self._twin = report, views, Twin()
+        self._heavy_pages: dict[str, Page] = {}
+        self._is_ready = False
+        selection = next((peer.selection for peer in self._peers() if peer.selection), None)
+        is_ours = selection and selection[0] in report.kernels
+        super().__init__(
+            view=view,
+            kernel=selection[0] if selection and is_ours else next(iter(report.kernels), ""),
+            selection=selection,
+            what_if=switches_of(report.compilation.options),
+            _outline=report.outline(views),
+            _hiding_style=self._twin.hiding_style,
+        )
+        self._is_ready = True
+        _open_inspectors.add(self)
+        cells.close_on_rerun(self)
+        self._send_page()
+
+    def close(self) -> None:
+        _open_inspectors.discard(self)
+        if self.comm:
+            self.layout.close()
+        super().close()
+
+    def _peers(self) -> list[Inspector]:
+        """The open inspectors of the same program."""
+        compilation = self._report.compilation
+        return [each for each in _open_inspectors if each._report.compilation is compilation]
+
+    @traitlets.validate("view")
+    def _check_view(self, proposal: Any) -> Any:
+        return _one_of("view", proposal.value, [*self._views, None])
+
+    @traitlets.validate("kernel")
+    def _check_kernel(self, proposal: Any) -> Any:
+        return _one_of("kernel", proposal.value, list(self._report.kernels) or [""])
+
+    @traitlets.validate("selection")
+    def _check_selection(self, proposal: Any) -> Any:
+        kernels = self._report.compilation.interface.kernels
+        pairs = [(kernel.name, arg.name) for kernel in kernels for arg in kernel.args]
+        if proposal.value is not None and proposal.value not in pairs:
+            raise traitlets.TraitError(
+                "selection takes None, or the names of a kernel and of one of its arguments; "
+                f"it got {proposal.value!r}."
+            )
+        return proposal.value
+
+    @traitlets.validate("what_if")
+    def _check_what_if(self, proposal: Any) -> Switches:
+        for name, value in proposal.value.items():
+            _one_of(name, value, CHOICES[_one_of("what_if", name, list(CHOICES))])
+        return {**switches_of(self._report.compilation.options), **proposal.value}
+
+    @traitlets.observe("selection")
+    def _share_selection(self, change: Any) -> None:
+        if self.selection and self.selection[0] in self._report.kernels:
+            self.kernel = self.selection[0]
+        for peer in self._peers():
+            peer.selection = self.selection
+
+    @traitlets.observe("view", "kernel", "what_if")
+    def _send_page(self, change: Any = None) -> None:
+        if not (self._is_ready and self.view and self._report.kernels):
+            return
+        wanted = {"view": self.view, "kernel": self.kernel, "switches": self.what_if}
+        if self._page and all(self._page.get(key, value) == value for key, value in wanted.items()):
+            return
+        device = _current_device() if self.view == "descriptors" else None
+        page = self._report.page(self.view, self.kernel, self.what_if, device)
+        with self.hold_sync():
+            self._view_assets = {"script": bundle("views.js"), "style": bundle("views.css")}
+            self._page = page
+        if self.view not in TABLE_VIEWS:
+            self._heavy_pages[self.view] = page
+            self._twin.update(*self._static())
+
+    def _static(self) -> tuple[str, str]:
+        sections = self._report.sections(self._views, self._heavy_pages.values())
+        return sections_html(sections, TITLES.get(self.view)), sections_text(sections)
+
+    def _heading(self) -> str:
+        kernels = list(self._report.kernels.values())
+        if len(kernels) == 1:
+            return f"kernel void {signature_text(kernels[0])}"
+        names = [kernel.name for kernel in kernels[:_NAMED_KERNELS]]
+        listed = ", ".join(names + ["..."] * (len(kernels) > _NAMED_KERNELS))
+        return f"{len(kernels)} kernels: {listed}" if kernels else "No kernels"
+
+    def _display_metadata(self) -> Any:
+        return (super()._repr_mimebundle_() or ({}, {}))[1]
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[Bundle, Bundle]:
+        return widget_bundle(self, *self._static()), self._display_metadata()
+
+    def _ipython_display_(self) -> None:
+        show_widget(self, self._heading())
+        self._twin.show(*self._static())
+
+    def __repr__(self) -> str:
+        return self._static()[1]
+
+
+def table_bundle(table: RowTable[Any]) -> Bundle | None:
+    """IPython's formatter for the three tables: it shows the widget, and gives the twin."""
+    if table.owner is None or not shows_widgets():
+        return None
+    widget = inspect(table)
+    show_widget(widget, widget._heading())
+    return widget._twin.bundle(*widget._static())
+
+
+def _one_of(name: str, value: Any, choices: Sequence[Any]) -> Any:
+    if value not in choices:
+        raise traitlets.TraitError(f"{name} takes {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def _current_device() -> Device | None:
+    try:
+        return find_device(None)
+    except DeviceError:
+        return None

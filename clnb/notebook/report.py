@@ -1,0 +1,112 @@
+"""All that the inspector can say of one program, with no widget in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from clnb.interface.compiled import Compiled
+from clnb.interface.descriptor_map import describe
+from clnb.interface.records import KernelInterface
+from clnb.notebook.blocks import Block, Section, Words
+from clnb.notebook.views.arguments import argument_blocks, describe_arguments
+from clnb.notebook.views.code import Code, code_blocks
+from clnb.notebook.views.descriptors import descriptor_blocks, entries
+from clnb.notebook.views.limits import meters
+from clnb.notebook.views.storage import describe_storage, storage_blocks
+from clnb.notebook.views.what_if import Switches, describe_what_if, switches_of, what_if_blocks
+from clnb.notebook.views.wording import family, place
+from clnb.runtime.devices import Device
+
+TITLES = {
+    "arguments": "Arguments",
+    "descriptors": "Descriptor map",
+    "storage": "Storage classes",
+    "code": "Code",
+    "what_if": "What if",
+}
+TABLE_VIEWS = ("arguments", "descriptors", "storage")  # cheap enough to make for every cell
+
+# What one view draws. It has "view" and "data", and "kernel" or "switches" if it depends on them.
+Page = dict[str, Any]
+
+
+class Report:
+    def __init__(self, compilation: Compiled, only_kernel: str | None = None) -> None:
+        self.compilation = compilation
+        self.kernels: dict[str, KernelInterface] = {
+            each.name: each
+            for each in compilation.interface.kernels
+            if only_kernel in (None, each.name)
+        }
+
+    @cached_property
+    def _code(self) -> Code:
+        return Code(self.compilation)
+
+    def outline(self, views: Iterable[str]) -> dict[str, Any]:
+        """What the closed inspector shows."""
+        kernels = [
+            {
+                "name": name,
+                "arguments": [(arg.name, family(arg.kind), place(arg)) for arg in kernel.args],
+            }
+            for name, kernel in self.kernels.items()
+        ]
+        return {
+            "kernels": kernels,
+            "views": [(view, TITLES[view]) for view in views],
+            "switches": switches_of(self.compilation.options),
+        }
+
+    def page(
+        self,
+        view: str,
+        kernel: str = "",
+        switches: Switches | None = None,
+        device: Device | None = None,
+    ) -> Page:
+        program = self.compilation.interface
+        if view == "arguments":
+            return {"view": view, "data": [describe_arguments(k) for k in self.kernels.values()]}
+        if view == "storage":
+            return {"view": view, "data": describe_storage(program)}
+        if view == "code":
+            return {
+                "view": view,
+                "kernel": kernel,
+                "data": self._code.describe(self.kernels[kernel]),
+            }
+        if view == "what_if":
+            switches = switches or switches_of(self.compilation.options)
+            data = describe_what_if(self.compilation, switches)
+            return {"view": view, "switches": switches, "data": data}
+        found = [each for each in entries(program) if each.kernel in (None, *self.kernels)]
+        data = {
+            "entries": list(map(vars, found)),
+            "csv": describe(program).to_csv(),
+            "device": device.name if device else None,
+            "meters": [meters(each, found, device) for each in self.kernels.values()],
+        }
+        return {"view": view, "data": data}
+
+    def sections(self, views: Sequence[str], pages: Iterable[Page] = ()) -> list[Section]:
+        """The static form of the tables among `views`, and of the heavy views among `pages`."""
+        if not self.kernels:
+            return [(TITLES["arguments"], [Words("The program has no kernels.")])]
+        sections: list[Section] = [
+            (TITLES[view], self._table_blocks(view)) for view in views if view in TABLE_VIEWS
+        ]
+        for page in pages:
+            if page["view"] == "code":
+                sections.append((TITLES["code"], code_blocks(page["data"])))
+            elif page["view"] == "what_if":
+                sections.append((TITLES["what_if"], what_if_blocks(page["data"])))
+        return sections
+
+    def _table_blocks(self, view: str) -> list[Block]:
+        if view == "arguments":
+            return [block for each in self.kernels.values() for block in argument_blocks(each)]
+        blocks = descriptor_blocks if view == "descriptors" else storage_blocks
+        return blocks(self.compilation.interface, set(self.kernels))

@@ -1,0 +1,135 @@
+"""Each argument's way from the source to the module, and the bytes of the by-value ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from clnb.interface.data_types import DataType, round_up
+from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface
+from clnb.notebook.blocks import Block, Table, Words
+from clnb.notebook.views.wording import declared_type, family, place, resource, sentence
+
+Data = dict[str, Any]
+
+
+def describe_arguments(kernel: KernelInterface) -> Data:
+    rows = []
+    for row in kernel.remap:
+        arg = kernel.args[row.old_index]
+        rows.append(
+            {
+                "name": arg.name,
+                "old_index": row.old_index,
+                "new_index": row.new_index,
+                "offset": row.offset,
+                "size": row.size,
+                "kind": row.kind,
+                "family": family(row.kind),
+                "type": declared_type(arg),
+                "base_type": arg.base_type_name if arg.base_type_name != arg.type_name else None,
+                "remark": _remark(arg),
+                "used": arg.used,
+                "place": place(arg),
+            }
+        )
+    return {
+        "rows": rows,
+        "clustered": kernel.is_clustered,
+        "reason": sentence(kernel.pod_reason),
+        "strips": byte_strips(kernel),
+    }
+
+
+def _remark(arg: ArgInfo) -> str:
+    if image := arg.image:
+        shape = f"{image.dim}D" + " array" * image.arrayed + " buffer" * image.buffer
+        words = [shape, "sampled" if image.sampled else "storage", image.element]
+        return ", ".join(words + ["unused"] * (not arg.used))
+    if not arg.used:
+        return "unused"
+    if family(arg.kind) in ("value", "sampler"):
+        return ""
+    return ", ".join(["read"] * arg.read + ["written"] * arg.written)
+
+
+def byte_strips(kernel: KernelInterface) -> list[Data]:
+    """One strip for the cluster; without clustering, one for each by-value argument."""
+    values = [arg for arg in kernel.args if arg.kind in POD_KINDS]
+    groups = [values] if kernel.is_clustered else [[arg] for arg in values]
+    return [_strip(kernel, group) for group in groups if group]
+
+
+def _strip(kernel: KernelInterface, args: Sequence[ArgInfo]) -> Data:
+    first = args[0]
+    fields = [
+        {"label": label, "type": type, "offset": offset, "size": size, "argument": arg.name}
+        for arg in args
+        for label, type, offset, size in _fields(arg)
+    ]
+    if first.kind == "pod_pushconstant":
+        title = "Push constants"
+        fields += [
+            {"label": each.name, "type": "from the host", "offset": each.offset, "size": each.size}
+            for each in kernel.push_constants
+        ]
+    else:
+        where = f"set {first.descriptor_set}, binding {first.binding}"
+        title = (
+            f"{resource(first.kind).capitalize()}, {'unused' if first.binding is None else where}"
+        )
+    start = min(arg.offset or 0 for arg in args)
+    end = max((arg.offset or 0) + arg.size for arg in args)
+    total = start + round_up(end - start, max(1, *(arg.align for arg in args)))
+    if first.kind == "pod_pushconstant":
+        total = max(end, kernel.push_constant_bytes)
+    segments = _with_padding(fields, total)
+    padding = sum(each["size"] for each in segments if each["label"] is None)
+    return {"title": title, "size": total, "padding": padding, "segments": segments}
+
+
+def _fields(arg: ArgInfo) -> Iterator[tuple[str, str, int, int]]:
+    def walk(label: str, type: DataType, offset: int) -> Iterator[tuple[str, str, int, int]]:
+        overlap = any(a.offset + a.type.size > b.offset for a, b in pairwise(type.fields))
+        if not type.fields or overlap:
+            yield label, type.name, offset, type.reported_size
+            return
+        for field in type.fields:
+            yield from walk(f"{label}.{field.name}", field.type, offset + field.offset)
+
+    if arg.data_type:
+        yield from walk(arg.name, arg.data_type, arg.offset or 0)
+    else:
+        yield arg.name, arg.type_name, arg.offset or 0, arg.size
+
+
+def _with_padding(fields: list[Data], total: int) -> list[Data]:
+    segments, end = [], 0
+    for field in [*sorted(fields, key=lambda each: each["offset"]), {"offset": total, "size": 0}]:
+        if field["offset"] > end:
+            segments.append({"label": None, "offset": end, "size": field["offset"] - end})
+        if field["size"]:
+            segments.append(field)
+        end = field["offset"] + field["size"]
+    return segments
+
+
+def argument_blocks(kernel: KernelInterface) -> list[Block]:
+    data = describe_arguments(kernel)
+    if not data["rows"]:
+        return [Words(kernel.name, "h4"), Words("It has no arguments.")]
+    header = ("name", "type", "old index", "new index", "offset", "size", "kind", "remark")
+    rows = [
+        (
+            row["name"],
+            f"{row['type']} = {row['base_type']}" if row["base_type"] else row["type"],
+            *(row[key.replace(" ", "_")] for key in header[2:]),
+        )
+        for row in data["rows"]
+    ]
+    blocks: list[Block] = [Words(kernel.name, "h4"), Table(header, rows)]
+    for strip in data["strips"]:
+        parts = (f"{each['label'] or '(padding)'} {each['size']}" for each in strip["segments"])
+        blocks.append(Words(f"{strip['title']}, {strip['size']} bytes: {' | '.join(parts)}"))
+    return blocks

@@ -1,0 +1,93 @@
+"""A kernel's source, LLVM IR and SPIR-V side by side, and its way through the passes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from clnb.errors import ClnbError
+from clnb.interface.compiled import Compiled
+from clnb.interface.records import KernelInterface
+from clnb.notebook.blocks import Block, Table, Words
+from clnb.notebook.views.listings import Line, LlvmModule, SpirvModule
+from clnb.notebook.views.passes import describe_passes
+from clnb.spirv.disassembler import disassemble
+
+_MAX_LINES = 4000  # more would make the page sluggish
+_MAX_COLUMNS = 400
+
+
+class Code:
+    """Reads the program's modules once, for all of its kernels."""
+
+    def __init__(self, compilation: Compiled) -> None:
+        self._compilation = compilation
+
+    @cached_property
+    def _llvm(self) -> LlvmModule:
+        return LlvmModule(self._compilation.llvm_ir)
+
+    @cached_property
+    def _spirv(self) -> SpirvModule:
+        return SpirvModule(disassemble(self._compilation.spirv), self._compilation.source.name)
+
+    def describe(self, kernel: KernelInterface) -> dict[str, Any]:
+        source, at = self._compilation.source, kernel.location
+        first = at.line if at and at.file == source.name else 0
+        language = "llvm" if source.language == "llvm" else "opencl"
+        try:
+            passes, problem = describe_passes(self._compilation.stages(kernel.name)), ""
+        except ClnbError as error:
+            passes, problem = [], str(error)
+        for step in passes:
+            if len(step["lines"]) > _MAX_LINES:
+                step["lines"][_MAX_LINES:] = [("@", "the rest is left out")]
+        return {
+            "panes": [
+                _pane("Source", language, lambda: self._source_lines(first)),
+                _pane("LLVM IR", "llvm", lambda: self._llvm.listing(kernel.name)),
+                _pane("SPIR-V", "spirv", lambda: self._spirv.listing(kernel.name)),
+            ],
+            "first_line": first,
+            "lines_before": source.lines_before,
+            "passes": passes,
+            "passes_problem": problem,
+        }
+
+    def _source_lines(self, first: int) -> list[Line]:
+        text = self._compilation.source.text.rstrip()
+        lines = [(line, [n]) for n, line in enumerate(re.split(r"\r\n|\r|\n", text), 1)]
+        start = max(0, min(first - _MAX_LINES // 2, len(lines) - _MAX_LINES))
+        return lines[start:] if text else []
+
+
+def _pane(title: str, language: str, read: Callable[[], list[Line]]) -> dict[str, Any]:
+    try:
+        lines = read()
+        note = "" if lines else f"This program was loaded without its {title}."
+    except ClnbError as error:
+        lines, note = [], str(error)
+    if len(lines) > _MAX_LINES:
+        note = f"{len(lines) - _MAX_LINES:,} more lines are left out."
+    shown = [
+        (text if len(text) <= _MAX_COLUMNS else f"{text[:_MAX_COLUMNS]}…", origin)
+        for text, origin in lines[:_MAX_LINES]
+    ]
+    return {"title": title, "language": language, "lines": shown, "note": note}
+
+
+def code_blocks(data: dict[str, Any]) -> list[Block]:
+    blocks: list[Block] = []
+    for pane in data["panes"]:
+        lines = [
+            f"{origin[0] + data['lines_before'] if origin else '':>4}  {text}".rstrip()
+            for text, origin in pane["lines"]
+        ]
+        listing = "\n".join([*lines, pane["note"]]).rstrip()
+        blocks += [Words(pane["title"], "h4"), Words(listing, "pre")]
+    if data["passes"]:
+        rows = [(s["name"], s["added"], s["removed"], s["purpose"]) for s in data["passes"]]
+        blocks += [Words("Passes", "h4"), Table(("pass", "added", "removed", "purpose"), rows)]
+    return blocks

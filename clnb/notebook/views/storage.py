@@ -1,0 +1,46 @@
+"""From each address space to OpenCL's storage class, then to Vulkan's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clnb.interface.records import ProgramInterface
+from clnb.interface.storage_classes import OPENCL_CLASSES
+from clnb.notebook.blocks import Block, Table
+from clnb.notebook.views.wording import family
+
+# Each address space: what it is, and the Vulkan class that it has in the plainest case.
+_SPACES = {
+    "private": ("one work-item's own", "Function"),
+    "global": ("shared by the launch", "StorageBuffer"),
+    "constant": ("shared, and read-only", "StorageBuffer"),
+    "local": ("shared by a work-group", "Workgroup"),
+    "generic": ("private, global or local", None),
+    "input": ("ids and sizes", "Input"),
+}
+
+
+def describe_storage(program: ProgramInterface) -> dict[str, Any]:
+    kinds = {(k.name, arg.name): arg.kind for k in program.kernels for arg in k.args}
+    return {
+        "spaces": [
+            {"name": name, "meaning": meaning, "opencl": OPENCL_CLASSES[name], "vulkan": vulkan}
+            for name, (meaning, vulkan) in _SPACES.items()
+        ],
+        "rows": [
+            vars(row)
+            | {"family": family(kinds[row.kernel or "", row.name]) if is_argument else "host"}
+            for row in program.storage_classes
+            for is_argument in [row.role == "argument"]
+        ],
+    }
+
+
+def storage_blocks(program: ProgramInterface, kernels: set[str]) -> list[Block]:
+    header = ("kernel", "name", "role", "address space", "OpenCL class", "Vulkan class")
+    rows = [
+        (row.kernel, row.name, row.role, row.address_space, row.opencl_class, row.vulkan_class)
+        for row in program.storage_classes
+        if row.kernel is None or row.kernel in kernels
+    ]
+    return [Table(header, rows)]
