@@ -37,34 +37,58 @@ def predecessors(blocks: Sequence[Block]) -> dict[Block, list[Block]]:
     return found
 
 
+def _immediate_dominators(entry: Block, sources: dict[Block, list[Block]]) -> dict[Block, Block]:
+    """Lengauer and Tarjan's method: simpler ones are quadratic on a long ladder of gotos."""
+    number: dict[Block, int] = {}  # in depth-first order, and the index into each list below
+    parent: list[int] = []
+    stack = [(entry, 0)]
+    while stack:
+        block, reached_from = stack.pop()
+        if block not in number:
+            number[block] = len(parent)
+            stack += [(each, len(parent)) for each in block.successors]
+            parent.append(reached_from)
+    blocks = list(number)
+    semi, best = list(range(len(blocks))), list(range(len(blocks)))
+    ancestor, dominator = list(parent), list(parent)
+    waiting: list[list[int]] = [[] for _ in blocks]
+
+    def least_on_path(node: int, last_unlinked: int) -> int:
+        path = [node]
+        while ancestor[path[-1]] > last_unlinked:
+            path.append(ancestor[path[-1]])
+        for each in reversed(path[:-1]):
+            above = ancestor[each]
+            if semi[best[above]] < semi[best[each]]:
+                best[each] = best[above]
+            ancestor[each] = ancestor[above]
+        return best[node]
+
+    for node in reversed(range(len(blocks))):
+        for each in waiting[node]:
+            least = least_on_path(each, node)
+            dominator[each] = least if semi[least] < node else node
+        for source in sources[blocks[node]]:
+            other = number[source]
+            semi[node] = min(
+                semi[node], other if other <= node else semi[least_on_path(other, node)]
+            )
+        waiting[semi[node]].append(node)
+    for node in range(1, len(blocks)):
+        if dominator[node] != semi[node]:
+            dominator[node] = dominator[dominator[node]]
+    return {block: blocks[index] for block, index in zip(blocks, dominator, strict=True)}
+
+
 class Dominators:
-    """The dominator tree, by Cooper, Harvey and Kennedy's iteration."""
+    """The dominator tree. The entry is its own parent."""
 
     def __init__(self, entry: Block) -> None:
         self.order = reverse_postorder(entry)
         self.position = {block: index for index, block in enumerate(self.order)}
         self.predecessors = predecessors(self.order)
-        self.parent = {entry: entry}
-        changed = True
-        while changed:
-            changed = False
-            for block in self.order[1:]:
-                # Last first: walking up from the deepest passes the others on the way.
-                known = [each for each in self.predecessors[block] if each in self.parent]
-                parent = known.pop()
-                for other in reversed(known):
-                    parent = self._common(parent, other)
-                if self.parent.get(block) is not parent:
-                    self.parent[block], changed = parent, True
+        self.parent = _immediate_dominators(entry, self.predecessors)
         self._spans = self._number_subtrees()
-
-    def _common(self, one: Block, other: Block) -> Block:
-        while one is not other:
-            if self.position[one] > self.position[other]:
-                one = self.parent[one]
-            else:
-                other = self.parent[other]
-        return one
 
     def _number_subtrees(self) -> dict[Block, range]:
         sizes = dict.fromkeys(self.order, 1)

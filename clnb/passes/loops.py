@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
+from heapq import heappop, heappush
 
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import CONVERGENT, Op
@@ -27,7 +30,7 @@ def is_plain_return(block: Block) -> bool:
     )
 
 
-def _is_convergent(block: Block) -> bool:
+def is_convergent(block: Block) -> bool:
     return any(each.op in CONVERGENT for each in block.instructions)
 
 
@@ -48,45 +51,46 @@ def find_loops(dominators: Dominators) -> dict[Block, Loop]:
                 todo += sources[block]
         jumps = [each.terminator for each in back]
         hint = next((each.detail for each in jumps if each.op is not Op.SWITCH), None)
-        is_latch = len(back) == 1 and jumps[0].op is Op.JUMP and not _is_convergent(back[0])
+        is_latch = len(back) == 1 and jumps[0].op is Op.JUMP and not is_convergent(back[0])
         loop = Loop(header, blocks, innermost.get(header), back[0] if is_latch else None, hint)
-        _absorb_exits(loop, dominators, innermost, set(latches))
+        _absorb_exits(loop, dominators, innermost, latches)
         innermost.update(dict.fromkeys(loop.blocks, loop))
     return innermost
 
 
 def _absorb_exits(
-    loop: Loop, dominators: Dominators, innermost: dict[Block, Loop], headers: set[Block]
+    loop: Loop, dominators: Dominators, innermost: dict[Block, Loop], headers: Container[Block]
 ) -> None:
     """Take in the blocks that lead up to a `break` or a `return`, where that saves an exit.
 
     They are on no cycle, but left outside they would each be an exit of its own. A barrier
     stays outside: work-items that leave in different turns must reach it together.
     """
-    inside = set(loop.blocks)
+    exits: Counter[Block] = Counter()  # how many of each one's predecessors are inside
+    candidates: list[tuple[bool, int]] = []  # the header's own exit is the last to go
 
-    def exits_of(block: Block) -> set[Block]:
-        return {
-            each for each in block.successors if each not in inside and not is_plain_return(each)
-        }
+    def add_exits_of(block: Block) -> None:
+        for each in dict.fromkeys(block.successors):
+            if each in loop.blocks or is_plain_return(each):
+                continue
+            exits[each] += 1
+            if (
+                exits[each] == len(dominators.predecessors[each])
+                and innermost.get(each) is loop.parent
+                and each not in headers
+                and not is_convergent(each)
+            ):
+                heappush(candidates, (each in usual, dominators.position[each]))
 
-    exits = {each for block in inside for each in exits_of(block)}
-    usual, fewest, absorbed = exits_of(loop.header), len(exits), []
-    while len(exits) > 1:
-        candidates = [
-            each
-            for each in exits
-            if innermost.get(each) is loop.parent
-            and each not in headers
-            and inside.issuperset(dominators.predecessors[each])
-            and not _is_convergent(each)
-        ]
-        if not candidates:
-            break
-        block = min(candidates, key=lambda each: (each in usual, dominators.position[each]))
-        inside.add(block)
+    usual = set(loop.header.successors)
+    for block in loop.blocks:
+        add_exits_of(block)
+    fewest, absorbed = len(exits), []
+    while len(exits) > 1 and candidates:
+        block = dominators.order[heappop(candidates)[1]]
         absorbed.append(block)
-        exits = exits - {block} | exits_of(block)
+        del exits[block]
+        add_exits_of(block)
         if len(exits) < fewest:
             fewest = len(exits)
             loop.blocks.update(absorbed)
