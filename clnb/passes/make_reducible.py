@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from clnb.ir.graph import Dominators, cycles, predecessors, reverse_postorder
+from collections import defaultdict
+
+from clnb.ir.graph import Dominators, cycles, reverse_postorder
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Instruction, Variable, i32
 from clnb.passes.demote import read, write
+from clnb.passes.loops import is_convergent
+
+_MAX_LOOP_DEPTH = 10
 
 
 def make_reducible(function: Function) -> None:
@@ -14,41 +19,53 @@ def make_reducible(function: Function) -> None:
 
     Only one entry's back edges go through that header. Cycles through the others become inner
     loops, so work-items that go round those still meet again before the outer loop turns.
+
+    Drivers limit nesting, so past a depth all inner loops turn through one header, unless
+    work-items must meet in them.
     """
     dominators = Dominators(function.blocks[0])
-    position = dominators.position
-    if all(
-        position[successor] > position[block] or dominators.dominates(successor, block)
+    position, sources = dominators.position, dominators.predecessors
+    backwards = [
+        (source, block)
         for block in dominators.order
-        for successor in block.successors
-    ):
+        for source in sources[block]
+        if position[source] >= position[block]
+    ]
+    is_reducible = all(dominators.dominates(block, source) for source, block in backwards)
+    if is_reducible and len(backwards) <= _MAX_LOOP_DEPTH:
         return
-    todo = cycles(dominators.order)
+    todo = [(loop, 1) for loop in cycles(dominators.order)]
     while todo:
-        loop = todo.pop()
-        members, sources = set(loop), predecessors(function.blocks)
-        entries = [block for block in loop if not members.issuperset(sources[block])]
-        header = entries[0]
-        if len(entries) > 1:
-            header = _add_header(function, entries, members, sources)
-        todo += cycles(loop, cut=header)
+        loop, depth = todo.pop()
+        members = set(loop)
+        edges = {block: [s for s in sources[block] if s not in members] for block in loop}
+        first = next(block for block in loop if edges[block])
+        edges[first] = list(sources[first])
+        if depth < _MAX_LOOP_DEPTH or any(map(is_convergent, loop)):
+            todo += [(inner, depth + 1) for inner in cycles(loop, cut=first)]
+        else:
+            for block in loop:
+                if block is not first:
+                    edges[block] += [
+                        s for s in sources[block] if s in members and position[s] >= position[block]
+                    ]
+        _add_header({block: edges[block] for block in loop if edges[block]}, sources)
     function.blocks = reverse_postorder(function.blocks[0])
 
 
-def _add_header(
-    function: Function, entries: list[Block], members: set[Block], sources: dict[Block, list[Block]]
-) -> Block:
+def _add_header(entries: dict[Block, list[Block]], sources: dict[Block, list[Block]]) -> None:
+    """Send the edges from these sources to these entries through one switch."""
+    if len(entries) == 1:
+        return
     header, selector = Block(), Variable("entry", "Function", I32)
-    which = read(selector)
-    cases = list(range(1, len(entries)))
-    header.instructions = [which, Instruction(Op.SWITCH, VOID, [which], cases, None, entries)]
-    function.blocks.append(header)
-    for index, entry in enumerate(entries):
-        for source in sources[entry]:
-            if index == 0 or source not in members:
-                edge = Block()
-                jump = Instruction(Op.JUMP, VOID, [], blocks=[header])
-                edge.instructions = [write(selector, i32(index)), jump]
-                function.blocks.append(edge)
-                source.terminator.blocks = [edge if b is entry else b for b in source.successors]
-    return header
+    which, cases = read(selector), list(range(1, len(entries)))
+    header.instructions = [which, Instruction(Op.SWITCH, VOID, [which], cases, None, list(entries))]
+    detours: dict[Block, dict[Block, Block]] = defaultdict(dict)
+    for index, (entry, diverted) in enumerate(entries.items()):
+        for source in diverted:
+            detours[source][entry] = edge = Block()
+            jump = Instruction(Op.JUMP, VOID, [], blocks=[header])
+            edge.instructions = [write(selector, i32(index)), jump]
+        sources[entry] = [header, *(s for s in sources[entry] if entry not in detours.get(s, ()))]
+    for source, edges in detours.items():
+        source.terminator.blocks = [edges.get(each, each) for each in source.successors]

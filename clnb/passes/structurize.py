@@ -3,11 +3,14 @@
 Each block is placed once, under its immediate dominator: inside the branch that leads to it if
 nothing else does, and otherwise after that branch. Where control could fall out of a construct
 on its way to more than one block, a selector variable says which, and guards test it.
+
+Where that would nest too deeply, blocks move up to stand after one another, behind guards.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,8 +23,11 @@ from clnb.ir.values import Block, Function, Instruction, Value, Variable, i32
 from clnb.passes.demote import read, write
 from clnb.passes.loops import Loop, find_loops, is_plain_return
 
-# SPIR-V allows 1,023 levels, but drivers recurse through them.
-MAX_NESTING = 500
+# lavapipe silently ignores conditions more than 80 deep, and adds levels of its own when it
+# inlines calls and unrolls loops.
+MAX_NESTING = 64
+_USUAL_NESTING = 24
+_FLATTENED_NESTING = 12
 
 
 @dataclass
@@ -58,12 +64,18 @@ class _Region:
     statements: _Statements
     # The blocks that control is on its way to when it falls out of the end, and from where.
     pending: dict[Block, list[_Goto]] = field(default_factory=dict)
+    # The pending blocks that no guard has yet had to tell from another.
+    untested: dict[Block, None] = field(default_factory=dict)
 
     def add_pending(self, other: _Region) -> None:
-        for target, gotos in other.pending.items():
+        """Uses `other` up. Each merge moves the fewer, or a long chain would be quadratic."""
+        self.pending, fewer = sorted((self.pending, other.pending), key=len, reverse=True)
+        for target, gotos in fewer.items():
             longer, shorter = sorted((gotos, self.pending.get(target, [])), key=len, reverse=True)
             longer += shorter
             self.pending[target] = longer
+        self.untested, rest = sorted((self.untested, other.untested), key=len, reverse=True)
+        self.untested |= rest
 
     def extend(self, other: _Region) -> None:
         if len(other.statements) > len(self.statements):  # move the fewer
@@ -80,28 +92,105 @@ def structurize(function: Function) -> None:
     Afterwards every branch is SPIR-V's structured control flow, with `merge` and
     `continue_target` set. A definition may no longer dominate its uses.
     """
-    nesting = _Nesting(function)
+    nesting = _Nesting(function, flatten=False)
+    if _depth(nesting.statements) > _USUAL_NESTING:
+        _join_returns(function)
+        nesting = _Nesting(function, flatten=True)
     _Layout(function, nesting.tested).run(nesting.statements)
+
+
+def _bodies(statement: object) -> Iterable[_Statements]:
+    match statement:
+        case _Choice():
+            return statement.arms.values()
+        case _Guard():
+            return [statement.body]
+        case _Repeat():
+            return [statement.body, statement.continuing]
+    return ()
+
+
+def _depth(outermost: _Statements) -> int:
+    """How deeply a driver nests: what follows a `return` or a `continue` goes in an `else`."""
+    lists = [outermost]
+    for statements in lists:
+        lists += [body for each in statements for body in _bodies(each)]
+    depths: dict[int, int] = {}
+    jumps: dict[int, set[str]] = {}  # those that leave each list early
+    for statements in reversed(lists):
+        deepest = level = 0
+        jumps[id(statements)] = own = set()
+        for statement in statements:
+            inner = [id(body) for body in _bodies(statement)]
+            deepest = max(deepest, level + max((depths[each] + 1 for each in inner), default=0))
+            found = {jump for each in inner for jump in jumps[each]}
+            match statement:
+                case Instruction():
+                    found.add("return")
+                case _Goto(how="continue"):
+                    found.add("continue")
+                case _Repeat():
+                    found.discard("continue")
+            level += bool(found)
+            own |= found
+        depths[id(statements)] = deepest
+    return depths[id(outermost)]
+
+
+def _join_returns(function: Function) -> None:
+    """Leave one return, in a block that is not plain, so that it is placed only once."""
+    returns = [block for block in function.blocks if block.terminator.op is Op.RETURN]
+    build, has_result = Builder(function), function.return_type is not VOID
+    result, last = Variable("result", "Function", function.return_type), build.new_block()
+    for block in returns:
+        old = block.instructions.pop()
+        block.instructions += [write(result, each) for each in old.operands]
+        block.instructions.append(Instruction(Op.JUMP, VOID, [], None, old.location, [build.block]))
+    values = [build.append(Op.READ, result.element, [result])] if has_result else []
+    build.jump(last)
+    build.block = last
+    build.append(Op.RETURN, VOID, values)
+
+
+def _shallow_parents(dominators: Dominators, loop_of: dict[Block, Loop]) -> dict[Block, Block]:
+    """The dominator tree, had each loop's header an edge to every block that lies too deep."""
+    entry, position = dominators.order[0], dominators.position
+    parents, depths = {entry: entry}, {entry: 0}
+    for block in dominators.order[1:]:
+        parent, *others = (s for s in dominators.predecessors[block] if s in parents)
+        for other in others:
+            while parent is not other:
+                if position[parent] < position[other]:
+                    parent, other = other, parent
+                parent = parents[parent]
+        if depths[parent] >= _FLATTENED_NESTING:
+            loop = loop_of.get(block)
+            loop = loop.parent if loop and loop.header is block else loop
+            parent = loop.header if loop else entry
+        parents[block], depths[block] = parent, depths[parent] + 1
+    return parents
 
 
 class _Nesting:
     """Builds the statements, last block first."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, flatten: bool) -> None:
         dominators = Dominators(function.blocks[0])
         self.loop_of = find_loops(dominators)
+        parents = _shallow_parents(dominators, self.loop_of) if flatten else dominators.parent
         self.tested: dict[Block, int] = {}  # the selector's value for each block that needs one
         self._inlined: set[Block] = set()
         self._regions: dict[Block, _Region] = {}
         self._exits: dict[Loop, dict[Block, list[_Goto]]] = defaultdict(lambda: defaultdict(list))
+        self._may_continue = not flatten
         self._continued: set[Loop] = set()
         self._continuing: dict[Loop, _Statements] = {}
 
         followers: dict[Block | Loop, list[Block]] = defaultdict(list)
         blocks = [each for each in dominators.order[1:] if not is_plain_return(each)]
         for block in blocks:
-            parent: Block | Loop = dominators.parent[block]
-            loop = self.loop_of.get(dominators.parent[block])
+            parent: Block | Loop = parents[block]
+            loop = self.loop_of.get(parents[block])
             while loop and block not in loop.blocks:
                 parent, loop = loop, loop.parent
             sources = [
@@ -132,7 +221,7 @@ class _Nesting:
         if target in self._inlined and target in self._regions:
             return self._regions.pop(target)
         goto = _Goto(target, "fall")
-        return _Region(deque([goto]), {target: [goto]})
+        return _Region(deque([goto]), {target: [goto]}, {target: None})
 
     def _branch(self, block: Block) -> _Region:
         branch, loop = block.terminator, self.loop_of.get(block)
@@ -164,7 +253,7 @@ class _Nesting:
     def _append(self, region: _Region, target: Block, body: _Region, loop: Loop | None) -> None:
         """Add what runs when control falls out of the region on its way to `target`."""
         del region.pending[target]
-        for other in (loop.header, loop.latch) if loop else ():
+        for other in (loop.header, loop.latch) if loop and self._may_continue else ():
             gotos = region.pending.get(other, ()) if other else ()
             if loop and other and gotos and all(goto.how == "fall" for goto in gotos):
                 for goto in region.pending.pop(other):
@@ -174,14 +263,16 @@ class _Nesting:
         if not region.pending:
             region.extend(body)
             return
-        for block in (target, *region.pending):
+        for block in (target, *filter(region.pending.__contains__, region.untested)):
             self.tested.setdefault(block, len(self.tested))
+        region.untested = {}
         region.statements.append(_Guard(target, body.statements))
         region.add_pending(body)
 
     def _repeat(self, body: _Region, loop: Loop) -> _Region:
         repeat = _Repeat(body.statements, self._continuing.get(loop, deque()), loop.hint)
-        region = _Region(deque([repeat]), dict(self._exits[loop]))
+        exits = self._exits[loop]
+        region = _Region(deque([repeat]), dict(exits), dict.fromkeys(exits))
         outer = loop.parent
         for target in list(region.pending):
             if outer and target not in outer.blocks:  # `break` leaves only one loop at a time
@@ -233,7 +324,7 @@ class _Layout:
         def nested(body: _Statements, end: Block, loop: Block | None = loop) -> Block:
             if depth == MAX_NESTING:
                 message = f"control flow nests more than {MAX_NESTING} levels deep"
-                raise compile_error(message, build.location)
+                raise compile_error(message, build.location, "nest fewer loops around a barrier")
             self._todo.append((body, build.new_block(), end, loop, depth + 1))
             return self._todo[-1][1]
 
