@@ -60,7 +60,8 @@ EXPORT real __clnb_pown(real x, int n) {
 }
 
 EXPORT real __clnb_rootn(real x, int n) {
-  if ((n == 0) | ((x < 0) & !(n & 1))) return NAN;
+  bool is_negative = TO_BITS(x) > SIGN_BIT;  // a comparison might take a denormal for zero
+  if ((n == 0) | (is_negative & !(n & 1))) return NAN;
   return power_for_integer(x, n, wide_quotient((real)1, WIDE_INTEGER(n)));
 }
 

@@ -7,8 +7,26 @@
 
 EXPORT real __clnb_ceil(real x) { return __glsl_Ceil(x); }
 EXPORT real __clnb_floor(real x) { return __glsl_Floor(x); }
-EXPORT real __clnb_rint(real x) { return __glsl_RoundEven(x); }
-EXPORT real __clnb_trunc(real x) { return __glsl_Trunc(x); }
+
+#if IS_DOUBLE
+
+// For doubles, lavapipe's Trunc leaves numbers above 2^24 alone, and its RoundEven rounds 1.5 to 1.
+EXPORT double __clnb_trunc(double x) { return times_sign_of(floor(fabs(x)), x); }
+
+EXPORT double __clnb_rint(double x) {
+  double whole = floor(fabs(x));
+  double fraction = fabs(x) - whole;
+  bool is_odd = floor(0.5 * whole) != 0.5 * whole;
+  bool up = (fraction > 0.5) | ((fraction == 0.5) & is_odd);
+  return times_sign_of(up ? whole + 1 : whole, x);
+}
+
+#else
+
+EXPORT float __clnb_trunc(float x) { return __glsl_Trunc(x); }
+EXPORT float __clnb_rint(float x) { return __glsl_RoundEven(x); }
+
+#endif
 
 // Vulkan's Round may send ties either way.
 EXPORT real __clnb_round(real x) {
