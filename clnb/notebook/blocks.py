@@ -40,7 +40,18 @@ class Words:
         return f"{self.content}:" if self.tag == "h4" else self.content
 
 
-Block = Table | Words
+@dataclass(frozen=True)
+class Notes:
+    lines: Sequence[str]
+
+    def html(self) -> str:
+        return f"<p>{'<br>'.join(map(escape, self.lines))}</p>"
+
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+
+Block = Table | Words | Notes
 Section = tuple[str, Sequence[Block]]  # with its title
 
 
@@ -56,4 +67,4 @@ def sections_text(sections: Sequence[Section]) -> str:
     parts = []
     for title, blocks in sections:
         parts += [f"{title}\n{'=' * len(title)}", *(block.text() for block in blocks)]
-    return "\n\n".join(parts).replace(":\n\n", ":\n")
+    return "\n\n".join(parts)

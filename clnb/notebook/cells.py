@@ -69,8 +69,11 @@ class Cells:
             # A kernel kept under another name works again, as if no attempt had failed.
             for kernel in old.kernels:
                 kernel._out_of_date = ""
-            old.kernels.clear()
-        self._compiles = [each for each in self._compiles if each.kernels] + [new]
+            # Without an id, the earlier cell may be another, which still owns its other kernels.
+            old.kernels -= {k for k in old.kernels if self._cell_id or k.name in new.names}
+            old.names -= new.names
+            old.widgets.clear()
+        self._compiles = [each for each in self._compiles if each.kernels or each.widgets] + [new]
 
     def failed(self, source: str) -> None:
         code = _COMMENT.sub(" ", source)

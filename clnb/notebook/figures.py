@@ -52,7 +52,10 @@ def line_plot(columns: Array, labels: list[str]) -> str:
         starts = np.arange(0, count, step)
         # Both ends of each run, so that a single wrong value still shows.
         ends = np.fmin.reduceat(columns, starts), np.fmax.reduceat(columns, starts)
-        columns, positions = np.stack(ends, 1).reshape(-1, columns.shape[1]), starts.repeat(2)
+        falls = columns[starts] > columns[np.minimum(starts + step, count) - 1]
+        in_order = np.where(falls, ends[::-1], ends)
+        columns = in_order.swapaxes(0, 1).reshape(-1, columns.shape[1])
+        positions = np.minimum(starts[:, None] + [0, step - 1], count - 1).ravel()
         notes.append(f"Sampled: the lowest and the highest of every {step:,} values.")
     if len(labels) > len(_LINES):
         notes.append(f"The plot has the first {len(_LINES)} of {len(labels)} components.")
@@ -150,12 +153,8 @@ def picture(texels: Array) -> str:
 
 def _sample(grid: Array) -> tuple[Array, str]:
     step = -(-max(grid.shape[:2]) // _MAX_SIDE)
-    # A thin strip keeps all of its short side.
-    rows, columns = (step if side > step * _THINNEST else 1 for side in grid.shape[:2])
-    if rows == 1 and grid.shape[0] > _MAX_SIDE:
-        rows = -(-grid.shape[0] // _MAX_SIDE)
-    if columns == 1 and grid.shape[1] > _MAX_SIDE:
-        columns = -(-grid.shape[1] // _MAX_SIDE)
+    # Both sides shrink alike, except that a thin strip keeps some thickness.
+    rows, columns = (max(1, min(step, side // _THINNEST)) for side in grid.shape[:2])
     message = note(f"Sampled: one row in {rows:,}, and one column in {columns:,}.")
     return grid[::rows, ::columns], message if step > 1 else ""
 

@@ -165,13 +165,14 @@ class Inspector(anywidget.AnyWidget):
         return f"{len(kernels)} kernels: {listed}" if kernels else "No kernels"
 
     def _display_metadata(self) -> Any:
+        """Colab learns from this how to load the widget."""
         return (super()._repr_mimebundle_() or ({}, {}))[1]
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[Bundle, Bundle]:
         return widget_bundle(self, *self._static()), self._display_metadata()
 
     def _ipython_display_(self) -> None:
-        show_widget(self, self._heading())
+        show_widget(self, self._heading(), self._display_metadata())
         self._twin.show(*self._static())
 
     def __repr__(self) -> str:
@@ -183,7 +184,7 @@ def table_bundle(table: RowTable[Any]) -> Bundle | None:
     if table.owner is None or not shows_widgets():
         return None
     widget = inspect(table)
-    show_widget(widget, widget._heading())
+    show_widget(widget, widget._heading(), widget._display_metadata())
     return widget._twin.bundle(*widget._static())
 
 

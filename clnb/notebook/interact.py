@@ -143,7 +143,7 @@ def _control(arg: ArgInfo, given: Any) -> Any:
             arg.name,
         )
 
-    look = {"description": arg.name, "style": {"description_width": "8em"}}
+    look = {"description": arg.name, "layout": {"width": "480px", "max_width": "95%"}}
     if isinstance(given, list | range | np.ndarray) and np.ndim(given) == 1 and len(given):
         return ipywidgets.SelectionSlider(options=[(str(each), each) for each in given], **look)
     parts = given if isinstance(given, tuple) else (given,)

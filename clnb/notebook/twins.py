@@ -52,10 +52,8 @@ def widget_bundle(widget: Any, html: str, text: str) -> Bundle:
     return {"application/vnd.jupyter.widget-view+json": view, "text/html": html, "text/plain": text}
 
 
-def show_widget(widget: Any, heading: str) -> None:
+def show_widget(widget: Any, heading: str, metadata: Bundle | None = None) -> None:
     """Where widgets cannot be drawn, the heading stands above the twin."""
     if shows_widgets() and widget.comm:
-        # Colab learns from the metadata how to load a widget that it does not know.
-        metadata = widget._display_metadata() if hasattr(widget, "_display_metadata") else None
         data = widget_bundle(widget, f"<code>{escape(heading)}</code>", heading)
         display(data, raw=True, metadata=metadata)  # type: ignore[no-untyped-call]

@@ -56,3 +56,19 @@ class Page(HTMLParser):
 
     def handle_data(self, text):
         self._texts.append(text)
+
+
+# One of each kind of argument, in an order that remapping changes.
+BLEND = """typedef float3 colour;
+constant sampler_t nearest = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+constant float weights[3] = {0.25f, 0.5f, 0.25f};
+
+kernel void blend(uchar mode, global float4* out, colour tint, read_only image2d_t photo,
+                  short width, local float* row, global int* spare) {
+    int x = get_global_id(0), y = get_global_id(1);
+    float4 texel = read_imagef(photo, nearest, (int2)(x, y));
+    row[get_local_id(0)] = texel.x * weights[mode];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[y * width + x] = (float4)(tint * row[0], 1);
+}
+"""

@@ -3,6 +3,7 @@
 import re
 
 import nbclient
+import nbconvert
 import nbformat
 import pytest
 from notebook_tools import MANDELBROT, SAXPY, Page, pictures
@@ -105,3 +106,15 @@ def test_an_error_is_one_message_with_the_editors_line(outputs):
 def test_the_old_kernel_is_out_of_date(outputs):
     (message,) = outputs["stale"][0].traceback
     assert "'saxpy' is out of date" in message
+
+
+def test_an_export_keeps_the_tables_beside_the_widget(notebook):
+    html, _ = nbconvert.HTMLExporter().from_notebook_node(notebook)
+    assert "within the limit of 128" in "".join(re.findall(r"<details.*?</details>", html, re.S))
+
+
+def test_a_table_is_a_widget_with_a_static_form(outputs):
+    widget, static = outputs["remap"]
+    assert "application/vnd.jupyter.widget-view+json" in widget.data
+    assert "new index" in static.data["text/html"]
+    assert "new index" in static.data["text/plain"]

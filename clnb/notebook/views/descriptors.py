@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from clnb.interface.descriptor_map import rows_in_module_order
 from clnb.interface.images import sampler_expression
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface
-from clnb.notebook.blocks import Block, Table
+from clnb.notebook.blocks import Block, Notes, Table
 from clnb.notebook.views.wording import family, resource, sentence
 
 _WHY_KIND = {
@@ -103,8 +103,9 @@ def _program_entries(program: ProgramInterface) -> Iterator[Entry]:
         yield _pushed(None, each.name, why, each.offset, each.size)
     for sampler in program.literal_samplers:
         yield Entry(
-            *(None, sampler_expression(sampler.mask), "literal_sampler", "literal sampler"),
-            "A Vulkan shader cannot make a sampler, so the host binds this one, in the first set.",
+            *(None, f"sampler_{sampler.mask}", "literal_sampler", "literal sampler"),
+            "A Vulkan shader cannot make a sampler, so the host binds one, in the first set: "
+            f"{sampler_expression(sampler.mask).replace('|', ' | ')}.",
             "sampler",
             descriptor_set=sampler.descriptor_set,
             binding=sampler.binding,
@@ -132,10 +133,13 @@ def _program_entries(program: ProgramInterface) -> Iterator[Entry]:
 
 
 def descriptor_blocks(program: ProgramInterface, kernels: set[str]) -> list[Block]:
+    """The reasons follow the table as numbered notes, so that it fits a terminal."""
+    notes: dict[str, str] = {}
+    rows = []
+    for e in entries(program):
+        if e.kernel is None or e.kernel in kernels:
+            note = notes.setdefault(e.why, f"({len(notes) + 1})")
+            numbers = e.descriptor_set, e.binding, e.offset, e.size, e.spec_id
+            rows.append((e.kernel, e.name, e.kind, *numbers, note))
     header = ("kernel", "name", "kind", "set", "binding", "offset", "size", "spec id", "why")
-    rows = [
-        (e.kernel, e.name, e.kind, e.descriptor_set, e.binding, e.offset, e.size, e.spec_id, e.why)
-        for e in entries(program)
-        if e.kernel is None or e.kernel in kernels
-    ]
-    return [Table(header, rows)]
+    return [Table(header, rows), Notes([f"{note} {why}" for why, note in notes.items()])]

@@ -13,7 +13,7 @@ Line = tuple[str, list[int]]
 _LLVM_NAME = r'(?:"[^"]*"|[\w.$-]+)'
 _LLVM_FUNCTION = re.compile(rf"^define [^@\n]*@({_LLVM_NAME})\(.*?^}}", re.MULTILINE | re.DOTALL)
 _LLVM_NOISE = re.compile(
-    r",? ![\w.]+ !\d+| #\d+|,? align \d+| dso_local| spir_func| noundef| +; .*"
+    r",? ![\w.]+ !\d+| #\d+|,? align \d+| dso_local| spir_func| noundef| inbounds| n[su]w| +; .*"
 )
 _SPIRV_ID = re.compile(r"%\w+")
 

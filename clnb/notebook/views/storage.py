@@ -21,17 +21,19 @@ _SPACES = {
 
 
 def describe_storage(program: ProgramInterface) -> dict[str, Any]:
-    kinds = {(k.name, arg.name): arg.kind for k in program.kernels for arg in k.args}
+    families: dict[tuple[str | None, str, str], str] = {
+        (kernel.name, arg.name, "argument"): family(arg.kind)
+        for kernel in program.kernels
+        for arg in kernel.args
+    }
     return {
         "spaces": [
             {"name": name, "meaning": meaning, "opencl": OPENCL_CLASSES[name], "vulkan": vulkan}
             for name, (meaning, vulkan) in _SPACES.items()
         ],
         "rows": [
-            vars(row)
-            | {"family": family(kinds[row.kernel or "", row.name]) if is_argument else "host"}
+            vars(row) | {"family": families.get((row.kernel, row.name, row.role), "host")}
             for row in program.storage_classes
-            for is_argument in [row.role == "argument"]
         ],
     }
 

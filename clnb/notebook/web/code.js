@@ -4,7 +4,7 @@ import { highlighter } from "./highlight.js";
 import { drawPasses } from "./passes.js";
 
 export function drawCode(data, context) {
-  const state = (context.memory.code ??= { mode: "listings", pass: null, hidden: {} });
+  const state = (context.memory.code ??= { mode: "beside", pass: null, hidden: {} });
   const body = h("div");
   const status = h("small", { role: "status" });
   const show = (mode) => {
@@ -15,7 +15,7 @@ export function drawCode(data, context) {
     context.markSelection();
   };
   show(state.mode);
-  const modes = [["listings", "Side by side"], ["passes", "Pass by pass"]];
+  const modes = [["beside", "Side by side"], ["above", "Source on top"], ["passes", "Pass by pass"]];
   return [h("div.clnb-toolbar", {}, segmented("Code", modes, state.mode, show), status), body];
 }
 
@@ -25,13 +25,14 @@ function listings(data, state, status, { kernel }) {
   let pinned = null;
   const panes = data.panes.map((pane, position) => {
     const colour = highlighter(pane.language, kernel);
-    const rows = pane.lines.map(([text, [line]]) => {
+    const rows = pane.lines.map(([text, [line]], i) => {
+      const startsRun = line && line !== pane.lines[i - 1]?.[1][0];
       // Elsewhere in the source, the same name is another variable.
       const isOwn = position > 0 || (line >= data.first_line && line <= lastLine);
       return h(
         `div.clnb-line.${compiled.has(line) ? `band${line % 4}` : ""}`,
         {},
-        h("span.clnb-gutter", {}, line && line + data.lines_before),
+        h("span.clnb-gutter", {}, startsRun && line + data.lines_before),
         h("span.clnb-text", {}, colour(text, isOwn)),
       );
     });
@@ -84,7 +85,7 @@ function listings(data, state, status, { kernel }) {
     const first = panes[0].rows[panes[0].lines.findIndex(([, [line]]) => line === data.first_line)];
     if (first) panes[0].element.scrollTop = first.offsetTop;
   });
-  return h("div.clnb-panes", {}, panes.map((pane) => foldingPane(pane, state.hidden)));
+  return h(`div.clnb-panes.${state.mode}`, {}, panes.map((pane) => foldingPane(pane, state.hidden)));
 }
 
 /** Folding a pane away leaves more room for the others. */

@@ -93,9 +93,8 @@ function mapTable(data, own, { outline, memory, markSelection }) {
     oninput: () => change({ filter: filter.value }),
   });
   const scopes = [[false, "This kernel"], [true, "All kernels"]];
-  const csv = URL.createObjectURL.bind(URL, new Blob([data.csv], { type: "text/csv" }));
   const download = () => {
-    const href = csv();
+    const href = URL.createObjectURL(new Blob([data.csv], { type: "text/csv" }));
     h("a", { href, download: "descriptor_map.csv" }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   };
@@ -142,7 +141,8 @@ function limitMeters(meters, device) {
       {},
       h("small", {}, label),
       h("div.clnb-bar", {}, h("div", { style: `width: ${width}` })),
-      h("span", {}, h("b", {}, usedText), plus && ` + ${plus}`, ` of ${limitText}`),
+      h("span", {}, h("b", {}, usedText), ` of ${limitText}`),
+      plus && h("small", {}, `plus ${plus}, sized at launch`),
       warning && h("small", {}, warning),
     );
   };

@@ -1,0 +1,209 @@
+"""The inspector in real JupyterLab, and its standalone page, driven in Chromium."""
+
+import pytest
+from lab import Notebook, chromium, lab_server, watched_page
+from notebook_tools import BLEND, MANDELBROT, SAXPY
+from playwright.sync_api import expect
+
+import clnb
+from clnb.notebook.page import standalone_page
+
+MARKUP = '</script><img src=x onerror="console.error(1)">'
+SOURCE = f"{BLEND}// {MARKUP}\n"
+MANY = "".join(SAXPY.replace("saxpy", f"step{number}") for number in range(60))
+TITLES = ("Arguments", "Descriptor map", "Storage classes", "Code", "What if")
+CELLS = {
+    "load": "%load_ext clnb\nimport clnb, ipywidgets, numpy as np",
+    "blend": f"%%clkernel --name program\n{SOURCE}",
+    "python": "",
+    "probe": "",
+}
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def problems():
+    return []
+
+
+@pytest.fixture(autouse=True)
+def no_console_errors(problems):
+    yield
+    found, problems[:] = problems[:], []
+    assert found == []
+
+
+@pytest.fixture(scope="module")
+def notebook(browser, problems, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    with lab_server(folder) as address:
+        notebook = Notebook(watched_page(browser, problems), folder, address, CELLS)
+        notebook.run("load")
+        yield notebook
+        notebook.page.close()
+
+
+@pytest.fixture
+def inspector(notebook):
+    notebook.run("python", "pass")
+    return notebook.run("blend").locator(".clnb")
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def open_view(inspector, title):
+    button(inspector, title).click()
+    panel = inspector.locator(f'.clnb-panel[aria-label="{title}"][aria-busy="false"]')
+    panel.wait_for()
+    return panel
+
+
+def test_a_selection_shows_in_every_view_and_reaches_python(notebook, inspector):
+    expect(inspector.locator(".clnb-head")).to_contain_text("tint push constant at 16")
+    expect(notebook.output("blend").locator(".clnb-static")).to_be_hidden()
+    notebook.run(
+        "python", "seen = []; w = clnb.inspect(program); w.observe(seen.append, 'selection')"
+    )
+    open_view(inspector, "Arguments").locator(".clnb-card", has_text="tint").first.click()
+    for title in reversed(TITLES):
+        selected = open_view(inspector, title).locator(".selected")
+        expect(selected.first).to_contain_text("tint")
+        assert {each.get_attribute("data-argument") for each in selected.all()} == {"tint"}
+    expect(notebook.run("probe", "seen[-1].new")).to_contain_text("('blend', 'tint')")
+    notebook.run("probe", "w.selection = ('blend', 'photo')")
+    expect(inspector.locator(".clnb-head .selected")).to_contain_text("photo")
+
+
+def test_the_tables_are_widgets_of_their_own(notebook, inspector):
+    cell = "display(ipywidgets.HBox([program.storage_classes.widget()]))\nblend.remap"
+    tables = notebook.run("python", cell)
+    tables.locator(".clnb-card", has_text="width").first.click()
+    expect(tables.locator(".clnb-classes .selected")).to_contain_text("width")
+    expect(inspector.locator(".selected")).to_contain_text("width")
+    expect(tables.locator(".clnb-static")).to_be_hidden()
+
+
+def test_the_map_sorts_filters_and_downloads(notebook, inspector):
+    panel = open_view(inspector, "Descriptor map")
+    panel.get_by_placeholder("Filter").press_sequentially("pod")
+    expect(panel.locator("td.name")).to_have_text(["mode", "tint", "width"])
+    button(panel, "size").click()
+    expect(panel.locator("td.size")).to_have_text(["1", "2", "12"])
+    button(panel, "size").click()
+    expect(panel.locator("td.size")).to_have_text(["12", "2", "1"])
+    with notebook.page.expect_download() as download:
+        button(panel, "Download CSV").click()
+    assert download.value.path().read_text() == clnb.compile(SOURCE).descriptor_map.to_csv()
+
+
+def test_code_lights_counterparts_and_steps_through_passes(inspector):
+    panel = open_view(inspector, "Code")
+    source, llvm, spirv = panel.locator(".clnb-listing").all()
+    expect(source).to_contain_text(MARKUP)
+    source.locator(".clnb-line", has_text="barrier").hover()
+    expect(llvm.locator(".lit")).to_contain_text(["@barrier("])
+    expect(spirv.locator(".lit")).to_contain_text(["OpControlBarrier"])
+    spirv.locator(".clnb-line", has_text="OpImageSample").hover()
+    expect(source.locator(".lit")).to_contain_text(["read_imagef"])
+    button(panel, "Pass by pass").click()
+    panel.get_by_role("button", name="lower_pointers").click()
+    expect(panel.locator(".removed").first).to_contain_text("pointer_add")
+
+
+def test_a_switch_marks_what_moves_and_leaves_the_kernel(notebook, inspector):
+    panel = open_view(inspector, "What if")
+    button(panel, "Uniform buffer").click()
+    expect(panel.locator(".moved .clnb-chip")).to_have_text(["mode", "tint", "width"])
+    expect(notebook.run("probe", "blend.args[0].kind")).to_contain_text("pod_pushconstant")
+    button(panel, "Push constants").click()
+    button(panel, "Separate").click()
+    expect(panel.get_by_role("alert")).to_contain_text("needs clustering")
+
+
+def test_the_keyboard_reaches_views_arguments_lines_and_switches(notebook, inspector):
+    def press(*keys):
+        for key in keys:
+            notebook.page.keyboard.press(key)
+
+    inspector.locator(".clnb-chip").last.focus()
+    press("Space")
+    expect(inspector.locator(".selected")).to_contain_text("spare")
+    press("Escape")
+    expect(inspector.locator(".selected")).to_have_count(0)
+    press(*["Tab"] * 4, "Enter")
+    inspector.locator(".clnb-listing").first.wait_for()
+    press(*["Tab"] * 6, *["ArrowDown"] * 3)
+    expect(inspector.locator(".lit").first).to_contain_text("int x = get_global_id(0)")
+    press(*["Shift+Tab"] * 5, "Enter")
+    button(inspector, "Separate").wait_for()
+    press("Tab", "Tab", "Enter")
+    expect(inspector.locator(".moved").first).to_be_visible()
+    expect(button(inspector, "Separate")).to_be_focused()
+
+
+def test_sixty_kernels_can_be_searched(notebook):
+    inspector = notebook.run("python", f"%%clkernel\n{MANY}").locator(".clnb")
+    panel = open_view(inspector, "Code")
+    inspector.get_by_placeholder("Find a kernel").fill("p4")
+    expect(inspector.locator("option")).to_have_count(11)
+    inspector.get_by_label("Kernel", exact=True).select_option("step47")
+    expect(panel.get_by_role("group", name="LLVM IR")).to_contain_text("@step47")
+    expect(panel.locator(".clnb-line", has_text="kernel void step47")).to_be_in_viewport()
+
+
+def test_a_slider_redraws_the_picture(notebook):
+    notebook.run("probe", f"%%clkernel -q\n{MANDELBROT}")
+    cell = (
+        "clnb.interact(mandelbrot, np.zeros((40, 60, 4), 'f4'), (1, 3), 20, global_size=(60, 40))"
+    )
+    output = notebook.run("python", cell)
+    picture = output.locator(".clnb-live img")
+    before = picture.get_attribute("src")
+    output.locator(".noUi-handle").first.drag_to(output.locator(".widget-readout").first)
+    expect(picture).not_to_have_attribute("src", before)
+
+
+def test_the_inspector_follows_the_theme(notebook, inspector):
+    for theme, paper in (("Dark", "rgb(17, 17, 17)"), ("Light", "rgb(255, 255, 255)")):
+        notebook.use_theme(theme)
+        expect(inspector).to_have_css("background-color", paper)
+
+
+def test_a_saved_notebook_shows_its_tables_without_python(notebook, inspector, problems):
+    open_view(inspector, "Code")
+    static = notebook.output("blend").locator(".clnb-static")
+    expect(static).to_contain_text("OpControlBarrier")
+    notebook.run("probe", "ipywidgets.Widget.close_all()")
+    notebook.command("docmanager:save")
+    notebook.page.goto(notebook.page.url)
+    notebook.wait_for_kernel()
+    expect(static.get_by_text("OpControlBarrier")).to_be_visible()
+    complaint = notebook.output("blend").get_by_text("model not found")
+    complaint.wait_for(state="attached")
+    expect(complaint).to_be_hidden()
+    problems[:] = [each for each in problems if "widget model not found" not in each]
+
+
+def test_the_standalone_page_needs_no_python(browser, problems, tmp_path):
+    file = tmp_path / "page.html"
+    file.write_text(standalone_page(clnb.compile(SOURCE + SAXPY)), encoding="utf-8")
+    page = watched_page(browser, problems, color_scheme="dark")
+    page.goto(file.as_uri())
+    page.locator(".clnb-card", has_text="tint").first.click()
+    for title in TITLES[1:]:
+        expect(open_view(page, title).locator(".selected").first).to_contain_text("tint")
+    page.get_by_label("Kernel", exact=True).select_option("saxpy")
+    button(page, "One per kernel").click()
+    expect(page.locator(".moved .clnb-chip")).to_have_text(["y", "x"])
+    expect(open_view(page, "Code")).to_contain_text(MARKUP)
+    expect(page.locator(".clnb")).to_have_css("color", "rgb(255, 255, 255)")
+    page.close()

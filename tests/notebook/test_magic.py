@@ -1,0 +1,181 @@
+"""The magic's options and its bookkeeping, in a terminal's IPython."""
+
+import gc
+import subprocess
+import sys
+import weakref
+
+import ipywidgets.widgets.widget
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from notebook_tools import SAXPY
+from traitlets.config import Config
+
+import clnb
+from clnb.notebook.magic_line import DEFAULT_CHECK, read_magic_line
+
+BROKEN = SAXPY.replace("a * x", "b * x")
+VARIABLES = {
+    "n": 4,
+    "on": True,
+    "folder": "my headers",
+    "flags": "-DA -DB",
+    "listed": ["-w", "-DC"],
+}
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.run_cell("%load_ext clnb\nimport numpy as np\nones = np.ones(4, 'f4')").raise_error()
+    yield shell
+    shell.reset()
+    InteractiveShell.clear_instance()
+
+
+def open_widgets():
+    return len(ipywidgets.widgets.widget._instances)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("-DN={n} -D M=2 -cl-mad-enable", ["-DN=4", "-D", "M=2", "-cl-mad-enable"]),
+        ('-o "-DN={n} -w" --options=-DB', ["-DN=4", "-w", "-DB"]),
+        ("-DINIT={1,2} -DGRID={{1,2},{3,4}}", ["-DINIT={1,2}", "-DGRID={{1,2},{3,4}}"]),
+        ("-DINIT={{n}} -DHOME=$n", ["-DINIT={n}", "-DHOME=$n"]),
+        ("-DFAST={on}", ["-DFAST=1"]),
+        ("-I {folder} -o '-I{folder}'", ["-I", "my headers", "-Imy headers"]),
+        ("{flags} -o {listed}", ["-DA", "-DB", "-w", "-DC"]),
+        ("--check -DA -q", ["-DA"]),
+    ],
+)
+def test_build_options(line, words):
+    assert read_magic_line(line, VARIABLES).build_options == words
+
+
+@pytest.mark.parametrize(
+    ("line", "check"),
+    [("", DEFAULT_CHECK), ("--check", True), ("--check all", "all"), ("--no-check", False)],
+)
+def test_check_options(line, check):
+    assert read_magic_line(line, {}).check == check
+
+
+def test_run_is_not_expanded():
+    assert read_magic_line("""--run "f({n}, 'a b')" -q""", VARIABLES).run == "f({n}, 'a b')"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("-DN={typo}", "no variable 'typo'"),
+        ("--name", "--name needs a value"),
+        ("--name 3d", "--name takes a Python name"),
+        ("--name saxpy", "would hide the kernel"),
+        ("--lang cuda", "--lang takes opencl or llvm"),
+        ("--check some", "--check takes 'all' or nothing"),
+        ("--run saxpy(1,", "--run takes a Python expression"),
+        ('--run "saxpy(1, absent, ones)" -q', "name 'absent' is not defined"),
+        ('-o "-DA', "never closed"),
+        ("--frobnicate", "unknown build option '--frobnicate'"),
+    ],
+)
+def test_a_bad_option_gets_one_short_message(shell, capsys, line, message):
+    result = shell.run_cell(f"%%clkernel {line}\n{SAXPY}")
+    printed = capsys.readouterr().out
+    assert isinstance(result.error_in_exec, clnb.ClnbError)
+    assert message in printed
+    assert len(printed.splitlines()) <= 2
+
+
+def test_ipython_does_not_expand_the_line_or_the_body(shell):
+    body = "kernel void k(global int* out) { int n = 7, a[] = INIT, b[] = {n}; *out = a[1] + *b; }"
+    shell.run_cell("n, out = 100, np.zeros(1, 'i4')")
+    shell.run_cell(f'%%clkernel -q -DINIT={{1,2}} --run "k(out)"\n{body}').raise_error()
+    assert shell.user_ns["out"].tolist() == [9]
+
+
+def test_a_terminal_shows_text_and_quiet_shows_none(shell, capsys):
+    shell.run_cell(f"%%clkernel --name program\n{SAXPY}")
+    printed = capsys.readouterr().out
+    assert all(title in printed for title in ("Arguments", "Descriptor map", "Storage classes"))
+    assert shell.user_ns["program"]["saxpy"] is shell.user_ns["saxpy"]
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}")
+    assert capsys.readouterr().out == ""
+
+
+def test_help_lists_the_options(shell, capsys):
+    shell.run_cell("%%clkernel?")
+    printed = capsys.readouterr().out
+    assert all(word in printed for word in ("--name", "--run", "--lang", "--no-check", "--quiet"))
+
+
+def test_warnings_show_with_the_editors_line(shell, capsys):
+    shell.run_cell(f"\n\n%%clkernel -q\n#warning careful\n{SAXPY}").raise_error()
+    assert "cell:4:2: warning: careful" in capsys.readouterr().err
+
+
+def test_a_kernel_named_like_a_python_keyword_gets_advice(shell, capsys):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY.replace('saxpy', 'lambda')}").raise_error()
+    assert 'program["lambda"]' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("cell_id", "broken"),
+    [("a", "nothing like it"), (None, BROKEN), (None, SAXPY.replace("kernel", "kernle"))],
+)
+def test_a_failed_compile_puts_the_old_kernels_out_of_date(shell, cell_id, broken):
+    shell.run_cell(f"%%clkernel -q --name program\n{SAXPY}", cell_id=cell_id)
+    shell.run_cell(f"%%clkernel -q\n{SAXPY.replace('saxpy', 'other')}", cell_id=cell_id and "b")
+    alias, ones = shell.user_ns["saxpy"], shell.user_ns["ones"]
+    shell.run_cell(f"%%clkernel -q\n{broken}", cell_id=cell_id)
+    for kernel in (alias, shell.user_ns["program"]["saxpy"]):
+        with pytest.raises(clnb.ClnbError, match="'saxpy' is out of date"):
+            kernel(1.0, ones, ones)
+    shell.user_ns["other"](1.0, ones, ones)
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}", cell_id=cell_id)
+    shell.user_ns["saxpy"](1.0, ones, ones)
+    assert ones.tolist() == [4] * 4
+
+
+def test_a_failure_in_another_cell_leaves_a_kernel_alone(shell):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}", cell_id="first")
+    shell.run_cell(f"%%clkernel -q\n{BROKEN}", cell_id="second")
+    shell.run_cell("saxpy(2.0, ones, ones)").raise_error()
+    assert np.array_equal(shell.user_ns["ones"], [3] * 4)
+
+
+@pytest.mark.parametrize("cell_id", ["a", None])
+def test_a_rerun_frees_the_old_kernel_and_closes_the_old_widget(shell, cell_id):
+    cell = f'%%clkernel --name program --run "saxpy(0, ones, ones)"\n{SAXPY}'
+    shell.run_cell(cell, cell_id=cell_id).raise_error()
+    count, old = open_widgets(), weakref.ref(shell.user_ns["saxpy"])
+    gc.disable()
+    try:
+        for number in range(3):
+            shell.run_cell(f"{cell}// {number}", cell_id=cell_id).raise_error()
+        assert old() is None
+    finally:
+        gc.enable()
+    assert open_widgets() == count
+
+
+def test_a_rerun_closes_inspectors_and_sliders_made_in_python(shell):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}", cell_id="a")
+    cell = "import clnb; clnb.inspect(saxpy); clnb.interact(saxpy, 1.0, ones, ones);"
+    shell.run_cell(cell, cell_id="b").raise_error()
+    count = open_widgets()
+    shell.run_cell(cell, cell_id="b").raise_error()
+    assert open_widgets() == count
+
+
+def test_neither_clnb_nor_its_page_imports_ipython():
+    script = (
+        "import sys, clnb; assert 'clnb.notebook' not in sys.modules\n"
+        "import clnb.notebook.page; print({'IPython', 'ipywidgets'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
