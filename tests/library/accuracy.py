@@ -45,9 +45,7 @@ class Call:
 
 def evaluate(calls: Sequence[Call], options: str = "") -> list[Array]:
     """Return each call's results. All share one program, as compiling takes most of the time."""
-    kernels = [_kernel_source(f"call_{k}", call) for k, call in enumerate(calls)]
-    source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + "\n".join(kernels)
-    program = clnb.compile(source, options)
+    program = clnb.compile(program_source(calls), options)
     results = []
     for k, call in enumerate(calls):
         count = len(call.arguments[0])
@@ -55,6 +53,11 @@ def evaluate(calls: Sequence[Call], options: str = "") -> list[Array]:
         program[f"call_{k}"](result, *call.arguments, global_size=count)
         results.append(result)
     return results
+
+
+def program_source(calls: Sequence[Call]) -> str:
+    kernels = [_kernel_source(f"call_{k}", call) for k, call in enumerate(calls)]
+    return "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + "\n".join(kernels)
 
 
 def _kernel_source(name: str, call: Call) -> str:
