@@ -31,7 +31,8 @@ class Twin:
     @property
     def hiding_style(self) -> str:
         """CSS for the live widget to carry."""
-        return f".{self._id}, .jp-OutputArea-child:has(.{self._id}) {{ display: none !important }}"
+        own_output = f".jp-OutputArea-child:has(> * > .{self._id})"
+        return f".{self._id}, {own_output} {{ display: none !important }}"
 
     def bundle(self, html: str, text: str) -> Bundle:
         style = f"<style>{bundle('static.css')}</style>"

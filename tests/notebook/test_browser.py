@@ -84,12 +84,16 @@ def test_a_selection_shows_in_every_view_and_reaches_python(notebook, inspector)
 
 
 def test_the_tables_are_widgets_of_their_own(notebook, inspector):
-    cell = "display(ipywidgets.HBox([program.storage_classes.widget()]))\nblend.remap"
+    cell = """out = ipywidgets.Output()
+display(ipywidgets.VBox([program.storage_classes.widget(), out]))
+with out: display(program.descriptor_map)
+blend.remap"""
     tables = notebook.run("python", cell)
     tables.locator(".clnb-card", has_text="width").first.click()
     expect(tables.locator(".clnb-classes .selected")).to_contain_text("width")
     expect(inspector.locator(".selected")).to_contain_text("width")
-    expect(tables.locator(".clnb-static")).to_be_hidden()
+    expect(tables.locator(".clnb-sets .selected")).to_be_visible()
+    expect(tables.locator(".clnb-static:visible")).to_have_count(0)
 
 
 def test_the_map_sorts_filters_and_downloads(notebook, inspector):

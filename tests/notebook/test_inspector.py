@@ -92,9 +92,8 @@ def test_code_links_each_line_to_the_source():
         (found,) = (origin for text, origin in pane["lines"] if word in text)
         return found
 
-    assert origin(llvm, "fmul") == [first + 1, first + 4]
+    assert origin(llvm, "fmul") == origin(spirv, "OpFMul") == [first + 1, first + 4]
     assert origin(llvm, "store") == origin(spirv, "OpStore") == [first + 4]
-    assert origin(spirv, "OpFMul") == [first + 1]
     assert origin(spirv, "OpDecorate %out Binding") == []
     assert "mandelbrot" not in str(llvm["lines"] + spirv["lines"])
 

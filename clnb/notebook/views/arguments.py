@@ -55,9 +55,10 @@ def _remark(arg: ArgInfo) -> str:
 
 
 def byte_strips(kernel: KernelInterface) -> list[Data]:
-    """One strip for the cluster; without clustering, one for each by-value argument."""
+    """One strip for the cluster; without clustering, one for each struct."""
     values = [arg for arg in kernel.args if arg.kind in POD_KINDS]
-    groups = [values] if kernel.is_clustered else [[arg] for arg in values]
+    structs = [[arg] for arg in values if arg.data_type and arg.data_type.fields]
+    groups = [values] if kernel.is_clustered else structs
     return [_strip(kernel, group) for group in groups if group]
 
 

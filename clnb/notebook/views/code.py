@@ -48,13 +48,25 @@ class Code:
             "panes": [
                 _pane("Source", language, lambda: self._source_lines(first)),
                 _pane("LLVM IR", "llvm", lambda: self._llvm.listing(kernel.name)),
-                _pane("SPIR-V", "spirv", lambda: self._spirv.listing(kernel.name)),
+                _pane("SPIR-V", "spirv", lambda: self._spirv_lines(kernel.name)),
             ],
             "first_line": first,
             "lines_before": source.lines_before,
             "passes": passes,
             "passes_problem": problem,
         }
+
+    def _spirv_lines(self, kernel: str) -> list[Line]:
+        """SPIR-V does not record who called an inlined line. Where one line did, LLVM tells."""
+        origins: dict[int, set[tuple[int, ...]]] = {}
+        for _, origin in self._llvm.listing(kernel):
+            if origin:
+                origins.setdefault(origin[0], set()).add(tuple(origin))
+        sole = {line: list(found.pop()) for line, found in origins.items() if len(found) == 1}
+        return [
+            (text, sole.get(origin[0], origin) if origin else origin)
+            for text, origin in self._spirv.listing(kernel)
+        ]
 
     def _source_lines(self, first: int) -> list[Line]:
         text = self._compilation.source.text.rstrip()

@@ -19,6 +19,8 @@ export function drawStrip(strip, kernel) {
     }
   }
   const ruler = Array.from({ length: ROW_BYTES }, (_, i) => h("span.clnb-tick", {}, `+${i}`));
+  const ends = [...rows.keys(), strip.size].slice(1);
+  const rowName = (offset, i) => (ends[i] - offset > ROW_BYTES ? `${offset}–${ends[i] - 1}` : offset);
   const padding = strip.padding ? `, ${strip.padding} of them padding` : "";
   return h(
     "section",
@@ -29,7 +31,7 @@ export function drawStrip(strip, kernel) {
       {},
       h("span"),
       ruler,
-      [...rows].map(([offset, pieces]) => [h("span.clnb-offset", {}, offset), pieces]),
+      [...rows].map(([offset, pieces], i) => [h("span.clnb-offset", {}, rowName(offset, i)), pieces]),
     ),
   );
 }

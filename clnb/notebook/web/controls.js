@@ -19,7 +19,7 @@ export function segmented(label, choices, current, choose) {
 
 /** A name in its family's colour. That of an argument is a button, which selects it. */
 export function nameChip({ kernel, name, family }, isArgument, ...extra) {
-  const label = h("b", {}, name);
+  const label = h("b", { title: name }, name);
   if (!isArgument) return h(`span.clnb-chip.${family}`, {}, label, extra);
   const attributes = { ...names(kernel, name), "data-focus": `name ${kernel} ${name}` };
   return h(`button.clnb-chip.${family}`, attributes, label, extra);

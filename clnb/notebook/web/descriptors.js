@@ -133,7 +133,7 @@ function limitMeters(meters, device) {
   const meter = ({ label, used, limit, guaranteed, plus }) => {
     const [usedText, limitText] = [used, limit].map((n) => n.toLocaleString("en"));
     const warning =
-      (used > limit && "⚠ over the limit") ||
+      (device && used > limit && "⚠ over the limit") ||
       (used > guaranteed && `⚠ some devices allow only ${guaranteed.toLocaleString("en")}`);
     const width = used ? `max(3px, ${Math.min(100, (100 * used) / limit)}%)` : 0;
     return h(

@@ -46,7 +46,7 @@ export function drawWhatIf(data, { kernel, model, set }) {
 
 function moveRow(row) {
   const parts = (shown, other, tag) =>
-    shown.map((part, i) => [i > 0 && " · ", other.includes(part) ? part : h(tag, {}, part)]);
+    shown.map((part, i) => [i > 0 && " · ", h(other.includes(part) ? "span" : tag, {}, part)]);
   return h(
     `tr.${row.family}.${row.moved ? "moved" : ""}`,
     row.is_argument ? names(row.kernel, row.name) : {},
