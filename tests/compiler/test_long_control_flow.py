@@ -35,6 +35,16 @@ BODIES = {
     + "".join(f"case {step}: sum += in[{step}];" for step in reversed(STEPS))
     + "}",
     "cases": "switch (id) {" + chain("case #: sum = in[#] * (in[#] + 1) / 2; break;") + "}",
+    "a loop to unroll": f"#pragma unroll\nfor (int i = 0; i < {COUNT}; i++)"
+    + "{ sum += in[i]; if (in[i] == last) break; }",
+    "a loop to unroll with continue": f"#pragma unroll\nfor (int i = 0; i < {COUNT}; i++)"
+    + "{ if (in[i] > last) continue; sum += in[i]; }",
+    "a loop to unroll with return": f"#pragma unroll\nfor (int i = 0; i < {COUNT}; i++)"
+    + "{ sum += in[i]; if (in[i] == last) { out[id] = sum; return; } }",
+    "short loops": "int n = 0;"
+    + "for (int i = 0; i < 30 && in[n] <= last; i++) for (int j = 0; j < 4 && in[n] <= last; j++)"
+    + f"{{ sum += in[n]; n = min(n + 1, {COUNT - 1}); }}",
+    "and": chain("(sum += in[#]) && in[#] != last &&") + "1;",
     "nested loops": chain("for (int i = 0; i < in[0] && in[#] <= last; i++) { sum += in[#];")
     + "}" * COUNT,
 }
