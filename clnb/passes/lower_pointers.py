@@ -162,7 +162,9 @@ class _Pointers(Rewriter):
                 return if_null
             if not pointee.is_address:
                 return reach(roots[0], offset)
-            return reach(roots[0], offset.plus(build, start_of(roots[0]), -1))
+            # Offsets are signed and addresses are not, so subtract before dividing.
+            within = build.sub(position, start_of(roots[0]))
+            return reach(roots[0], Offset().plus(build, within, 1))
 
         return among(roots)
 
@@ -181,7 +183,8 @@ class _Pointers(Rewriter):
             if access.op is Op.STORE:
                 storage.store(build, offset, here, build.unpack(operands[0]))
                 return []
-            return build.unpack(storage.atomic(build, offset, here, operands, access.detail))
+            old = storage.atomic(build, offset, here, operands, access.detail)
+            return [] if access.type is VOID else [old]
 
         zeros: list[Value] = [Constant(lane, 0) for lane in access.type.lanes if lane is not VOID]
         values = self._dispatch(pointer, reach, zeros)

@@ -15,6 +15,8 @@ from clnb.passes.offsets import Offset
 from clnb.passes.pointer_analysis import MAX_ALIGN, Alignment
 from clnb.target import Target
 
+_KEEPS_OLD_IF = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
+
 
 class Use(NamedTuple):
     """One access to a root."""
@@ -184,7 +186,22 @@ class ArrayStorage(Storage):
     ) -> Value:
         if self.is_shared:
             return super().atomic(build, offset, use, operands, atomic)
-        raise compile_error("atomics work only on global and local memory", build.location)
+        # A generic pointer, or one that was kept beside a private one. Nobody else can see this.
+        (old,) = self.load(build, offset, use)
+        if atomic.operation != "load":
+            self.store(build, offset, use, [_updated(build, atomic.operation, old, *operands)])
+        return old
+
+
+def _updated(build: Builder, operation: str, old: Value, new: Value, *expected: Value) -> Value:
+    """What an atomic operation leaves in memory."""
+    if operation in ("store", "exchange"):
+        return new
+    if operation == "compare_exchange":
+        return build.select(build.compare("eq", old, *expected), new, old)
+    if operation in _KEEPS_OLD_IF:
+        return build.select(build.compare(_KEEPS_OLD_IF[operation], old, new), old, new)
+    return build.binary(Op[operation.upper()], old, new)
 
 
 def element_for(root: Root, uses: Sequence[Use], target: Target) -> Type:
@@ -192,7 +209,8 @@ def element_for(root: Root, uses: Sequence[Use], target: Target) -> Type:
 
     Memory that is used as one type keeps that type, so that drivers can hold it in registers.
     """
-    atomics = {use.type for use in uses if use.op is Op.ATOMIC}
+    is_shared = root.kind in (RootKind.LOCAL, RootKind.LOCAL_ARGUMENT)
+    atomics = {use.type for use in uses if use.op is Op.ATOMIC and is_shared}
     if len(atomics) > 1:
         raise compile_error(f"'{root.name}' has both 32- and 64-bit atomics", root.location)
     if atomics:
@@ -200,7 +218,7 @@ def element_for(root: Root, uses: Sequence[Use], target: Target) -> Type:
     types = {_storable(use.element, target) for use in uses if not use.is_copy}
     sizes = {type.size for type in types}
     cell = types.pop() if len(types) == 1 else int_type(8 * sizes.pop()) if len(sizes) == 1 else I32
-    if root.kind not in (RootKind.LOCAL, RootKind.LOCAL_ARGUMENT):
+    if not is_shared:
         narrow_copies = any(use.is_copy and use.alignment.bytes < cell.size for use in uses)
         return I32 if narrow_copies and cell.size == I64.size else cell
     stores = [use for use in uses if use.op is Op.STORE]
