@@ -16,6 +16,8 @@ from clnb.passes.pointer_analysis import PointerAnalysis
 
 # Drivers put private memory on a stack or in a fixed area, and fail badly beyond it.
 MAX_PRIVATE_BYTES = 256 << 10
+# Drivers inline every call. lavapipe takes about a gigabyte for each million instructions.
+MAX_INLINED_INSTRUCTIONS = 1_500_000
 
 _UNGROUPED_QUERIES = {"global_id", "global_size", "global_offset", "work_dim"}
 _HANDLES = (RootKind.IMAGE, RootKind.SAMPLER)
@@ -55,7 +57,9 @@ def find_usage(function: Function, signature: Signature) -> Signature:
     def total(kind: RootKind) -> int:
         return sum(root.size for root in roots if root.kind is kind)
 
-    _check_private_size(roots, total(RootKind.PRIVATE), signature)
+    sizes: dict[Function, int] = {}
+    _check_inlined_size(_inlined_size(function, sizes), signature)
+    _check_private_size([root for each in sizes for root in each.roots()], signature)
     has_local = any(root.kind in (RootKind.LOCAL, RootKind.LOCAL_ARGUMENT) for root in roots)
     addressed = pointers.addressed(function)
     usage = Usage(
@@ -96,9 +100,31 @@ def _check_access(instruction: Instruction, pointers: PointerAnalysis) -> None:
         raise compile_error("an image or a sampler is used as memory", instruction.location)
 
 
-def _check_private_size(roots: list[Root], size: int, signature: Signature) -> None:
+def _inlined_size(function: Function, sizes: dict[Function, int]) -> int:
+    """Leaves in `sizes` that of every function that is reached."""
+    if function not in sizes:
+        size = 0
+        for each in function.instructions():
+            size += _inlined_size(each.detail, sizes) if each.op is Op.CALL else 1
+        sizes[function] = size
+    return sizes[function]
+
+
+def _check_inlined_size(size: int, signature: Signature) -> None:
+    if size > MAX_INLINED_INSTRUCTIONS:
+        raise compile_error(
+            f"'{signature.name}' has {size:,} instructions once the driver has inlined its calls, "
+            f"over the limit of {MAX_INLINED_INSTRUCTIONS:,}",
+            signature.location,
+            "each call is a copy of its function; repeat a call with a loop",
+        )
+
+
+def _check_private_size(roots: list[Root], signature: Signature) -> None:
+    variables = [root for root in roots if root.kind is RootKind.PRIVATE]
+    size = sum(root.size for root in variables)
     if size > MAX_PRIVATE_BYTES:
-        largest = max((r for r in roots if r.kind is RootKind.PRIVATE), key=lambda r: r.size)
+        largest = max(variables, key=lambda root: root.size)
         raise compile_error(
             f"each work-item of '{signature.name}' needs {size:,} bytes of private memory, over "
             f"the limit of {MAX_PRIVATE_BYTES:,}; '{largest.name}' takes {largest.size:,}",
