@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -74,7 +75,7 @@ class Compilation:
             target, fused_fma=False, rounds_to_even=(), preserves_denormals=()
         )
         self._executables: dict[tuple[str, Variant], Executable] = {}
-        with self._explained():
+        with self._working():
             imported = read_program(source, options, target)
             self.source = imported.source
             self._analyse(imported)
@@ -90,13 +91,19 @@ class Compilation:
         return with_remap_metadata(self._llvm_ir, self.interface.kernels)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _working(self) -> Iterator[None]:
+        """Give errors their source lines, and keep the garbage collector from walking the IR."""
+        was_collecting = gc.isenabled()
+        gc.disable()
         try:
             yield
         except CompileError as error:
             raise self.source.explain(error) from None
         except RecursionError:
             raise compile_error("types, constants or calls are nested too deeply") from None
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def _analyse(self, imported: ImportedProgram) -> None:
         self._functions = {each.signature.name: each.function for each in imported.kernels}
@@ -114,6 +121,7 @@ class Compilation:
 
         # A table of pointers depends on each kernel's addresses, so it cannot be shared.
         shared = [Table(t.symbol, t.data, t.align) for t in tables if not t.relocations]
+        shared.sort(key=lambda table: imported.global_order.get(table.symbol, -1))
         is_large = any(len(table.data) > _MAX_INITIALIZER_BYTES for table in shared)
         options = replace(self.options, constants_in_buffer=True) if is_large else self.options
         interface = lay_out(signatures, options, shared, imported.printf_formats)
@@ -127,8 +135,7 @@ class Compilation:
         return Context(self.interface, self._kernels[name], self.options, target, variant)
 
     def _lower(self, context: Context) -> Function:
-        with self._explained():
-            lowered = lower_kernel(self._functions[context.kernel.name], context)
+        lowered = lower_kernel(self._functions[context.kernel.name], context)
         if missing := find_missing_feature(lowered, context.target):
             message = (
                 f"'{lowered.name}' needs {missing.need} ({missing.vulkan_name}), "
@@ -154,7 +161,8 @@ class Compilation:
         if "workgroup_size_x" in dict(self.interface.spec_constants):
             emitter.add_specialized_group_size()
         contexts = map(self._context, self._kernels)
-        ids = [emitter.add_kernel(self._lower(each), each.local_size) for each in contexts]
+        with self._working():
+            ids = [emitter.add_kernel(self._lower(each), each.local_size) for each in contexts]
         if not ids:  # Vulkan has no module without an entry point
             emitter.add_kernel(_empty_kernel(), (1, 1, 1))
         write_reflection(emitter.module, self.interface, ids)
@@ -166,7 +174,8 @@ class Compilation:
         if executable is None:
             context = self._context(name, variant)
             emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
-            emitter.add_kernel(self._lower(context), variant.local_size)
+            with self._working():
+                emitter.add_kernel(self._lower(context), variant.local_size)
             executable = Executable(
                 emitter.module.to_bytes(),
                 tuple(context.push_constants.values()),
@@ -183,7 +192,7 @@ class Compilation:
     def stages(self, name: str) -> list[tuple[str, str]]:
         """The kernel's IR as imported and after each pass, with the pass's name."""
         stages: list[tuple[str, str]] = []
-        with self._explained():
+        with self._working():
             lower_kernel(
                 self._functions[name],
                 self._context(name),

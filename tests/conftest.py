@@ -1,25 +1,40 @@
 """Every test runs under the Khronos validation layers, and every module passes spirv-val."""
 
+import ctypes
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
+INSTALL_TOOLS = """
 from clnb.cache_folder import cache_folder
 from clnb.runtime.software_driver import install
+packages = "vulkan-validation-layers", "spirv-tools"
+print(install(cache_folder() / "test-tools", packages, "spirv-val and the validation layers"))
+"""
 
-TOOL_PACKAGES = ("vulkan-validation-layers", "spirv-tools")
-# For a machine that has the tools already, or cannot fetch them: a folder with bin/ and share/.
-TOOLS = Path(os.environ.get("CLNB_TEST_TOOLS") or cache_folder() / "test-tools")
+
+def find_tools():
+    """CLNB_TEST_TOOLS names a folder with bin/, lib/ and share/, where nothing can be fetched."""
+    if "CLNB_TEST_TOOLS" not in os.environ:
+        # In another process: the layers need a newer C++ library than numpy would load here.
+        folder = subprocess.check_output([sys.executable, "-c", INSTALL_TOOLS], text=True)
+        os.environ["CLNB_TEST_TOOLS"] = folder.strip()
+    tools = Path(os.environ["CLNB_TEST_TOOLS"])
+    if (tools / "lib/libstdc++.so.6").exists():
+        ctypes.CDLL(str(tools / "lib/libstdc++.so.6"))
+    return tools
+
+
+TOOLS = find_tools()
 VALIDATION_LOG = Path(tempfile.mkdtemp(prefix="clnb-tests-"), "validation.log")
 
 
 def pytest_configure(config):
-    if "CLNB_TEST_TOOLS" not in os.environ:
-        install(TOOLS, TOOL_PACKAGES, "spirv-val and the validation layers")
     manifest = (TOOLS / "share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json").read_text()
     library = TOOLS / "lib/libVkLayer_khronos_validation.so"
     # The manifest may name the library without its folder.
@@ -70,6 +85,16 @@ def validate_every_module():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ModuleWords, "to_bytes", validated)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def layers_are_loaded():
+    """The loader goes on without a layer that fails to load, so look for its log."""
+    import clnb
+
+    clnb.devices()
+    assert VALIDATION_LOG.exists(), "the validation layers did not load; see VK_LOADER_DEBUG=error"
+    del os.environ["VK_INSTANCE_LAYERS"]  # a child process would overwrite the log
 
 
 class ValidationLog:

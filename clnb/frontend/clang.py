@@ -19,6 +19,7 @@ from clnb.target import Target
 PRELUDE = Path(__file__).with_name("prelude.h")
 TIME_LIMIT_S = 120
 
+_WITHOUT_DOUBLES = PRELUDE.with_name("without_doubles.h")
 _NOT_THE_USERS = (str(PRELUDE), "<scratch space>", "<command line>", "<built-in>")
 _DIAGNOSTIC = re.compile(r"(?:(.+?):(\d+):(\d+): )?(?:fatal )?(error|warning|note): (.*)")
 _INCLUDED = re.compile(r"^\.+ ([^\r\n]+)", re.MULTILINE)
@@ -32,6 +33,8 @@ _FIXED_FLAGS = (
     "-fgnu89-inline",
     *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-Wno-unknown-warning-option"),
     "-Werror=return-type",
+    # Newer clangs refuse these, but kernels in use were written for compilers that only warn.
+    *("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"),
 )
 _REFUSED_TYPES = {
     f"image2d{array}{kind}_t": f"{name} images are not supported"
@@ -44,8 +47,8 @@ _REFUSED_TYPES = {
 }
 _HINTS = {
     "variable length arrays": "give it a constant size, or pass a local pointer and clnb.Local(n)",
-    "requires cl_khr_fp64": "this device has no double precision; use float",
     "of type 'half' is not allowed": "add: #pragma OPENCL EXTENSION cl_khr_fp16 : enable",
+    "could not emit constant value": "a sampler must be a constant or a sampler_t parameter",
     "file not found": "name its folder with -I",
     "'read_write' cannot be used": "build with -cl-std=CL2.0",
 }
@@ -130,10 +133,14 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
         *options.clang_flags,
         *(f"-I{each}" for each in options.include_directories),
     ]
-    if source.is_frozen:
-        ir, messages = _run_on_stored_files(flags, source)
-    else:
-        ir, messages = run_clang(flags, source.text, source.directory)
+    run = _run_on_stored_files if source.is_frozen else _run_in_place
+    ir, messages = run(flags, source)
+    if ir is None and not target.float64 and "cl_khr_fp64" in messages:
+        # Let the types exist, so that only the kernels that use them are refused, at launch.
+        # The macros still say that the device has no doubles, and 0.5 is still a float.
+        lenient = ("-cl-ext=+cl_khr_fp64,+__opencl_c_fp64", "-cl-single-precision-constant")
+        ir, messages = run([*flags, *lenient, "-include", str(_WITHOUT_DOUBLES)], source)
+    if not source.is_frozen:
         paths = dict.fromkeys(_INCLUDED.findall(messages))
         included = [(path, _read(Path(source.directory, path))) for path in paths]
         source = replace(source, included=tuple(included))
@@ -153,6 +160,10 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
             replace(diagnostics[0], message="pipes are not supported", hint="pass a buffer")
         ]
     raise CompileError(diagnostics)
+
+
+def _run_in_place(flags: list[str], source: Source) -> tuple[str | None, str]:
+    return run_clang(flags, source.text, source.directory)
 
 
 def _run_on_stored_files(flags: list[str], source: Source) -> tuple[str | None, str]:

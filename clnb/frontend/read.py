@@ -35,6 +35,7 @@ class ImportedProgram:
     llvm_ir: str
     kernels: tuple[ImportedKernel, ...]
     printf_formats: tuple[PrintfFormat, ...]
+    global_order: dict[str, int]  # by symbol
 
 
 def read_program(source: Source, options: Options, target: Target) -> ImportedProgram:
@@ -76,7 +77,10 @@ def _import(text: str, source: Source, log: str, options: Options) -> ImportedPr
         imported.append(ImportedKernel(signature, reader.kernel(symbol, signature), variables))
     if is_ours:
         imported.sort(key=lambda kernel: _place_in_source(kernel, source))
-    return ImportedProgram(source, log, optimized, tuple(imported), tuple(reader.printf_formats))
+    order = {symbol: i for i, symbol in enumerate(reader.module.definitions) if symbol[0] == "@"}
+    return ImportedProgram(
+        source, log, optimized, tuple(imported), tuple(reader.printf_formats), order
+    )
 
 
 def _place_in_source(kernel: ImportedKernel, source: Source) -> int:

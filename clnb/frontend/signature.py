@@ -70,9 +70,14 @@ def read_signature(
         args.append(replace(arg, name=f"{arg.name}_{ordinal}") if is_taken else arg)
 
     sizes = {kind: attached(kind) for kind in ("reqd_work_group_size", "work_group_size_hint")}
-    attributes = [f"__attribute__(({kind}({','.join(v)})))" for kind, v in sizes.items() if v]
+    attributes = [f"__attribute__(({kind}({', '.join(v)})))" for kind, v in sizes.items() if v]
+    hinted = module.definitions.get(function.attachment("vec_type_hint") or "", "")
+    if match := re.search(r"(?:<(\d+) x )?(\w+)>? \w+, i32 (\d)", hinted):
+        sign = "u" * (match[2].startswith("i") and match[3] == "0")
+        name = f"{sign}{SCALAR_NAMES.get(match[2], match[2])}{match[1] or ''}"
+        attributes.append(f"__attribute__((vec_type_hint({name})))")
     required = _required_size(sizes["reqd_work_group_size"], location)
-    return Signature(function.name, tuple(args), required, " ".join(attributes), location)
+    return Signature(function.name, tuple(args), required, "".join(attributes), location)
 
 
 def _required_size(numbers: list[str], location: Location | None) -> Size3 | None:
@@ -110,7 +115,9 @@ def _describe(
     if hint and (hint.is_handle or not is_known) and not parameter.by_value:
         base, pointee = hint.type_name, built_in_type(hint.type_name[:-1], signless=True)
     access = told.get("access_qual", "none")
-    access = hint.access if hint and access not in ACCESS_QUALIFIERS else access
+    # clang's metadata misses an access qualifier that is two typedefs away.
+    if hint and (hint.access != "none" or access not in ACCESS_QUALIFIERS):
+        access = hint.access
     qualifier = told.get("type_qual", "")
 
     def refuse(cause: str) -> Exception:

@@ -67,6 +67,7 @@ def without_comments(text: str) -> str:
 def verified_text(source: Source) -> str:
     """The module as LLVM prints it, with debug information that points into `source`."""
     text = without_comments(source.text).replace("\0", " ")
+    text = text.replace("DW_CC_LLVM_OpenCLKernel", "DW_CC_LLVM_DeviceKernel")  # renamed in LLVM 21
     _check_nesting(text, source)
     text = _for_spir(text, source)
     return _run("text", json.dumps([text, _with_lines(text)]).encode(), source)

@@ -64,12 +64,15 @@ def lay_out(
     spec_ids = itertools.count(3)
     local_ids: dict[DataType | None, list[int]] = {}
     bindings: dict[int, int] = {}
-    argument_set = -1
+    argument_set = None
     kernels = []
-    for signature in signatures:
-        if argument_set < 0 or options.distinct_sets:
+    remapped = [_remap(signature, options, push_constants) for signature in signatures]
+    for kernel in _with_image_constants(remapped, 16 * len(push_constants)):
+        if options.distinct_sets:
             argument_set, bindings = next(sets), {}
-        kernel = _remap(signature, options, push_constants)
+        rows = recorded_rows(kernel, options.kernel_arg_info)
+        if argument_set is None and any(r.kind not in ("local", "pod_pushconstant") for r in rows):
+            argument_set = next(sets)
         kernel = _bind(kernel, options, argument_set, bindings)
         kernels.append(_number_locals(kernel, options, local_ids, spec_ids))
 
@@ -213,30 +216,38 @@ def _place_pod(
     return "pod", False, f"{reason}, so they are in a storage buffer"
 
 
-def _kernel_push_constants(usage: Usage, start: int) -> tuple[PushConstant, ...]:
-    entries = [
-        *usage.channel_queries,
-        *(("sampler_mask", ordinal) for ordinal in usage.samplers_on_3d),
-    ]
-    return tuple(
-        PushConstant(name, start + 4 * index, 4, ordinal)
-        for index, (name, ordinal) in enumerate(entries)
-    )
+def _image_constants(usage: Usage) -> list[tuple[str, int]]:
+    """What the host must push about the kernel's images and samplers, with their ordinals."""
+    queries = sorted(usage.channel_queries, key=lambda each: (each[1], each[0] != "channel_order"))
+    return [*queries, *(("sampler_mask", ordinal) for ordinal in sorted(usage.samplers_on_3d))]
+
+
+def _with_image_constants(kernels: list[KernelInterface], start: int) -> Iterator[KernelInterface]:
+    """They follow the longest by-value arguments of any kernel in the program's block."""
+    sharing = (each for each in kernels if any(row.new_index < 0 for row in each.remap))
+    start = max((each.push_constant_bytes for each in sharing), default=start)
+    for kernel in kernels:
+        own = tuple(
+            PushConstant(name, start + 4 * index, 4, ordinal)
+            for index, (name, ordinal) in enumerate(_image_constants(kernel.usage))
+        )
+        size = start + 4 * len(own) if own else kernel.push_constant_bytes
+        yield replace(kernel, push_constants=kernel.push_constants + own, push_constant_bytes=size)
 
 
 def _remap(
     signature: Signature, options: Options, shared: tuple[PushConstant, ...]
 ) -> KernelInterface:
     """Give each argument its kind, new index and offset."""
-    own = _kernel_push_constants(signature.usage, 16 * len(shared))
-    pushed_bytes = 16 * len(shared) + 4 * len(own)
+    pushed_bytes = 16 * len(shared)
+    image_bytes = 4 * len(_image_constants(signature.usage))
     pods = [arg for arg in signature.args if arg.kind == "pod"]
     types = [arg.data_type for arg in pods if arg.data_type]
     args = {arg.ordinal: _with_buffer_kind(arg, options) for arg in signature.args}
     reason = ""
     is_shared = False
     if pods:
-        kind, is_shared, reason = _place_pod(signature, types, options, pushed_bytes)
+        kind, is_shared, reason = _place_pod(signature, types, options, pushed_bytes + image_bytes)
         offsets, size = _cluster(types, kind == "pod_ubo")
         start = pushed_bytes if kind == "pod_pushconstant" else 0
         for arg, offset in zip(pods, offsets, strict=True):
@@ -262,7 +273,7 @@ def _remap(
         tuple(rows),
         signature.usage,
         signature.required_size,
-        shared + own,
+        shared,
         pushed_bytes,
         reason,
         signature.attributes,
@@ -285,7 +296,7 @@ def recorded_rows(kernel: KernelInterface, keeps_unused: bool) -> list[RemapRow]
 
 
 def _bind(
-    kernel: KernelInterface, options: Options, descriptor_set: int, bindings: dict[int, int]
+    kernel: KernelInterface, options: Options, descriptor_set: int | None, bindings: dict[int, int]
 ) -> KernelInterface:
     """Number the bindings. Kernels in one set share the table from new index to binding."""
     args = list(kernel.args)

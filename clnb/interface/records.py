@@ -150,7 +150,7 @@ class KernelInterface:
     remap: tuple[RemapRow, ...]
     usage: Usage
     required_size: Size3 | None = None
-    # The whole push-constant block: the program's entries, this kernel's, then arguments.
+    # The whole push-constant block: the program's entries, arguments, then this kernel's.
     push_constants: tuple[PushConstant, ...] = ()
     push_constant_bytes: int = 0
     pod_reason: str = ""  # why the by-value arguments are where they are

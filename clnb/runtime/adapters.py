@@ -150,7 +150,7 @@ class Adapter:
             tuple(limits.maxComputeWorkGroupCount),
             limits.maxComputeSharedMemorySize,
             # Byte offsets are signed 32-bit numbers.
-            min(limits.maxStorageBufferRange, self.max_allocation_bytes, 2**31 - 4),
+            min(limits.maxStorageBufferRange, self.max_allocation_bytes, 2**31 - 16) & -16,
             limits.maxUniformBufferRange,
             limits.maxPushConstantsSize,
             limits.maxPerStageDescriptorStorageBuffers,

@@ -55,7 +55,8 @@ class Plan(NamedTuple):
 
 
 def buffer_resource(buffer: Buffer, size: int) -> Resource:
-    size = round_up(max(size, 1), 4)
+    # A driver may drop a whole vector access if just its padding is out of range.
+    size = round_up(max(size, 1), 16)
     return Resource((buffer.serial, size), buffer.handle, size)
 
 

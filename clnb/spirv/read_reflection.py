@@ -208,6 +208,12 @@ class _Reader:
             for r, _, operands in records
             if r in _PUSHED
         ]
+        # clspv repeats its sampler masks, and lists some for images too.
+        own = [
+            e
+            for e in dict.fromkeys(own)
+            if e.name != "sampler_mask" or args[e.ordinal or 0].kind == "sampler"
+        ]
         pushed = (*program.push_constants, *own)
         ends = [each.offset + each.size for each in pushed]
         ends += [(arg.offset or 0) + arg.size for arg in args if arg.kind == "pod_pushconstant"]

@@ -89,7 +89,7 @@ def write_reflection(
     if data := program.constant_data:
         records.add("ConstantDataStorageBuffer", data.descriptor_set, data.binding, data.hexbytes)
     for kernel, id in zip(program.kernels, kernel_ids, strict=True):
-        _write_kernel(records, kernel, _Id(id), program.keeps_unused)
+        _write_kernel(records, kernel, _Id(id), program)
     spec_ids = dict(program.spec_constants)
     for record, names in SPEC_CONSTANT_RECORDS.items():
         if names[0] in spec_ids:
@@ -101,15 +101,15 @@ def write_reflection(
 
 
 def _write_kernel(
-    records: _Records, kernel: KernelInterface, function: _Id, with_types: bool
+    records: _Records, kernel: KernelInterface, function: _Id, program: ProgramInterface
 ) -> None:
-    flags = int(kernel.usage.prints)
+    flags = int(program.printf is not None)  # MayUsePrintf, which clspv gives every kernel
     own = records.add("Kernel", function, kernel.name, len(kernel.args), flags, kernel.attributes)
     if kernel.required_size:
         records.add("PropertyRequiredWorkgroupSize", own, *kernel.required_size)
-    for row in rows_in_module_order(kernel, with_types):
+    for row in rows_in_module_order(kernel, program.keeps_unused):
         arg = kernel.args[row.old_index]
-        queries = ARGUMENT_INFO_QUERIES if with_types else ["NAME"]
+        queries = ARGUMENT_INFO_QUERIES if program.keeps_unused else ["NAME"]
         info = records.add("ArgumentInfo", *(answer(arg, query) for query in queries))
         place = [arg.descriptor_set, arg.binding]
         if arg.kind == "local":

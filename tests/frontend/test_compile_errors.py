@@ -30,7 +30,7 @@ def failure(source, options=""):
             23,
             "f calls g calls f",
         ),
-        ("kernel void k(int n) {\n  local int t[n]; }", 2, 14, "clnb.Local"),
+        ("kernel void k(int n) {\n  local int t[n]; }", 2, 15, "clnb.Local"),
         ('kernel void k(global int* x) {\n  __asm__ volatile("nop"); }', 2, 3, "inline assembly"),
         (
             "struct N { global int* p; };\nkernel void k(global struct N* n) { *n->p = 1; }",

@@ -19,10 +19,8 @@ print(x[0])
 
 
 def python(script, **environment):
-    # The layers are this process's affair: a second one would overwrite their log.
-    inherited = {k: v for k, v in os.environ.items() if k != "VK_INSTANCE_LAYERS"}
     command = [sys.executable, "-c", script]
-    return subprocess.run(command, env=inherited | environment, capture_output=True, text=True)
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
 def test_choosing_by_index_name_and_kind():

@@ -102,8 +102,9 @@ def test_thousands_of_arrays_share_allocations(context):
 def test_copies_go_only_where_needed(context, monkeypatch):
     program, moved = clnb.compile(ADD), {}
     for name in ("upload", "download"):
+        real = getattr(context.transfers, name)
 
-        def spy(listed, name=name, real=getattr(context.transfers, name)):
+        def spy(listed, name=name, real=real):
             moved[name] = sum(len(data) for _, data in listed)
             real(listed)
 

@@ -19,7 +19,8 @@ kernel void scalars(global long* out, char c, ushort s, int i, ulong l) {
 }
 kernel void store(global Item* out, Item item) { *out = item; }
 kernel void vectors(global float3* out, float3 v) { out[get_global_id(0)] = v; }
-kernel void twice(global int* dst, global const int* src, global const int* bias, global int* seen) {
+kernel void twice(global int* dst, global const int* src, global const int* bias,
+                  global int* seen) {
     uint i = get_global_id(0);
     dst[i] = 2 * src[i] + (bias ? bias[i] : 1);
     seen[i] = src[i] + 1000 * (dst == src);

@@ -43,15 +43,14 @@ def _printf(call: Call) -> list[Value]:
     if text is None:
         raise compile_error("the format of printf must be a string literal")
     given = [(type.scalar.name, type.count) for type in call.types[1:]]
-    words: list[Value] = []
-    sizes = []
-    for letter, values, type in zip(
-        check_arguments(text, given), call.args[1:], call.types[1:], strict=False
-    ):
+    letters = check_arguments(text, given)
+    types = call.types[1 : 1 + len(letters)]
+    sizes = tuple(4 if type.scalar is POINTER else type.size for type in types)
+    words = [_format_id(call, text, sizes)]
+    for letter, values, size in zip(letters, call.args[1:], sizes, strict=False):
         if letter == "s":
             values = [_string_id(call, values[0])]
-        elif type.scalar is POINTER:
+        elif letter == "p":
             values = [cast_scalar(build, "ptrtoint", values[0], I32)]
-        sizes.append(4 if type.scalar is POINTER else type.size)
-        words += build.reinterpret(values, [I32] * -(-sizes[-1] // 4))
-    return [build.emit(Op.PRINTF, I32, [_format_id(call, text, tuple(sizes)), *words])]
+        words += build.reinterpret(values, [I32] * -(-size // 4))
+    return [build.emit(Op.PRINTF, I32, words)]
