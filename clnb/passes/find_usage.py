@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 from clnb.errors import compile_error
 from clnb.interface.images import NORMALIZED_BIT, ImageInfo, sampler_filter
@@ -14,8 +15,8 @@ from clnb.ir.ops import CONVERGENT, IMAGE_ACCESSES, MEMORY_ACCESSES, Op
 from clnb.ir.values import NULL, Function, Instruction, Root, RootKind, Value
 from clnb.passes.pointer_analysis import PointerAnalysis
 
-# Drivers put private memory on a stack or in a fixed area, and fail badly beyond it.
-MAX_PRIVATE_BYTES = 256 << 10
+# Drivers put private memory on a stack or in a fixed area. lavapipe crashes at twice this.
+MAX_PRIVATE_BYTES = 128 << 10
 # Drivers inline every call. lavapipe takes about a gigabyte for each million instructions.
 MAX_INLINED_INSTRUCTIONS = 1_500_000
 
@@ -57,9 +58,7 @@ def find_usage(function: Function, signature: Signature) -> Signature:
     def total(kind: RootKind) -> int:
         return sum(root.size for root in roots if root.kind is kind)
 
-    sizes: dict[Function, int] = {}
-    _check_inlined_size(_inlined_size(function, sizes), signature)
-    _check_private_size([root for each in sizes for root in each.roots()], signature)
+    _check_size(function, signature)
     has_local = any(root.kind in (RootKind.LOCAL, RootKind.LOCAL_ARGUMENT) for root in roots)
     addressed = pointers.addressed(function)
     usage = Usage(
@@ -100,34 +99,45 @@ def _check_access(instruction: Instruction, pointers: PointerAnalysis) -> None:
         raise compile_error("an image or a sampler is used as memory", instruction.location)
 
 
-def _inlined_size(function: Function, sizes: dict[Function, int]) -> int:
+class _InlinedSize(NamedTuple):
+    instructions: int
+    private_bytes: int
+
+
+def _private_roots(function: Function) -> list[Root]:
+    return [root for root in function.roots() if root.kind is RootKind.PRIVATE]
+
+
+def _inlined_size(function: Function, sizes: dict[Function, _InlinedSize]) -> _InlinedSize:
     """Leaves in `sizes` that of every function that is reached."""
     if function not in sizes:
-        size = 0
+        count, private_bytes = 0, sum(root.size for root in _private_roots(function))
         for each in function.instructions():
-            size += _inlined_size(each.detail, sizes) if each.op is Op.CALL else 1
-        sizes[function] = size
+            count += 1
+            if each.op is Op.CALL:
+                callee = _inlined_size(each.detail, sizes)
+                count += callee.instructions
+                private_bytes += 0 if each.detail.is_library else callee.private_bytes
+        sizes[function] = _InlinedSize(count, private_bytes)
     return sizes[function]
 
 
-def _check_inlined_size(size: int, signature: Signature) -> None:
-    if size > MAX_INLINED_INSTRUCTIONS:
+def _check_size(function: Function, signature: Signature) -> None:
+    sizes: dict[Function, _InlinedSize] = {}
+    count, private_bytes = _inlined_size(function, sizes)
+    if count > MAX_INLINED_INSTRUCTIONS:
         raise compile_error(
-            f"'{signature.name}' has {size:,} instructions once the driver has inlined its calls, "
-            f"over the limit of {MAX_INLINED_INSTRUCTIONS:,}",
+            f"'{signature.name}' has {count:,} instructions once the driver has inlined its "
+            f"calls, over the limit of {MAX_INLINED_INSTRUCTIONS:,}",
             signature.location,
             "each call is a copy of its function; repeat a call with a loop",
         )
-
-
-def _check_private_size(roots: list[Root], signature: Signature) -> None:
-    variables = [root for root in roots if root.kind is RootKind.PRIVATE]
-    size = sum(root.size for root in variables)
-    if size > MAX_PRIVATE_BYTES:
-        largest = max(variables, key=lambda root: root.size)
+    if private_bytes > MAX_PRIVATE_BYTES:
+        largest = max((r for each in sizes for r in _private_roots(each)), key=lambda r: r.size)
         raise compile_error(
-            f"each work-item of '{signature.name}' needs {size:,} bytes of private memory, over "
-            f"the limit of {MAX_PRIVATE_BYTES:,}; '{largest.name}' takes {largest.size:,}",
+            f"each work-item of '{signature.name}' needs {private_bytes:,} bytes of private "
+            f"memory, over the limit of {MAX_PRIVATE_BYTES:,}; '{largest.name}' takes "
+            f"{largest.size:,}",
             signature.location,
             "give each work-item a slice of a global buffer instead",
         )

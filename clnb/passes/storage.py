@@ -15,6 +15,8 @@ from clnb.passes.offsets import Offset
 from clnb.passes.pointer_analysis import MAX_ALIGN, Alignment
 from clnb.target import Target
 
+# lavapipe's compile time grows with a private array's length, and 65,536 elements crash it.
+_MAX_NARROW_ELEMENTS = 1024
 _KEEPS_OLD_IF = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 
 
@@ -219,6 +221,8 @@ def element_for(root: Root, uses: Sequence[Use], target: Target) -> Type:
     sizes = {type.size for type in types}
     cell = types.pop() if len(types) == 1 else int_type(8 * sizes.pop()) if len(sizes) == 1 else I32
     if not is_shared:
+        if cell.size < I32.size and root.size > _MAX_NARROW_ELEMENTS * cell.size:
+            return I32
         narrow_copies = any(use.is_copy and use.alignment.bytes < cell.size for use in uses)
         return I32 if narrow_copies and cell.size == I64.size else cell
     stores = [use for use in uses if use.op is Op.STORE]

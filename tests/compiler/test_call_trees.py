@@ -44,7 +44,7 @@ def test_a_tree_that_no_driver_could_inline_is_refused():
         clnb.compile(call_tree(40, "int", "return x * x + 1;"))
 
 
-def test_the_private_memory_of_a_helper_that_stays_a_function_counts():
-    leaf = "int big[100000]; big[x] = 1; " + "x = x; " * 5000 + "return big[x + 1];"
-    with pytest.raises(clnb.CompileError, match="'big' takes 400,000"):
+def test_private_memory_counts_for_each_call_of_a_helper():
+    leaf = "int big[10000]; big[x] = 1; " + "x = x; " * 5000 + "return big[x + 1];"
+    with pytest.raises(clnb.CompileError, match=r"needs 160,000 bytes.*'big' takes 40,000"):
         clnb.compile(call_tree(3, "int", leaf))

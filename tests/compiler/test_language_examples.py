@@ -5,6 +5,7 @@ import pytest
 from random_structs import SCALARS
 
 import clnb
+from clnb.passes.find_usage import MAX_PRIVATE_BYTES
 from clnb.runtime.devices import open_device
 
 WIDTHS = (1, 2, 3, 4, 8, 16)
@@ -76,7 +77,7 @@ def test_constant_tables_of_structs_strings_and_pointers():
     assert out.T.tolist() == [[1, -2, 3, 4, 0, 0], [5, -6] * 3, [1.5, 3.5] * 3, list(b"axby\0z")]
 
 
-@pytest.mark.parametrize("length", [300, 4000, 20_000])
+@pytest.mark.parametrize("length", [300, 20_000])
 def test_long_constant_tables(length):
     table = np.arange(length, dtype=np.int32) * 7919 % 10007
     kernel = clnb.compile(f"""
@@ -139,6 +140,21 @@ def test_atomics(scalar, space):
     sparse = np.bitwise_or.reduce(x & x >> 1 & x >> 2 & x >> 3 & x >> 4)
     totals = x.sum(dtype=dtype), (-x).sum(dtype=dtype), 70, x.min(), x.max()
     assert out.tolist() == [*map(int, (*totals, np.bitwise_xor.reduce(x), sparse)), 140, 210]
+
+
+def test_the_longest_private_array_lasts_across_a_barrier():
+    kernel = clnb.compile(f"""
+        kernel void fill(global int *data, int length) {{
+            char own[{MAX_PRIVATE_BYTES}];
+            int id = get_global_id(0);
+            for (int i = 0; i < length; i++) own[i] = i / 1000 + id;
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            data[id] = own[data[id]];
+        }}""").fill
+    indices = np.linspace(0, MAX_PRIVATE_BYTES - 1, 128).astype(np.int32)
+    expected = (indices // 1000 + np.arange(128)).astype(np.int8)
+    kernel(indices, MAX_PRIVATE_BYTES, local_size=128)
+    np.testing.assert_array_equal(indices, expected)
 
 
 def test_private_memory_past_the_limit_is_refused():

@@ -63,3 +63,10 @@ def test_each_work_item_leaves_by_its_own_way(shape):
     numbers, out = np.arange(1, COUNT + 1, dtype=np.int32), np.zeros(COUNT, np.int32)
     kernel(out, numbers)
     np.testing.assert_array_equal(out, numbers.cumsum())
+
+
+def test_a_barrier_in_too_many_loops_is_refused():
+    loops = chain("for (int i = 0; i < p[#]; i++)")
+    program = clnb.compile(f"kernel void f(global int *p) {{ {loops} barrier(1); }}")
+    with pytest.raises(clnb.CompileError, match="nests more than 64 levels"):
+        program.f(np.zeros(COUNT, np.int32), global_size=1)
