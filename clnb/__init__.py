@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from clnb.errors import ArgumentError, ClnbError, CompileError, DeviceError, Diagnostic
+from clnb.errors import ArgumentError, ClnbError, CompileError, DeviceError, Diagnostic, KernelFault
 from clnb.interface.descriptor_map import DescriptorMap
 from clnb.interface.records import ArgInfo
 from clnb.program import Kernel, Program, compile, load
@@ -26,6 +26,7 @@ __all__ = [
     "Diagnostic",
     "Image",
     "Kernel",
+    "KernelFault",
     "Launch",
     "Local",
     "Program",

@@ -11,9 +11,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from clnb.errors import CompileError, DeviceError, compile_error
-from clnb.frontend.read import ImportedProgram, read_program
+from clnb.frontend.read import ImportedProgram, Unoptimized, import_program, to_llvm
 from clnb.frontend.remap_metadata import with_remap_metadata
-from clnb.interface.layout import Table, lay_out
+from clnb.interface.checks import spare_binding
+from clnb.interface.layout import Table, gather_tables, lay_out
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 from clnb.interface.storage_classes import storage_class_rows
@@ -36,6 +37,8 @@ MAX_SOURCE_BYTES = 32 << 20
 
 # One SPIR-V instruction cannot list more elements than this, so larger tables go in a buffer.
 _MAX_INITIALIZER_BYTES = 65_000
+# A driver may give each work-item its own copy of a private table; lavapipe does.
+_MAX_PRIVATE_TABLE_BYTES = 512
 _CACHED_PROGRAMS = 32
 _CACHED_VARIANTS = 64
 _VARIANT_SPIRV_VERSION = (1, 3)  # what Vulkan 1.1 takes
@@ -64,7 +67,13 @@ class Compilation:
 
     may_pad = True
 
-    def __init__(self, source: Source, options: Options, target: Target) -> None:
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        target: Target,
+        for_checks: Unoptimized | None = None,
+    ) -> None:
         if len(source.text) > MAX_SOURCE_BYTES:
             raise compile_error(f"the source is longer than {MAX_SOURCE_BYTES:,} characters")
         self.source = source
@@ -76,8 +85,9 @@ class Compilation:
         )
         self._executables: dict[tuple[str, Variant], Executable] = {}
         with self._working():
-            imported = read_program(source, options, target)
-            self.source = imported.source
+            self._unoptimized = for_checks or to_llvm(source, options, target)
+            self.source = self._unoptimized.source
+            imported = import_program(self._unoptimized, options, for_checks is not None)
             self._analyse(imported)
         self.log = imported.log
         self._llvm_ir = imported.llvm_ir
@@ -85,6 +95,11 @@ class Compilation:
 
     def __reduce__(self) -> tuple[object, ...]:
         return compile_source, (replace(self.source, is_frozen=True), self.options, self.target)
+
+    @cached_property
+    def for_checks(self) -> Compilation:
+        """The same program, in which LLVM has removed no faulty access."""
+        return Compilation(self.source, self.options, self.target, self._unoptimized)
 
     @cached_property
     def llvm_ir(self) -> str:
@@ -125,6 +140,15 @@ class Compilation:
         is_large = any(len(table.data) > _MAX_INITIALIZER_BYTES for table in shared)
         options = replace(self.options, constants_in_buffer=True) if is_large else self.options
         interface = lay_out(signatures, options, shared, imported.printf_formats)
+        if (
+            not interface.constant_data
+            and sum(len(t.data) for t in shared) > _MAX_PRIVATE_TABLE_BYTES
+        ):
+            gathered = gather_tables(shared, 0)
+            assert gathered
+            interface = replace(
+                interface, launch_tables=replace(gathered, binding=spare_binding(interface))
+            )
         self.interface = replace(
             interface, storage_classes=storage_class_rows(interface, variables)
         )
@@ -132,7 +156,10 @@ class Compilation:
 
     def _context(self, name: str, variant: Variant | None = None) -> Context:
         target = variant.target if variant else self._portable_target
-        return Context(self.interface, self._kernels[name], self.options, target, variant)
+        program = self.interface
+        if variant and program.launch_tables:
+            program = replace(program, constant_data=program.launch_tables)
+        return Context(program, self._kernels[name], self.options, target, variant)
 
     def _lower(self, context: Context) -> Function:
         lowered = lower_kernel(self._functions[context.kernel.name], context)
@@ -183,6 +210,7 @@ class Compilation:
                 tuple(sorted(context.normalized_samplers)),
                 tuple(sorted(context.filtered_images)),
                 printf_has_ids=True,
+                checks=context.instrumentation,
             )
             if len(self._executables) >= _CACHED_VARIANTS:
                 self._executables = {}

@@ -87,6 +87,34 @@ class DeviceError(ClnbError):
     """The device is missing, lacks a feature, or has a limit in the way."""
 
 
+class KernelFault(ClnbError):
+    """A checked launch went wrong. The caller's numpy arrays are as they were before it."""
+
+    def __init__(
+        self,
+        message: str,
+        kind: str = "",
+        file: str = "",
+        line: int = 0,
+        global_id: tuple[int, int, int] = (0, 0, 0),
+        *,
+        variable: str | None = None,
+        index: int | tuple[int, ...] | None = None,
+        other_line: int | None = None,
+        other_global_id: tuple[int, int, int] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.file = file
+        self.line = line
+        self.global_id = global_id
+        self.variable = variable
+        self.index = index  # of an element; for an image, its coordinates
+        # The second party to a race, or the work-item that missed a barrier.
+        self.other_line = other_line
+        self.other_global_id = other_global_id
+
+
 class InternalError(ClnbError):
     """A mistake in clnb itself, not in the kernel."""
 

@@ -6,13 +6,14 @@ import importlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clnb.errors import ArgumentError, ClnbError, CompileError, Location, compile_error
 from clnb.interface.arg_queries import answer
+from clnb.interface.checks import check_level
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
 from clnb.interface.options import parse_options
@@ -24,6 +25,9 @@ from clnb.runtime.devices import Device, find_device, open_device
 from clnb.runtime.launcher import Launch, Launcher
 from clnb.runtime.timing import Benchmark
 from clnb.target import Target
+
+if TYPE_CHECKING:
+    from clnb.tracing import Trace
 
 MAX_FILE_BYTES = 256 << 20
 
@@ -48,18 +52,14 @@ class Kernel(_Inspectable):
     """One kernel of a program. Call it to launch it."""
 
     def __init__(
-        self, compilation: Compiled, interface: KernelInterface, device: Device | None
+        self, compilation: Compiled, interface: KernelInterface, device: Device | None, check: str
     ) -> None:
         self._compilation = compilation
         self._interface = interface
         self._out_of_date = ""  # why it must not run, once its notebook cell fails to compile
-        self._launcher = Launcher(
-            compilation.interface,
-            interface,
-            partial(compilation.executable, interface.name),
-            compilation.may_pad,
-            device,
-        )
+        self._device = device
+        self._check = check
+        self._launchers: dict[str, Launcher] = {}
         self.__doc__ = f"kernel void {signature_text(interface)}\n\n{Kernel.__call__.__doc__}"
 
     @property
@@ -85,6 +85,14 @@ class Kernel(_Inspectable):
             )
         return answer(args[index], query)
 
+    def _launcher(self, level: str) -> Launcher:
+        if self._out_of_date:
+            raise ClnbError(self._out_of_date)
+        if level not in self._launchers:
+            compiled = _for_checks(self._compilation) if level else self._compilation
+            self._launchers[level] = Launcher(compiled, self.name, self._device, level)
+        return self._launchers[level]
+
     def __call__(
         self,
         /,
@@ -99,12 +107,10 @@ class Kernel(_Inspectable):
 
         A size is an int or a tuple, with dimension 0 first. Without `global_size`, there is one
         work-item for each element of the buffers. Without `local_size`, a fast one is chosen.
+        `check` is False, True for bounds, or "all"; by default it is the program's.
         """
-        if self._out_of_date:
-            raise ClnbError(self._out_of_date)
-        if check:
-            _refuse_checks(check)
-        return self._launcher.launch(args, named, (global_size, local_size, global_offset))
+        level = self._check if check is None else check_level(check)
+        return self._launcher(level).launch(args, named, (global_size, local_size, global_offset))
 
     def benchmark(
         self,
@@ -115,13 +121,26 @@ class Kernel(_Inspectable):
         global_offset: Size = None,
         **named: Any,
     ) -> Benchmark:
-        """Time the kernel on the device. The arguments keep their contents."""
-        if self._out_of_date:
-            raise ClnbError(self._out_of_date)
-        return self._launcher.benchmark(args, named, (global_size, local_size, global_offset))
+        """Time the unchecked kernel on the device. The arguments keep their contents."""
+        return self._launcher("").benchmark(args, named, (global_size, local_size, global_offset))
+
+    def trace(
+        self,
+        /,
+        *args: Any,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        **named: Any,
+    ) -> Trace:
+        """Launch the kernel with bounds checks, and record every access that it makes."""
+        from clnb.tracing import Trace
+
+        sizes = global_size, local_size, global_offset
+        return Trace(self._launcher("trace").trace(args, named, sizes))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, (self._compilation, self._interface, None)
+        return Kernel, (self._compilation, self._interface, None, self._check)
 
     def __repr__(self) -> str:
         return f"<kernel {signature_text(self._interface)}>"
@@ -130,10 +149,14 @@ class Kernel(_Inspectable):
 class Program(_Inspectable):
     """A compiled source. `clnb.compile` makes one."""
 
-    def __init__(self, compilation: Compiled, device: Device | None = None) -> None:
+    def __init__(
+        self, compilation: Compiled, device: Device | None = None, check: str = ""
+    ) -> None:
         self._compilation = compilation
+        self._check = check
         self._kernels = {
-            each.name: Kernel(compilation, each, device) for each in compilation.interface.kernels
+            each.name: Kernel(compilation, each, device, check)
+            for each in compilation.interface.kernels
         }
 
     @property
@@ -206,16 +229,20 @@ class Program(_Inspectable):
         write_atomically(Path(path), to_archive(self._compilation))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self._compilation,)
+        return Program, (self._compilation, None, self._check)
 
     def __repr__(self) -> str:
         return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
 
 
-def _refuse_checks(check: object) -> None:
-    raise ArgumentError(
-        f"check={check!r} is not available: clnb has no checked launches yet.", "check"
-    )
+def _for_checks(compiled: Compiled) -> Compiled:
+    from clnb.compiler import Compilation, compile_source
+
+    if not compiled.source.text:
+        raise ArgumentError("A .spv module has no source to add checks to.", "check")
+    if not isinstance(compiled, Compilation):
+        compiled = compile_source(compiled.source, compiled.options, compiled.target)
+    return compiled.for_checks
 
 
 def _read_file(path: Path) -> bytes:
@@ -257,8 +284,7 @@ def build_program(
     """Compile for a target. Without `device`, launches follow the current one."""
     from clnb.compiler import compile_source
 
-    if check:
-        _refuse_checks(check)
+    level = check_level(check)
     if source.language not in _LANGUAGES:
         raise ArgumentError(f"language is 'opencl' or 'llvm', not {source.language!r}.", "language")
     if "\0" in source.text[:200]:
@@ -266,7 +292,7 @@ def build_program(
         raise compile_error(
             "this is not UTF-8 text: it may be UTF-16, or binary", Location(source.name, 1), hint
         )
-    return Program(compile_source(source, parse_options(options), target), device)
+    return Program(compile_source(source, parse_options(options), target), device, level)
 
 
 def compile(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -10,7 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from clnb.commands.check_costs import bounds_costs, race_costs
 from clnb.commands.contestants import Clnb, Contestant, PyOpenCL
+from clnb.commands.rows import Measure, compare, print_header, print_mean
 from clnb.commands.workloads import WORKLOADS, kernel_source
 from clnb.errors import ClnbError, DeviceError
 from clnb.runtime.devices import find_device
@@ -19,23 +20,6 @@ from clnb.runtime.devices import find_device
 _GPU_SCALE, _SOFTWARE_SCALE, _QUICK_SCALE = 1 << 26, 1 << 20, 1 << 16
 _SMALL_ARRAY = 1024
 _TOLERANCE = 1e-3  # sums run in different orders, and only one side may fuse multiply and add
-
-Measure = Callable[[], float]
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
-
-
-def _compare(label: str, measures: Sequence[Measure], rounds: int) -> float | None:
-    """Print a row, and return the median of our time over the peer's."""
-    samples = [[measure() for measure in measures] for _ in range(rounds)]
-    cells = [f"{_duration(statistics.median(column)):>12}" for column in zip(*samples, strict=True)]
-    ratios = [ours / peer[0] for ours, *peer in samples if peer]
-    if ratios:
-        cells.append(f"{statistics.median(ratios):7.2f}  ({min(ratios):.2f} to {max(ratios):.2f})")
-    print(f"{label:<32}{''.join(cells)}", flush=True)
-    return statistics.median(ratios) if ratios else None
 
 
 def _timed(action: Callable[[], object], repeats: int) -> Measure:
@@ -62,7 +46,7 @@ def _kernel_row(
     allowed = _TOLERANCE * np.abs(peer).max() if peer.dtype.kind == "f" else 0
     if not np.allclose(ours, peer, rtol=0, atol=allowed):
         raise ClnbError(f"The results of '{name}' differ between clnb and PyOpenCL.")
-    return _compare(name, measures, rounds)
+    return compare(name, measures, rounds)
 
 
 def _overheads(contestant: Contestant, scale: int) -> dict[str, Measure]:
@@ -100,20 +84,22 @@ def bench(only: Sequence[str], quick: bool) -> int:
     while 4 * scale > device.limits.buffer_bytes:
         scale //= 4
     rounds = 1 if quick else 5
-    contestants: list[Contestant] = [Clnb(device)]
+    ours = Clnb(device)
+    contestants: list[Contestant] = [ours]
     try:
-        contestants.append(PyOpenCL(device))
+        contestants.append(PyOpenCL(device.kind, device.name))
     except DeviceError as error:
         print(f"No peer to compare with. {error}")
     print(*(each.name for each in contestants), sep="\n")
-    header = f"{'clnb':>12}{'PyOpenCL':>12}{'ratio':>7}  (spread)"
-    print(f"\n{'Kernel time':<32}{header[: 12 if len(contestants) == 1 else None]}")
-    ratios = [_kernel_row(name, contestants, scale, rounds) for name in only or WORKLOADS]
-    if known := [ratio for ratio in ratios if ratio]:
-        print(f"{'geometric mean':<56}{statistics.geometric_mean(known):7.2f}")
+    peer = "PyOpenCL" if len(contestants) > 1 else None
+    print_header("Kernel time", "clnb", peer)
+    print_mean([_kernel_row(name, contestants, scale, rounds) for name in only or WORKLOADS])
     if not only:
-        print("\nWall time, saxpy")
+        print_header("Wall time, saxpy", "clnb", peer)
         overheads = [_overheads(each, scale) for each in contestants]
         for label in overheads[0]:
-            _compare(label, [each[label] for each in overheads], rounds)
+            compare(label, [each[label] for each in overheads], rounds)
+    bounds_costs(ours, only or list(WORKLOADS), scale, rounds)
+    if peer and not only and not quick:
+        race_costs(ours, device)
     return 0

@@ -53,7 +53,8 @@ class Clnb:
 class PyOpenCL:
     """With its best ordinary use: buffers made once, and arguments set once."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, kind: str, name: str = "") -> None:
+        """Choose the OpenCL device that is most like the Vulkan one."""
         try:
             import pyopencl as cl
         except ImportError:
@@ -61,7 +62,7 @@ class PyOpenCL:
                 "PyOpenCL is not installed; clnb's `bench` extra brings it."
             ) from None
         self.cl = cl
-        wanted = cl.device_type.CPU if device.kind == "software" else cl.device_type.GPU
+        wanted = cl.device_type.CPU if kind == "software" else cl.device_type.GPU
         try:
             found = [d for p in cl.get_platforms() for d in p.get_devices() if d.type & wanted]
         except cl.Error:
@@ -70,7 +71,7 @@ class PyOpenCL:
             raise DeviceError(
                 "There is no OpenCL driver for this kind of device. For a CPU, install PoCL."
             )
-        chosen = max(found, key=lambda each: each.name == device.name)
+        chosen = max(found, key=lambda each: each.name == name)
         self.name = f"PyOpenCL on {chosen.name} ({chosen.platform.name})"
         self.context = cl.Context([chosen])
         self.queue = cl.CommandQueue(self.context)

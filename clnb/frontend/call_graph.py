@@ -12,6 +12,7 @@ from clnb.frontend.metadata import Metadata
 
 # In unoptimised LLVM instructions, after inlining.
 MAX_KERNEL_SIZE = 500_000
+_MAX_COPIED = 3_000_000  # LLVM inlines callees first, so a long chain is copied again and again
 _LARGE_KERNEL = 20_000
 _SMALL_FUNCTION = 30
 
@@ -29,14 +30,24 @@ def functions_to_keep(module: ModuleText, metadata: Metadata, kernels: Iterable[
     kernels = list(kernels)
     calls = _calls_bottom_up(module, metadata, kernels)
     sizes = _inlined_sizes(module, calls, set())
-    if all(sizes[kernel] < _LARGE_KERNEL for kernel in kernels):
+    if (
+        all(sizes[kernel] < _LARGE_KERNEL for kernel in kernels)
+        and sum(sizes.values()) < _MAX_COPIED
+    ):
         return set()
     pure: set[str] = set()
     for symbol in calls:
         if symbol not in kernels and _is_pure(module, module.functions[symbol], pure):
             pure.add(symbol)
     kept = {symbol for symbol in pure if sizes[symbol] > _SMALL_FUNCTION}
-    for symbol, size in _inlined_sizes(module, calls, kept).items():
+    sizes = _inlined_sizes(module, calls, kept)
+    if sum(sizes.values()) > _MAX_COPIED and max(sizes.values()) <= MAX_KERNEL_SIZE:
+        message = (
+            f"inlining would copy {sum(sizes.values()):,} instructions, over the limit of "
+            f"{_MAX_COPIED:,}"
+        )
+        raise compile_error(message, hint="shorten the chains of helpers, or split the source")
+    for symbol, size in sizes.items():
         if size > MAX_KERNEL_SIZE:
             function = module.functions[symbol]
             raise compile_error(

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from clnb.errors import CompileError
 from clnb.frontend import llvm, type_hints, user_ir
 from clnb.frontend.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
 from clnb.frontend.clang import compile_opencl
+from clnb.frontend.keep_accesses import keep_accesses
 from clnb.frontend.library_cache import find_in_library
 from clnb.frontend.llvm_text import ModuleText
 from clnb.frontend.metadata import Metadata
@@ -30,7 +31,6 @@ class ImportedKernel:
 
 @dataclass(frozen=True)
 class ImportedProgram:
-    source: Source
     log: str
     llvm_ir: str
     kernels: tuple[ImportedKernel, ...]
@@ -38,23 +38,26 @@ class ImportedProgram:
     global_order: dict[str, int]  # by symbol
 
 
-def read_program(source: Source, options: Options, target: Target) -> ImportedProgram:
+class Unoptimized(NamedTuple):
+    text: str
+    source: Source  # with its included files
+    log: str
+
+
+def to_llvm(source: Source, options: Options, target: Target) -> Unoptimized:
     if source.language == "opencl":
-        text, source, log = compile_opencl(source, options, target)
-    else:
-        text, log = user_ir.verified_text(source), ""
-    try:
-        return _import(text, source, log, options)
-    except CompileError as error:
-        raise source.explain(error) from None
+        return Unoptimized(*compile_opencl(source, options, target))
+    return Unoptimized(user_ir.verified_text(source), source, "")
 
 
-def _import(text: str, source: Source, log: str, options: Options) -> ImportedProgram:
+def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool) -> ImportedProgram:
+    text, source, log = unoptimized
     module, is_ours = ModuleText(text), source.language == "opencl"
     metadata = Metadata(module, source.name)
     kernels = find_kernels(module, metadata)
     names = {module.functions[symbol].name for symbol in kernels}
     kept = functions_to_keep(module, metadata, kernels)
+    text = keep_accesses(module) if for_checks else text
     if is_ours:
         optimized, typed = llvm.optimize(text, names, kept), {}
     else:
@@ -78,9 +81,7 @@ def _import(text: str, source: Source, log: str, options: Options) -> ImportedPr
     if is_ours:
         imported.sort(key=lambda kernel: _place_in_source(kernel, source))
     order = {symbol: i for i, symbol in enumerate(reader.module.definitions) if symbol[0] == "@"}
-    return ImportedProgram(
-        source, log, optimized, tuple(imported), tuple(reader.printf_formats), order
-    )
+    return ImportedProgram(log, optimized, tuple(imported), tuple(reader.printf_formats), order)
 
 
 def _place_in_source(kernel: ImportedKernel, source: Source) -> int:

@@ -172,3 +172,5 @@ class ProgramInterface:
     # With -cl-kernel-arg-info, unused arguments keep their bindings and records.
     keeps_unused: bool = False
     max_ubo_bytes: int = 65536
+    # Tables that `Program.spirv` keeps in private memory, and that launches read from a buffer.
+    launch_tables: ConstantData | None = None

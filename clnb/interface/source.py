@@ -39,6 +39,10 @@ class Source:
     def explain(self, error: CompileError) -> CompileError:
         return CompileError(map(self.quote, error.diagnostics))
 
+    def excerpt(self, at: Location) -> str:
+        """The line and a caret, or nothing if its text is not known."""
+        return self.describe(at, "").partition("\n")[2]
+
     def describe(self, at: Location | None, message: str, hint: str = "") -> str:
         """A message with its place, the line and a caret."""
         file, line, column = at or ("", 0, 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from clnb.interface.checks import Instrumentation
 from clnb.interface.images import ImageFormat
 from clnb.interface.records import PushConstant, Size3
 from clnb.target import Target
@@ -30,6 +31,8 @@ class Variant:
     padded: bool = False
     image_formats: tuple[tuple[int, ImageFormat], ...] = ()
     sampler_masks: tuple[tuple[int, int], ...] = ()
+    check: str = ""  # or "bounds", "all" or "trace"
+    group_bits: int = 0  # enough to number the work-groups, for "all"
     # Range values to build in, for when they cannot be pushed.
     range_constants: tuple[tuple[str, Size3], ...] = ()
 
@@ -52,6 +55,7 @@ class Executable:
     # Whether each printf record ends with the work-item's global id.
     printf_has_ids: bool = False
     spec_constants: tuple[tuple[int, int], ...] = ()  # id, value
+    checks: Instrumentation | None = None
 
 
 class NeedsRangeConstants(Exception):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from clnb.interface.checks import Instrumentation
 from clnb.interface.options import Options
 from clnb.interface.records import (
     ArgInfo,
@@ -67,6 +68,7 @@ class Context:
         self.push_constant_bytes = kernel.push_constant_bytes
         self.normalized_samplers: set[int] = set()
         self.filtered_images: set[int] = set()
+        self.instrumentation: Instrumentation | None = None
 
     @property
     def local_size(self) -> Size3 | None:

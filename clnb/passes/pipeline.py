@@ -12,6 +12,9 @@ from clnb.ir.printer import format_function
 from clnb.ir.values import NULL, Function, Value
 from clnb.ir.verifier import find_fault
 from clnb.passes.apply_target import apply_target
+from clnb.passes.check_accesses import Checks
+from clnb.passes.check_loops import make_loops_stoppable
+from clnb.passes.check_pointers import lower_checked_pointers
 from clnb.passes.context import Context
 from clnb.passes.demote import demote_phis, demote_undominated
 from clnb.passes.legalize_integers import legalize_integers
@@ -42,11 +45,24 @@ def _kernel_passes(context: Context) -> list[Pass]:
     ]
 
 
-def _common_passes(target: Target, context: Context | None) -> list[Pass]:
+def _checked_pointer_passes(checks: Checks) -> list[Pass]:
+    return [
+        partial(make_loops_stoppable, state=checks.state),
+        partial(lower_checked_pointers, checks=checks),
+    ]
+
+
+def _common_passes(
+    target: Target, context: Context | None, checks: Checks | None = None
+) -> list[Pass]:
     return [
         partial(apply_target, target=target),
         partial(simplify),  # known sizes and null arguments decide branches
-        partial(lower_pointers, target=target, context=context),
+        *(
+            _checked_pointer_passes(checks)
+            if checks
+            else [partial(lower_pointers, target=target, context=context)]
+        ),
         partial(simplify),
         partial(lower_clamps, local_size=context.local_size if context else None),
         partial(legalize_integers, target=target),  # picking cells apart makes narrow integers
@@ -70,7 +86,14 @@ def lower_kernel(function: Function, context: Context, observe: Observer | None 
         substitutes = {roots[ordinal]: NULL for ordinal in variant.nulls if ordinal in roots}
         substitutes |= {roots[a]: roots[b] for a, b in variant.aliases}
     kernel = function.copy(substitutes)
-    _run(kernel, _kernel_passes(context) + _common_passes(context.target, context), observe)
+    checks = Checks(function, kernel, context) if variant and variant.check else None
+    passes = [partial(checks.add_to)] if checks else []
+    _run(
+        kernel,
+        passes + _kernel_passes(context) + _common_passes(context.target, context, checks),
+        observe,
+    )
+    context.instrumentation = checks.instrumentation() if checks else None
     _lower_callees(kernel, context, {})
     return kernel
 

@@ -94,6 +94,7 @@ class DeviceArray:
         """Wait for the launches so far, and copy the contents into a new numpy array."""
         result = np.empty(self._shape, self._dtype)
         with self._context:
+            self._context.watch.wait_if_checked()
             self._context.transfers.download([(self._buffer, as_bytes(result))])
         return result
 

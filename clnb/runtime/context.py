@@ -19,6 +19,7 @@ from clnb.runtime.textures import Textures
 from clnb.runtime.transfers import STAGING_BYTES, Transfers
 from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
+from clnb.runtime.watch import Watch
 
 _KEPT_BYTES = 2 << 30
 _EXIT_WAIT_S = 5
@@ -43,8 +44,9 @@ class DeviceContext:
         largest_heap = max(memory.memoryHeaps[i].size for i in range(memory.memoryHeapCount))
         choices = (shared,) if is_mapped else (DEVICE_LOCAL, 0)
         self.buffers = BufferPool(adapter, self.queue, choices, min(_KEPT_BYTES, largest_heap // 8))
-        staging = BufferPool(adapter, self.queue, (CACHED, MAPPABLE), STAGING_BYTES)
-        self.transfers = Transfers(self.queue, None if is_mapped else staging)
+        self.host_buffers = BufferPool(adapter, self.queue, (CACHED, MAPPABLE), STAGING_BYTES)
+        self.transfers = Transfers(self.queue, None if is_mapped else self.host_buffers)
+        self.watch = Watch(self.queue, self.host_buffers.take(4), self.name)
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
         self.released: deque[Callable[[], None]] = deque()
@@ -71,7 +73,7 @@ class DeviceContext:
 
     def finish(self) -> None:
         with self:
-            self.queue.wait()
+            self.watch.wait()
 
     def dispatch(
         self,

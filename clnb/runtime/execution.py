@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.images import NORMALIZED_BIT
-from clnb.interface.records import ArgInfo
+from clnb.interface.records import BUFFER_KINDS, ArgInfo
+from clnb.interface.source import Source
 from clnb.runtime import vk
 from clnb.runtime.arguments import Array, BoundImage, Checked
 from clnb.runtime.arrays import DeviceArray, as_bytes
+from clnb.runtime.checking import CheckedLaunch
+from clnb.runtime.faults import FaultReader
 from clnb.runtime.memory import Buffer
-from clnb.runtime.pipelines import Resource
-from clnb.runtime.plans import DeviceKernel, Plan, buffer_resource
+from clnb.runtime.pipelines import Resource, buffer_resource
+from clnb.runtime.plans import DeviceKernel, Plan
 from clnb.runtime.printing import printed_text
 from clnb.runtime.textures import Texture
 from clnb.runtime.transfers import Transfer
@@ -53,6 +56,7 @@ class Execution:
         self._written_textures: list[tuple[Texture, Buffer]] = []
         self._releases: list[Callable[[], None]] = []
         self._check_sizes(arrays)
+        self.checked: CheckedLaunch | None = None
 
     def _check_sizes(self, arrays: Sequence[tuple[ArgInfo, Array]]) -> None:
         context, addressed = self.context, 0
@@ -115,6 +119,22 @@ class Execution:
         for group, buffer in zip(self._groups.values(), buffers, strict=True):
             self._bind(group, buffer)
         return written
+
+    def add_checks(self, source: Source) -> CheckedLaunch:
+        """Before `descriptor_sets`, for a kernel that was built with checks."""
+        checks, interface = self.plan.executable.checks, self.kernel.kernel
+        assert checks
+        sizes, shapes = {}, {}
+        for arg, value in zip(interface.args, self.values, strict=True):
+            if arg.image:
+                dim, arrayed, _, extent, layers, _ = value.geometry
+                shapes[arg.ordinal] = (*extent[:dim], *[layers] * arrayed)
+            elif arg.kind == "local" or (arg.kind in BUFFER_KINDS and value is not None):
+                sizes[arg.ordinal] = value if arg.kind == "local" else value.nbytes
+        reader = FaultReader(interface.name, source, checks, self.plan.range, sizes, shapes)
+        self.checked = CheckedLaunch(self.context, reader, len(interface.args), self._temporary)
+        self.checked.prepare()
+        return self.checked
 
     def snapshot(self, buffers: Sequence[tuple[Buffer, int]]) -> Callable[[], None]:
         """Save these buffers, and return a function that puts their contents back."""
@@ -204,6 +224,7 @@ class Execution:
     def descriptor_sets(self) -> list[vk.Handle | None]:
         """Those of each step."""
         resources = list(map(self._resource, self.kernel.sources))
+        resources += self.checked.resources if self.checked else ()
         key = tuple(each.key for each in resources)
         found = []
         for pipeline, _, _ in self.plan.steps:
@@ -233,10 +254,25 @@ class Execution:
         context = self.context
         for texture, buffer in self._written_textures:
             texture.copy_to(buffer)
-        is_on_host = any(isinstance(group[0][1], np.ndarray) for group in self._groups.values())
+        if self.checked:
+            self.checked.submit_report()
+        # Unused arguments count too. With no array at all, no later read would wait for it.
+        given = (
+            each.image._array if isinstance(each, BoundImage) else each for each in self.values
+        )
+        places = [
+            isinstance(each, np.ndarray)
+            for each in given
+            if isinstance(each, np.ndarray | DeviceArray)
+        ]
+        is_on_host = any(places) or not places
         if not is_on_host and not self.kernel.printf_buffer:
             context.queue.submit_soon()
             return
+        if self.kernel.printf_buffer:  # first, since what a kernel printed may explain its fault
+            self._print(self.kernel.printf_buffer)
+        if is_on_host:
+            context.watch.wait_if_checked()
         landings = [
             array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
             for _, array in self._results
@@ -247,8 +283,6 @@ class Execution:
             if landing is not array:
                 opaque = f"V{array.itemsize}"
                 np.asarray(array).view(opaque)[...] = landing.view(opaque)
-        if self.kernel.printf_buffer:
-            self._print(self.kernel.printf_buffer)
 
     def _print(self, buffer: Buffer) -> None:
         printf, download = self.kernel.program.printf, self.context.transfers.download

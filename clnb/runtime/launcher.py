@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from clnb.errors import ArgumentError
+from clnb.interface.compiled import Compiled
 from clnb.interface.records import (
     BUFFER_KINDS,
     POD_KINDS,
     ArgInfo,
     KernelInterface,
-    ProgramInterface,
 )
-from clnb.interface.variants import Executable, Variant
 from clnb.runtime.arguments import Array, Checked, Raw, checker, find_owners, in_source_order
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
@@ -25,6 +24,7 @@ from clnb.runtime.ranges import read_size
 from clnb.runtime.timing import Benchmark, time_execution
 
 if TYPE_CHECKING:
+    from clnb.runtime.checking import Recording
     from clnb.runtime.context import DeviceContext
     from clnb.runtime.execution import Execution
     from clnb.runtime.plans import DeviceKernel
@@ -80,7 +80,7 @@ class Launch:
     def wait(self) -> Launch:
         if self._context:
             with self._context:
-                self._context.queue.wait(self._batch)
+                self._context.watch.wait(self._batch)
         return self
 
     def __repr__(self) -> str:
@@ -95,16 +95,14 @@ class Launch:
 class Launcher:
     def __init__(
         self,
-        program: ProgramInterface,
-        kernel: KernelInterface,
-        build: Callable[[Variant], Executable],
-        may_pad: bool = True,
+        compiled: Compiled,
+        name: str,
         device: Device | None = None,
+        check: str = "",
     ) -> None:
-        self._program = program
-        self._kernel = kernel
-        self._build = build
-        self._may_pad = may_pad
+        self._compiled = compiled
+        self._kernel = kernel = next(k for k in compiled.interface.kernels if k.name == name)
+        self._check = check
         self._device = device
         self._checkers = [checker(arg) for arg in kernel.args]
         self._buffers = [arg for arg in kernel.args if arg.kind in BUFFER_KINDS]
@@ -136,6 +134,8 @@ class Launcher:
             if execution is None:
                 return Launch(self._kernel, args, global_size)
             execution.load()
+            if self._check:
+                execution.add_checks(self._compiled.source)
             sets = execution.descriptor_sets()
             execution.record(sets)
             execution.collect()
@@ -162,7 +162,24 @@ class Launcher:
 
     def benchmark(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Benchmark:
         with self._execution(in_source_order(self._kernel, args, named), sizes) as (execution, _):
-            return time_execution(execution) if execution else Benchmark((0.0,))
+            if execution is None:
+                return Benchmark((0.0,))
+            if self._check:
+                execution.add_checks(self._compiled.source)
+            return time_execution(execution)
+
+    def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Recording:
+        with self._execution(in_source_order(self._kernel, args, named), sizes) as (execution, _):
+            if execution is None:
+                raise ArgumentError(
+                    "The range is empty, so there is nothing to trace.", "global_size"
+                )
+            execution.load()
+            checked = execution.add_checks(self._compiled.source)
+            execution.record(execution.descriptor_sets())
+            execution.collect()
+            execution.context.watch.wait()
+            return checked.trace()
 
     @contextmanager
     def _execution(
@@ -200,7 +217,7 @@ class Launcher:
         with context:
             if context not in self._on_devices:
                 self._on_devices[context] = DeviceKernel(
-                    context, self._program, self._kernel, self._build, self._may_pad
+                    context, self._compiled, self._kernel, self._check
                 )
             kernel = self._on_devices[context]
             execution = Execution(kernel, kernel.plan(shape), values, arrays, owners)

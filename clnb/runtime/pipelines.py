@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from clnb.interface.data_types import round_up
 from clnb.runtime import vk
+from clnb.runtime.memory import Buffer
 from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
 
@@ -38,6 +40,12 @@ class Resource(NamedTuple):
     key: object
     handle: Handle
     size: int = 0  # of a buffer
+
+
+def buffer_resource(buffer: Buffer, size: int) -> Resource:
+    # A driver may drop a whole vector access if just its padding is out of range.
+    size = round_up(max(size, 1), 16)
+    return Resource((buffer.serial, size), buffer.handle, size)
 
 
 class Pipeline:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,15 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from clnb.errors import DeviceError
+from clnb.interface.checks import MAX_GROUP_BITS, check_bindings
+from clnb.interface.compiled import Compiled
 from clnb.interface.data_types import round_up
 from clnb.interface.images import ImageFormat
 from clnb.interface.layout import recorded_rows
-from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface, Size3
+from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, Size3
 from clnb.interface.variants import Executable, NeedsRangeConstants, Variant
 from clnb.runtime.arguments import Checked
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.memory import Buffer
-from clnb.runtime.pipelines import Pipeline, Resource, Slot
+from clnb.runtime.pipelines import Pipeline, Resource, Slot, buffer_resource
 from clnb.runtime.ranges import Range, plan_range
 from clnb.runtime.vk import Handle
 
@@ -54,26 +57,19 @@ class Plan(NamedTuple):
     executable: Executable
 
 
-def buffer_resource(buffer: Buffer, size: int) -> Resource:
-    # A driver may drop a whole vector access if just its padding is out of range.
-    size = round_up(max(size, 1), 16)
-    return Resource((buffer.serial, size), buffer.handle, size)
-
-
 class DeviceKernel:
     def __init__(
         self,
         context: DeviceContext,
-        program: ProgramInterface,
+        compiled: Compiled,
         kernel: KernelInterface,
-        build: Callable[[Variant], Executable],
-        may_pad: bool,
+        check: str,
     ) -> None:
         self.context = context
-        self.program = program
+        self.program = program = compiled.interface
         self.kernel = kernel
-        self._build = build
-        self._may_pad = may_pad
+        self._compiled = compiled
+        self._check = check
         self._plans: dict[Shape, Plan] = {}
         self._pipelines: dict[Variant, tuple[Pipeline, Executable]] = {}
         self._own_buffers: list[Buffer] = []
@@ -86,6 +82,9 @@ class DeviceKernel:
         self.printf_buffer: Buffer | None = None
         self._pushed_spans = _spans([a for a in kernel.args if a.kind == "pod_pushconstant"])
         self._find_slots()
+        if check:  # these come last, and each launch brings its own
+            sizes, *others = check_bindings(program)
+            self.slots += [Slot(0, sizes, "pod_ubo"), *(Slot(0, each, "buffer") for each in others)]
         self._check_slots()
         if context.cuts_loops_short:
             warnings.warn(
@@ -134,7 +133,7 @@ class DeviceKernel:
             if each.mask in kernel.usage.literal_samplers:
                 sampler = self.context.textures.sampler(each.mask)
                 self._add(Slot(each.descriptor_set, each.binding, "sampler"), sampler)
-        if tables := program.constant_data:
+        if tables := program.constant_data or program.launch_tables:
             data = np.frombuffer(bytes.fromhex(tables.hexbytes), np.uint8)
             buffer = self._add_own_buffer(
                 Slot(tables.descriptor_set, tables.binding, tables.kind), len(data)
@@ -224,12 +223,15 @@ class DeviceKernel:
 
     def _make_plan(self, shape: Shape) -> Plan:
         context, kernel = self.context, self.kernel
-        range = plan_range(kernel, *shape[:3], context.limits, context.name, self._may_pad)
+        range = plan_range(kernel, *shape[:3], context.limits, context.name, self._compiled.may_pad)
         local_bytes = kernel.usage.local_bytes + sum(
             round_up(size, 4) for _, size in shape.local_bytes
         )
         advice = "Use smaller tiles, or a smaller clnb.Local."
         self._require("", local_bytes, "bytes of local memory", context.limits.local_bytes, advice)
+        # In steps of four bits, so that few sizes of range need a variant of their own.
+        group_bits = round_up((math.prod(range.group_counts) - 1).bit_length(), 4)
+        group_bits = min(group_bits, MAX_GROUP_BITS) if self._check == "all" else 0
         steps = []
         for dispatch in range.dispatches:
             variant = Variant(
@@ -245,6 +247,8 @@ class DeviceKernel:
                 range.padded,
                 shape.image_formats,
                 shape.sampler_masks,
+                self._check,
+                group_bits,
             )
             values = range.values(dispatch)
             try:
@@ -260,7 +264,7 @@ class DeviceKernel:
 
     def _pipeline(self, variant: Variant) -> tuple[Pipeline, Executable]:
         if variant not in self._pipelines:
-            executable = self._build(variant)
+            executable = self._compiled.executable(self.kernel.name, variant)
             pipeline = Pipeline(
                 self.context.api,
                 executable.spirv,

@@ -43,6 +43,7 @@ class Queue:
         self.recorded = 0  # the number of the latest batch
         self.completed = 0
         self.is_lost = False
+        self.on_interrupt: Callable[[], None] = lambda: None
         self._spins = spins
         handle = vk.ffi.new("VkQueue*")
         api.GetDeviceQueue(api.device, family, 0, handle)
@@ -136,6 +137,13 @@ class Queue:
             self._check(c.VK_ERROR_DEVICE_LOST)
         if number == self.recorded:
             self.submit()
+        try:
+            self._wait(number)
+        except KeyboardInterrupt:
+            self.on_interrupt()
+            raise
+
+    def _wait(self, number: int) -> None:
         api, device = self.api, self.api.device
         while self.completed < number:
             batch, status = self._in_flight[0], c.VK_NOT_READY

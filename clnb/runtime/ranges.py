@@ -41,16 +41,20 @@ class Range(NamedTuple):
     def is_split(self) -> bool:
         return len(self.dispatches) > 1 or self.dispatches[0].local_size != self.local_size
 
+    @property
+    def group_counts(self) -> Size3:
+        pairs = zip(self.global_size, self.local_size, strict=True)
+        return _three(tuple(-(-size // local) for size, local in pairs))
+
     def values(self, dispatch: Dispatch) -> dict[str, Size3]:
         """What the work-item functions need to know, under the names of clspv's push constants."""
         starts = map(operator.mul, dispatch.first_group, self.local_size)
-        counts = zip(self.global_size, self.local_size, strict=True)
         return {
             "global_offset": self.offset,
             "enqueued_local_size": self.local_size,
             "global_size": self.global_size,
             "region_offset": _three(tuple(map(operator.add, starts, self.offset))),
-            "num_workgroups": _three(tuple(-(-size // local) for size, local in counts)),
+            "num_workgroups": self.group_counts,
             "region_group_offset": dispatch.first_group,
         }
 

@@ -1,0 +1,128 @@
+"""What the passes that instrument a kernel share: its sites, and a work-item's first faults."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from clnb.interface.checks import (
+    CATEGORIES,
+    RECORD_WORDS,
+    RING_RECORDS,
+    KeyLayout,
+    Site,
+    category_start,
+    check_bindings,
+)
+from clnb.ir.builder import Builder
+from clnb.ir.ops import Atomic, Op
+from clnb.ir.types import I32, VOID
+from clnb.ir.values import Value, Variable, i32
+from clnb.passes.context import Context, WordBlock
+
+_DETAILS = ("site", "position", "first_detail", "second_detail")
+_IDENTITY = ("x", "y", "z", "linear_id")
+
+
+class CheckState:
+    """Checks only watch: a faulty access is harmless already, so it still happens.
+
+    A work-item notes its first fault in private variables, with no branch, and reports it once,
+    when it returns.
+    """
+
+    def __init__(self, context: Context) -> None:
+        assert context.variant
+        self.context = context
+        self.variant = context.variant
+        self.level = self.variant.check
+        self.categories = CATEGORIES[self.level]
+        self.bindings = check_bindings(context.program)
+        local_bits = (math.prod(self.variant.enqueued_local_size) - 1).bit_length()
+        self.keys = KeyLayout(self.variant.group_bits, local_bits)
+        self.sites: dict[Site, int] = {}
+        self.sizes = WordBlock("sizes", "Uniform", (0, self.bindings.sizes))
+        self.report = Variable("report", "StorageBuffer", I32, 0, binding=(0, self.bindings.report))
+        self.report.decorations = ("Coherent", "Restrict")
+        self._variables: dict[str, Variable] = {}
+
+    def number(self, site: Site) -> int:
+        return self.sites.setdefault(site, len(self.sites) + 1)
+
+    def _variable(self, name: str) -> Variable:
+        return self._variables.setdefault(name, Variable(name, "Function", I32))
+
+    def get(self, build: Builder, name: str) -> Value:
+        return build.emit(Op.READ, I32, [self._variable(name)])
+
+    def set(self, build: Builder, name: str, value: Value) -> None:
+        build.emit(Op.WRITE, VOID, (self._variable(name), value))
+
+    def increase(self, build: Builder, name: str) -> Value:
+        value = build.add(self.get(build, name), 1)
+        self.set(build, name, value)
+        return value
+
+    def start(self, build: Builder) -> None:
+        """Find out who this work-item is, while work-item functions can still be called."""
+
+        def ask(name: str) -> list[Value]:
+            return [build.emit(Op.WORK_ITEM, I32, (), (name, axis)) for axis in range(3)]
+
+        def linear(ids: Sequence[Value], sizes: Sequence[Value]) -> Value:
+            return build.add(
+                ids[0], build.mul(sizes[0], build.add(ids[1], build.mul(sizes[1], ids[2])))
+            )
+
+        ids = ask("global_id")
+        within = list(map(build.sub, ids, ask("global_offset")))
+        for name, value in zip(_IDENTITY, [*ids, linear(within, ask("global_size"))], strict=True):
+            self.set(build, name, value)
+        if self.level == "all":
+            self.set(build, "group", linear(ask("group_id"), ask("num_groups")))
+            self.set(build, "local", linear(ask("local_id"), ask("enqueued_local_size")))
+        for name in (f"{category}_{detail}" for category in self.categories for detail in _DETAILS):
+            self.set(build, name, i32(0))
+
+    def note(
+        self, build: Builder, category: str, is_faulty: Value, site: int, *details: Value
+    ) -> None:
+        is_first = build.bit_and(
+            is_faulty, build.compare("eq", self.get(build, f"{category}_site"), 0)
+        )
+        for detail, value in zip(_DETAILS, (i32(site), *details), strict=False):
+            name = f"{category}_{detail}"
+            self.set(build, name, build.select(is_first, value, self.get(build, name)))
+
+    def write_report(self, build: Builder) -> None:
+        for index, category in enumerate(self.categories):
+            self._report_category(build, category, category_start(index))
+
+    def _report_category(self, build: Builder, category: str, start: int) -> None:
+        site = self.get(build, f"{category}_site")
+
+        def atomic(operation: str, word: Value, value: Value) -> Value:
+            return build.emit(Op.ATOMIC_ELEMENT, I32, (self.report, word, value), Atomic(operation))
+
+        def write_record() -> None:
+            slot = build.bit_and(atomic("add", i32(start + 1), i32(1)), RING_RECORDS - 1)
+            first = build.add(build.mul(slot, RECORD_WORDS), start + 2)
+            names = (*(f"{category}_{detail}" for detail in _DETAILS), *_IDENTITY)
+            for offset, name in enumerate(names):
+                build.emit(
+                    Op.WRITE, VOID, (self.report, build.add(first, offset), self.get(build, name))
+                )
+
+        def report() -> None:
+            atomic(
+                "add",
+                build.add(site, category_start(len(self.categories)) - 1),
+                i32(category == "bounds"),
+            )
+            # Only a work-item that is the lowest so far writes a record, so few do.
+            rank = build.invert(self.get(build, "linear_id"))
+            build.if_else(
+                build.compare("uge", rank, atomic("umax", i32(start), rank)), write_record
+            )
+
+        build.if_else(build.compare("ne", site, 0), report)

@@ -1,0 +1,248 @@
+"""Read a checked launch's report, and say what went wrong in the user's terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnb.errors import KernelFault, Location
+from clnb.interface.checks import (
+    CATEGORIES,
+    RECORD_WORDS,
+    RING_RECORDS,
+    Instrumentation,
+    Record,
+    Site,
+    category_start,
+)
+from clnb.interface.records import Size3
+from clnb.interface.source import Source
+from clnb.runtime.ranges import Range
+
+_VERBS = {"read": "read", "write": "wrote", "atomic": "atomically updated"}
+
+
+def _signed(word: int) -> int:
+    return word - (word >> 31 << 32)
+
+
+def _unravel(index: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
+
+
+@dataclass(frozen=True)
+class FaultReader:
+    kernel_name: str
+    source: Source
+    checks: Instrumentation
+    range: Range
+    sizes: Mapping[int, int]  # bytes, by ordinal
+    image_shapes: Mapping[int, tuple[int, ...]]  # as the kernel's coordinates go
+
+    def first_fault(
+        self, report: NDArray[np.uint32], barriers: NDArray[np.uint64]
+    ) -> KernelFault | None:
+        """Each kind can cause those after it, so the earliest kind is the one to tell."""
+        records = {
+            name: self._lowest(report, index)
+            for index, name in enumerate(CATEGORIES[self.checks.level])
+        }
+        if record := records["bounds"]:
+            count = int(report[category_start(len(records)) + record.site - 1])
+            return self._bounds(record, count - 1)
+        if fault := self._barrier(barriers):
+            return fault
+        if record := records.get("race"):
+            return self._race(record)
+        if record := records.get("uninitialized"):
+            return self._uninitialized(record)
+        return None
+
+    def _lowest(self, report: NDArray[np.uint32], category: int) -> Record | None:
+        start = category_start(category)
+        count = min(int(report[start + 1]), RING_RECORDS)
+        words = report[start + 2 : start + 2 + count * RECORD_WORDS].reshape(count, RECORD_WORDS)
+        return min(map(Record._make, words.tolist()), key=lambda each: each.linear_id, default=None)
+
+    def _line(self, at: Location | None) -> str:
+        if at is None:
+            return "an unknown line"
+        if at.file != self.source.name:
+            return f"{at.file}, line {at.line}"
+        return f"line {at.line + self.source.lines_before}"
+
+    def _fault(
+        self,
+        kind: str,
+        at: Location | None,
+        who: Size3,
+        text: str,
+        hint: str,
+        other: Location | None = None,
+        **fields: Any,
+    ) -> KernelFault:
+        quoted = (self.source.excerpt(each) for each in dict.fromkeys((at, other)) if each)
+        lines = [
+            f"{self._line(at)}: work-item {who} {text}",
+            *filter(None, quoted),
+            *[f"hint: {hint}"] * bool(hint),
+        ]
+        lines.append(
+            f"in the launch of '{self.kernel_name}' over "
+            f"{self.range.global_size[: self.range.dimensions]}"
+        )
+        file, line, _ = at or (self.source.name, 0, 0)
+        other_line = other.line if other else None
+        return KernelFault("\n".join(lines), kind, file, line, who, other_line=other_line, **fields)
+
+    def _element(self, record: Record) -> tuple[Site, int, Size3]:
+        site = self.checks.sites[record.site - 1]
+        index = _signed(record.position) * site.unit // site.element_bytes
+        return site, index, (record.x, record.y, record.z)
+
+    def _bounds(self, record: Record, others: int) -> KernelFault:
+        site, index, who = self._element(record)
+        name, verb, kind = site.variable, _VERBS[site.action], "out_of_bounds"
+        where: int | tuple[int, ...] = index
+        if site.kind == "null":
+            kind = "null"
+            text = (
+                f"{verb} {name}[{index}], but {name} is None"
+                if name
+                else f"{verb} through a null pointer"
+            )
+            hint = f"pass an array for '{name}', or test it before use" * bool(name)
+        elif site.kind == "image":
+            shape = self.image_shapes[site.ordinal or 0]
+            where = tuple(map(_signed, record[1 : 1 + len(shape)]))
+            text = f"wrote {name} at {where}, but {name} is {' by '.join(map(str, shape))}"
+            hint = "return early where the coordinates are not below get_image_width and its kin"
+        elif site.kind == "misaligned":
+            kind, where = "misaligned", record.position // site.element_bytes
+            text = (
+                f"{verb} {name} at byte {record.position}, through a pointer that needs a "
+                f"multiple of {record.first_detail}"
+            )
+            hint = "vloadn and vstoren need only the alignment of one element"
+        else:
+            size = site.variable_bytes if site.ordinal is None else self.sizes[site.ordinal]
+            length = size // site.element_bytes
+            where = index = (
+                length if 0 <= index < length else index
+            )  # a wide access runs off the end
+            text = f"{verb} {name}[{index}], but {name} has {length} element{'s' * (length != 1)}"
+            hint = self._bounds_hint(site, index, length, who)
+        text += f"; {others} more did the same" * (others > 0)
+        return self._fault(kind, site.location, who, text, hint, variable=name or None, index=where)
+
+    def _bounds_hint(self, site: Site, index: int, length: int, who: Size3) -> str:
+        name, items, group = (
+            site.variable,
+            math.prod(self.range.global_size),
+            math.prod(self.range.local_size),
+        )
+        if index < 0:
+            return "the index is negative; treat the edge separately, or clamp the index"
+        if site.address_space == "local" and site.ordinal is not None:
+            needed = max(index + 1, group) * site.element_bytes
+            return (
+                f"its clnb.Local has {self.sizes[site.ordinal]} bytes, and groups of {group} need "
+                "at "
+                f"least {needed}. Local(n) counts bytes; Local(n, dtype) counts elements"
+            )
+        if site.address_space == "local" and group > length:
+            return (
+                f"a work-group has {group} work-items; enlarge '{name}', or pass a smaller "
+                "local_size"
+            )
+        if site.ordinal is not None and items > length and index >= who[0]:
+            return f"the launch has {items} work-items; add a guard such as `if (i >= n) return;`"
+        return f"the last element is {name}[{length - 1}]" * (index == length > 0)
+
+    def _global_id(self, group: int, local: int) -> Size3:
+        range = self.range
+        parts = zip(
+            _unravel(group, range.group_counts),
+            range.local_size,
+            _unravel(local, range.local_size),
+            range.offset,
+            strict=True,
+        )
+        x, y, z = (
+            group_id * size + local_id + offset for group_id, size, local_id, offset in parts
+        )
+        return x, y, z
+
+    def _barrier(self, words: NDArray[np.uint64]) -> KernelFault | None:
+        if not self.checks.barriers:
+            return None
+        # By group and barrier: the complemented local id and the count, of the most and the least.
+        keys = words.view(np.uint32).reshape(-1, len(self.checks.barriers), 2, 2)
+        uneven = np.argwhere(keys[:, :, 0, 1] != ~keys[:, :, 1, 1])
+        if not len(uneven):
+            return None
+        group, barrier = map(int, uneven[0])
+        (most_id, most), (least_id, least) = keys[group, barrier]
+        who, other = (self._global_id(group, int(~each)) for each in (most_id, least_id))
+        text = f"reached this barrier, but work-item {other} of its group never did"
+        if ~least:
+            text = (
+                f"reached this barrier {most} times, but work-item {other} of its group only "
+                f"{~least}"
+            )
+        hint = (
+            "all of a group must reach each barrier; keep it out of branches, loops and early "
+            "returns that differ between work-items"
+        )
+        return self._fault(
+            "barrier", self.checks.barriers[barrier], who, text, hint, other_global_id=other
+        )
+
+    def _race(self, record: Record) -> KernelFault:
+        site, index, who = self._element(record)
+        key, keys = record.second_detail << 32 | record.first_detail, self.checks.keys
+        other_site = self.checks.sites[keys.read(key, "site") - 1]
+        other = self._global_id(keys.read(key, "group"), keys.read(key, "local"))
+        groups = (
+            [
+                (i - o) // n
+                for i, o, n in zip(each, self.range.offset, self.range.local_size, strict=True)
+            ]
+            for each in (who, other)
+        )
+        if next(groups) != next(groups):
+            hint = (
+                "they are in different work-groups, which no barrier orders; use an atomic, or a "
+                "second launch"
+            )
+        elif (
+            site.location and other_site.location and site.location.line == other_site.location.line
+        ):
+            hint = "use an atomic, or read into a variable and pass a barrier before writing"
+        else:
+            hint = f"put barrier(CLK_{site.address_space.upper()}_MEM_FENCE) between them"
+        if (other_site.action != "read", who) > (site.action != "read", other):  # the writer first
+            site, who, other_site, other = other_site, other, site, who
+        text = (
+            f"{_VERBS[site.action]} {site.variable}[{index}], and work-item {other} "
+            f"{_VERBS[other_site.action]} it on {self._line(other_site.location)}, with nothing "
+            "to order the two"
+        )
+        fields = {"variable": site.variable, "index": index, "other_global_id": other}
+        return self._fault("race", site.location, who, text, hint, other_site.location, **fields)
+
+    def _uninitialized(self, record: Record) -> KernelFault:
+        site, index, who = self._element(record)
+        text = (
+            f"{_VERBS[site.action]} {site.variable}[{index}], which no work-item of its group had "
+            "written"
+        )
+        hint = "local memory starts with no defined contents; fill it, and pass a barrier"
+        return self._fault(
+            "uninitialized", site.location, who, text, hint, variable=site.variable, index=index
+        )
