@@ -14,11 +14,12 @@ from clnb.frontend.builtins.dispatch import lower_call
 from clnb.frontend.builtins.work_items import load_built_in_variable
 from clnb.frontend.llvm_text import NAME, FunctionText, Tokens, unquote
 from clnb.frontend.llvm_types import LlvmType
-from clnb.frontend.operands import CASTS, Operands, constant_pointer
+from clnb.frontend.mangling import MangledType
+from clnb.frontend.operands import CASTS, Operands, pointer_steps
 from clnb.ir.builder import Builder
 from clnb.ir.graph import reverse_postorder
-from clnb.ir.ops import Access, Atomic, Fence, Op
-from clnb.ir.types import BOOL, I32, VOID, record
+from clnb.ir.ops import IMAGE_ACCESSES, MEMORY_ACCESSES, Access, Atomic, Fence, Op
+from clnb.ir.types import BOOL, F32, I32, POINTER, VOID, record, vector
 from clnb.ir.values import Block, Constant, Function, Instruction, Root, RootKind, Value, i32
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 _LABEL = re.compile(rf"({NAME}):")
 _TARGET = re.compile(rf"label (%{NAME})")
-_ATTACHMENT = re.compile(r", !([\w.]+) (!\d+)")
+_ATTACHMENT = re.compile(rf", !({NAME}) (!\d+)")
+_ATTACHMENTS = re.compile(rf"(?:{_ATTACHMENT.pattern})+$")
 _INTEGER_OPS = {
     **{"add": Op.ADD, "sub": Op.SUB, "mul": Op.MUL, "udiv": Op.UDIV, "sdiv": Op.SDIV},
     **{"urem": Op.UREM, "and": Op.AND, "or": Op.OR, "xor": Op.XOR},
@@ -73,6 +75,19 @@ class FunctionImporter:
             self._last_part[labels[block]] = self.build.block
         for phis, type, tokens in self._open_phis:
             self._close_phi(phis, type, tokens)
+        if self.reader.globals.built_ins:
+            self._refuse_built_ins_as_memory()
+
+    def _refuse_built_ins_as_memory(self) -> None:
+        """Their loads have become queries, and there is no memory behind them."""
+        built_ins = self.reader.globals.built_ins
+        for each in self.build.function.instructions():
+            for operand in each.operands if each.op is not Op.POINTER_ADD else ():
+                if built_in := built_ins.get(pointer_steps(operand)[0]):
+                    message = (
+                        f"'__spirv_BuiltIn{built_in[0]}' can only be loaded, and only directly"
+                    )
+                    raise compile_error(message, each.location)
 
     def _split_blocks(self, unnamed_parameters: int) -> dict[str, list[str]]:
         blocks: dict[str, list[str]] = {}
@@ -92,8 +107,8 @@ class FunctionImporter:
 
     def _import_line(self, line: str) -> None:
         attached = {}
-        if (start := line.find(", !")) >= 0:
-            attached, line = dict(_ATTACHMENT.findall(line, start)), line[:start]
+        if tail := _ATTACHMENTS.search(line):
+            attached, line = dict(_ATTACHMENT.findall(tail[0])), line[: tail.start()]
         if "dbg" in attached:
             place = self.reader.metadata.location(attached["dbg"])
             self.build.location = place or self.build.location
@@ -225,14 +240,29 @@ class FunctionImporter:
         tokens.skip(1)
         _, [pointer] = self.read.typed(tokens)
         if built_ins := self.reader.globals.built_ins:
-            base, offset = constant_pointer(pointer)
+            base, steps = pointer_steps(pointer)
             if base in built_ins:
-                return load_built_in_variable(self.build, built_ins[base], type, offset)
+                return self._load_built_in(base, steps, type)
         access = Access(tokens.alignment(type.align), volatile=bool(flags))
         values = memory.load(self.build, pointer, type, access)
         if type.kind == "vector" and type.scalar.bits >= 8 and not flags:
             self._fresh_loads[pointer] = values
         return values
+
+    def _load_built_in(
+        self, variable: Value, steps: list[tuple[Value, int]], type: LlvmType
+    ) -> list[Value]:
+        build, (name, lane_type) = self.build, self.reader.globals.built_ins[variable]
+        offset: Value = i32(0)
+        for index, stride in steps:
+            offset = build.add(offset, build.mul(index, stride))
+        if type.scalar is not lane_type:
+            raise compile_error(f"'__spirv_BuiltIn{name}' can only be loaded as its own type")
+        if isinstance(offset, Constant):
+            return load_built_in_variable(build, name, type, offset.bits)
+        first = build.binary(Op.UDIV, offset, lane_type.size)
+        loads = (load_built_in_variable(build, name, type, i * lane_type.size) for i in range(3))
+        return [build.choose(first, choices, choices[0]) for choices in zip(*loads, strict=True)]
 
     def _store(self, opcode: str, tokens: Tokens) -> None:
         flags = tokens.flags()
@@ -306,7 +336,7 @@ class FunctionImporter:
                 raise compile_error(f"this call does not match the definition of '{callee.name}'")
             return self.build.unpack(self.build.emit(Op.CALL, callee.return_type, flat, callee))
         call = Call(self.reader, self.build, unquote(symbol[1:]), result, args, types, aligns)
-        return lower_call(call)
+        return _lower_if_well_typed(call)
 
     def _phi(self, opcode: str, tokens: Tokens) -> list[Value]:
         type = tokens.next_type()
@@ -370,6 +400,36 @@ class FunctionImporter:
             values = [Constant(lane, 0) for lane in result.lanes]
         assert record(tuple(each.type for each in values)) is result
         self.build.append(Op.RETURN, VOID, [self.build.pack_record(values)] if values else [])
+
+
+def _lower_if_well_typed(call: Call) -> list[Value]:
+    """LLVM checks a call against its declaration alone, and IR may declare a built-in wrongly."""
+    block, start = call.build.block, len(call.build.block.instructions)
+    is_mangled = call.name != call.symbol
+    if not is_mangled or all(map(MangledType.fits, call.parameters, call.types)):
+        values = lower_call(call)
+        if all(map(_is_well_typed, block.instructions[start:])):
+            return values
+    raise compile_error(f"'{call.name}' is declared with types that it does not have")
+
+
+def _is_well_typed(instruction: Instruction) -> bool:
+    op, types = instruction.op, [operand.type for operand in instruction.operands]
+    if op in (Op.TRUNC, Op.ZEXT, Op.SEXT):
+        return instruction.type.is_int and types[0].is_int
+    if op in (Op.FCMP, Op.FCONVERT, Op.FTOS, Op.FTOU):
+        return all(type.is_float for type in types)
+    if op not in MEMORY_ACCESSES and op not in IMAGE_ACCESSES and op is not Op.POINTER_ADD:
+        return True
+    if types[0] is not POINTER:
+        return False
+    if op is Op.ATOMIC:
+        count = {"load": 0, "compare_exchange": 2}.get(instruction.detail.operation, 1)
+        return types[1:] == [types[-1] if instruction.type is VOID else instruction.type] * count
+    if op is Op.IMAGE_WRITE:
+        texel = vector(F32 if instruction.detail == "float" else I32, 4)
+        return types[1] is texel and {*types[2:]} == {I32}
+    return op is not Op.IMAGE_READ or {*types[2:]} in ({I32}, {F32})
 
 
 _HANDLERS: dict[str, Callable[..., list[Value] | None]] = {

@@ -12,7 +12,7 @@ from clnb.frontend.llvm_types import LlvmType
 from clnb.frontend.metadata import Metadata
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
-from clnb.ir.types import I32, POINTER, Type
+from clnb.ir.types import I8, I32, POINTER, Type
 from clnb.ir.values import (
     NULL,
     Constant,
@@ -50,6 +50,15 @@ def constant_pointer(pointer: Value) -> tuple[Value, int]:
         offset += index.signed * pointer.detail
         pointer = base
     return pointer, offset
+
+
+def pointer_steps(pointer: Value) -> tuple[Value, list[tuple[Value, int]]]:
+    """Take every step off a pointer: what is left, and each step's index and stride."""
+    steps = []
+    while isinstance(pointer, Instruction) and pointer.op is Op.POINTER_ADD:
+        steps.append((pointer.operands[1], pointer.detail))
+        pointer = pointer.operands[0]
+    return pointer, steps
 
 
 def cast_scalar(build: Builder, kind: str, value: Value, type: Type) -> Value:
@@ -91,8 +100,8 @@ class Globals:
         self.module = module
         self.metadata = metadata
         self.roots: dict[str, Root] = {}
-        # Roots that stand for `__spirv_BuiltIn*` variables, with the rest of their names.
-        self.built_ins: dict[Value, str] = {}
+        # Roots that stand for `__spirv_BuiltIn*` variables: the name's rest, and a lane's type.
+        self.built_ins: dict[Value, tuple[str, Type]] = {}
 
     def root(self, symbol: str) -> Root:
         if symbol not in self.roots:
@@ -121,7 +130,10 @@ class Globals:
             location=self.metadata.declared_at(variable),
         )
         if symbol.startswith(_BUILT_IN_VARIABLE):
-            self.built_ins[root] = symbol.removeprefix(_BUILT_IN_VARIABLE)
+            self.built_ins[root] = (
+                symbol.removeprefix(_BUILT_IN_VARIABLE),
+                type.innermost_element.scalar,
+            )
         elif is_local:
             return
         elif "extern" in kind[1] or tokens.peek() in (",", ""):
@@ -153,7 +165,11 @@ class Globals:
             )
         else:
             size = self.module.pointer_size if type.scalar is POINTER else type.scalar.size
-            for lane, value in enumerate(read.value(tokens, type)):
+            values = read.value(tokens, type)
+            if type.scalar.bits % 8:  # such lanes lie packed, not each in its own bytes
+                byte_count = (type.scalar.bits * type.count + 7) // 8
+                values, size = read.build.reinterpret(values, [I8] * byte_count), 1
+            for lane, value in enumerate(values):
                 start = at + lane * size
                 base, offset = constant_pointer(value)
                 if isinstance(base, Root):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from clnb.errors import Location, compile_error
+from clnb.errors import CompileError, Location, compile_error
 from clnb.frontend.llvm_text import FunctionText, ModuleText, ParameterText, unquote
 from clnb.frontend.llvm_types import LlvmType
 from clnb.frontend.metadata import Metadata
@@ -56,7 +56,10 @@ def read_signature(
         return metadata.items(function.attachment(kind)) or old_lists.get(kind, [])
 
     location = metadata.declared_at(function.attachment("dbg"))
-    result, parameters = module.signature(function)
+    try:
+        result, parameters = module.signature(function)
+    except CompileError as error:
+        raise compile_error(error.diagnostics[0].message, location) from None
     if result.kind != "void":
         raise compile_error(f"the kernel '{function.name}' must return void", location)
     kinds = ("name", "type", "base_type", "access_qual", "type_qual")
@@ -103,7 +106,7 @@ def _describe(
 ) -> ArgInfo:
     type = parameter.type
     own_name = unquote(parameter.symbol[1:]).removesuffix(".coerce")
-    name = told.get("name") or (f"arg{ordinal}" if own_name.isdigit() else own_name)
+    name = told.get("name") or (f"arg{ordinal}" if own_name.lstrip(".").isdigit() else own_name)
     if "Image" in type.handle:
         hint = from_image_operands(type.handle[:-1].split(",")[1:])
     elif "Sampler" in type.handle:

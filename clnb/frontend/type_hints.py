@@ -69,6 +69,11 @@ def _split_list(text: str, start: int = 0) -> list[str]:
     return items
 
 
+def _last_name(text: str) -> str:
+    match = re.search(rf"%{NAME}$", text)
+    return match[0] if match else ""
+
+
 def from_typed_pointers(text: str) -> dict[str, dict[int, TypeHint]]:
     """By function and ordinal. This reads the user's own text: LLVM turns them all into `ptr`."""
     found: dict[str, dict[int, TypeHint]] = {}
@@ -86,12 +91,15 @@ def from_typed_pointers(text: str) -> dict[str, dict[int, TypeHint]]:
 
 def from_calls(module: ModuleText, kernel: FunctionText) -> dict[int, TypeHint]:
     """Images and samplers, by the built-ins that an inlined kernel passes its parameters to."""
-    ordinals = {each.symbol: i for i, each in enumerate(module.signature(kernel)[1])}
+    opening = f"@{kernel.symbol}("
+    declared = _split_list(kernel.header.partition(opening)[2])
+    ordinals = {_last_name(each): ordinal for ordinal, each in enumerate(declared)}
+    ordinals.pop("", None)
     hints: dict[int, TypeHint] = {}
     for symbol, rest in _CALL.findall(kernel.body):
         name, parameters = demangle(unquote(symbol))
         for argument, parameter in zip(_split_list(rest), parameters or (), strict=False):
-            ordinal, hint = ordinals.get(argument.split()[-1]), _from_name(parameter.name)
+            ordinal, hint = ordinals.get(_last_name(argument)), _from_name(parameter.name)
             if ordinal is None or hint is None:
                 continue
             earlier = hints.get(ordinal, hint).access

@@ -100,11 +100,30 @@ def _for_spir(text: str, source: Source) -> str:
     is_narrow = architecture in ("spir", "spirv32") or (
         "64" not in architecture and "-p:32:" in f"-{layout}"
     )
+    for entry in layout.split("-"):
+        if cause := _differs_from_spir(entry, 32 if is_narrow else 64):
+            raise compile_error(
+                f"the data layout's '{entry}' asks for {cause}, unlike SPIR's",
+                _line_of(given["datalayout"].start(), text, source),
+                "remove the line, or build with --target=spir or --target=spir64",
+            )
     header = (
         f'target triple = "{"spir" if is_narrow else "spir64"}" '
         f'target datalayout = "e-{"p:32:32-" * is_narrow}{_LAYOUT}" '
     )
     return header + _TARGET.sub("", text)  # on the first line, so that no line moves
+
+
+def _differs_from_spir(entry: str, pointer_bits: int) -> str | None:
+    if entry == "E":
+        return "big-endian memory"
+    if match := re.match(r"p\d?:(\d{1,4})", entry):
+        return f"{match[1]}-bit pointers" if int(match[1]) != pointer_bits else None
+    if match := re.match(r"([ifv])(\d{1,4}):(\d{1,4})", entry):
+        natural = max(1 << (int(match[2]) - 1).bit_length(), 8)
+        if int(match[3]) != (natural if match[1] == "v" else min(natural, 64)):
+            return "another alignment"
+    return None
 
 
 def _with_lines(text: str) -> str:
@@ -137,12 +156,12 @@ def _with_lines(text: str) -> str:
         elif code == "}":
             scope, in_body = "", False
         elif code and not re.fullmatch(rf"{NAME}:", code):
-            start = start if open_lists else index + 1
-            open_lists += code.count("[") - code.count("]")
+            start, bare = start or index + 1, _STRINGS_AND_COMMENTS.sub("", code)
+            open_lists += sum(map(bare.count, "[(")) - sum(map(bare.count, "])"))
             if not open_lists and not code.endswith(","):
-                column = len(line) - len(line.lstrip()) + 1
+                column = len(lines[start - 1]) - len(lines[start - 1].lstrip()) + 1
                 place = add(f"!DILocation(line: {start}, column: {column}, scope: {scope})")
-                lines[index] = f"{line}, !dbg {place}"
+                lines[index], start = f"{line}, !dbg {place}", 0
     lines += [f"!{_FIRST_ADDED_NODE + index} = {node}" for index, node in enumerate(nodes)]
     lines.append(f"!llvm.dbg.cu = !{{{unit}}}")
     if "Debug Info Version" not in text:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 
 from clnb.frontend import memory
 from clnb.frontend.builtins.call import Call, is_negative, lowers
 from clnb.frontend.builtins.library_calls import call_library
 from clnb.frontend.builtins.relational import classify
+from clnb.frontend.llvm_types import scalar_of
 from clnb.frontend.operands import cast_scalar
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
@@ -63,25 +65,39 @@ def _multiply_add(call: Call) -> list[Value]:
 
 @intrinsic(f"({_SAME_NAME}|{'|'.join(_RENAMED)})")
 def _maths(call: Call, name: str) -> list[Value]:
+    if name == "powi" and call.scalar(1).type.bits < 32:
+        exponent = call.build.resize(call.scalar(1), I32, signed=True)
+        call = replace(call, args=[call.args[0], [exponent]], types=[call.types[0], scalar_of(I32)])
     return call_library(call, _RENAMED.get(name, name))
 
 
+def _extreme_or_nan(build: Builder, name: str, a: Value, b: Value) -> Value:
+    first_wins = build.compare_floats("olt" if name == "min" else "ogt", a, b)
+    tie_goes_to_first = is_negative(build, a if name == "min" else b)
+    tie = build.bit_and(build.compare_floats("oeq", a, b), tie_goes_to_first)
+    takes_first = build.bit_or(build.bit_or(first_wins, tie), classify(build, "isnan", a))
+    return build.select(takes_first, a, b)
+
+
 @intrinsic("(min|max)imum")
-def _extreme_or_nan(call: Call, name: str) -> list[Value]:
-    build, results = call.build, []
-    for a, b in call.lanes():
-        first_wins = build.compare_floats("olt" if name == "min" else "ogt", a, b)
-        tie_goes_to_first = is_negative(build, a if name == "min" else b)
-        tie = build.bit_and(build.compare_floats("oeq", a, b), tie_goes_to_first)
-        takes_first = build.bit_or(build.bit_or(first_wins, tie), classify(build, "isnan", a))
-        results.append(build.select(takes_first, a, b))
-    return results
+def _minimum_maximum(call: Call, name: str) -> list[Value]:
+    return [_extreme_or_nan(call.build, name, a, b) for a, b in call.lanes()]
 
 
 @intrinsic(r"fpto([su])i\.sat")
 def _saturating_cast(call: Call, sign: str) -> list[Value]:
-    name = {8: "char", 16: "short", 32: "int", 64: "long"}[call.result.scalar.bits]
-    return call_library(call, f"convert_{sign.strip('s')}{name}_sat")
+    build, type = call.build, call.result.scalar
+    if type.bits > 64:
+        raise LookupError(call.name)
+    name = "int" if type.bits <= 32 else "long"
+    largest = type.mask >> (sign == "s")
+    results = []
+    for value in call_library(call, f"convert_{sign.strip('s')}{name}_sat"):
+        value = _extreme(build, f"{sign}min", value, Constant(value.type, largest))
+        if sign == "s":
+            value = _extreme(build, "smax", value, Constant(value.type, ~largest))
+        results.append(build.resize(value, type))
+    return results
 
 
 @intrinsic(r"is\.fpclass")
@@ -230,6 +246,8 @@ def _reduce(call: Call, name: str) -> list[Value]:
     def combine(a: Value, b: Value) -> Value:
         if name in ("fmin", "fmax"):
             return build.glsl(f"NM{name[2:]}", a, b)
+        if name in ("fminimum", "fmaximum"):
+            return _extreme_or_nan(build, name[1:4], a, b)
         if name[1:] in ("min", "max"):
             return _extreme(build, name, a, b)
         return build.emit(Op[name.upper()], type, (a, b))
