@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numbers import Integral
+
 from clnb.errors import ArgumentError
 from clnb.interface.records import ArgInfo
 
@@ -24,8 +26,8 @@ _QUERIES = {
 
 def answer(arg: ArgInfo, query: int | str) -> int | str:
     """`query` is OpenCL's number, or its name with or without `CL_KERNEL_ARG_`."""
-    name = query.upper().removeprefix("CL_KERNEL_ARG_") if isinstance(query, str) else None
-    match name or _QUERIES.get(query):  # type: ignore[arg-type]
+    wanted = _QUERIES.get(int(query)) if isinstance(query, Integral) else str(query).upper()
+    match wanted and wanted.removeprefix("CL_KERNEL_ARG_"):
         case "ADDRESS_QUALIFIER":
             return ADDRESS_QUALIFIERS[arg.address_space]
         case "ACCESS_QUALIFIER":

@@ -33,6 +33,9 @@ class KernelFacts:
     reinterpreted: set[Id] = field(default_factory=set)
     dimensions: int = 1
 
+    def variables_in(self, storage_class: str) -> list[Id]:
+        return [id for id, own in self.variables.items() if own == STORAGE_CLASSES[storage_class]]
+
 
 class ModuleFacts:
     def __init__(self, instructions: Sequence[Decoded]) -> None:

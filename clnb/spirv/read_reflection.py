@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from clnb.errors import CompileError, compile_error
 from clnb.interface.arg_queries import ACCESS_QUALIFIERS, ADDRESS_QUALIFIERS, TYPE_QUALIFIERS
-from clnb.interface.data_types import DataType, array_type, built_in_type, round_up, scalar_type
+from clnb.interface.data_types import array_type, built_in_type, round_up, scalar_type
 from clnb.interface.images import IMAGE_SHAPES, classify_image
 from clnb.interface.records import (
     POD_KINDS,
@@ -21,11 +21,12 @@ from clnb.interface.records import (
     ProgramInterface,
     PushConstant,
     RemapRow,
+    Size3,
     Usage,
 )
 from clnb.interface.storage_classes import BUILT_IN_VARIABLES, storage_class_rows
 from clnb.spirv.decoder import decode, read_header
-from clnb.spirv.grammar import BUILT_INS, REFLECTION, REFLECTION_PREFIX, STORAGE_CLASSES
+from clnb.spirv.grammar import BUILT_INS, REFLECTION, REFLECTION_PREFIX
 from clnb.spirv.module_facts import Id, KernelFacts, ModuleFacts
 from clnb.spirv.write_reflection import (
     ARGUMENT_RECORDS,
@@ -36,35 +37,91 @@ from clnb.spirv.write_reflection import (
 NEWEST_SPIRV = (1, 6)
 NEWEST_REFLECTION = 7
 MAX_ARGUMENTS = 4096
+MAX_PRINTF_FORMATS = 1 << 16
 
-_RECORD_NAMES = {number: name for name, number in REFLECTION.items()}
+_RECORD_NAMES = {n: name for name, n in REFLECTION.items() if name != "SpecConstantSubgroupMaxSize"}
 _KINDS = {record: kind for kind, record in ARGUMENT_RECORDS.items()}
 _PUSHED = {record: name for name, record in PUSH_CONSTANT_RECORDS.items()}
-_REGION_CONSTANTS = {
-    "enqueued_local_size",
-    "global_size",
-    "region_offset",
-    "num_workgroups",
-    "region_group_offset",
+_PUSHED_BY_PROGRAM = {record for record in _PUSHED if record.startswith("PushConstant")}
+_PUSHED_BY_KERNEL = _PUSHED.keys() - _PUSHED_BY_PROGRAM
+_CONSTANT_DATA_KINDS = {"ConstantDataStorageBuffer": "buffer", "ConstantDataUniform": "buffer_ubo"}
+_REGION_CONSTANTS = {_PUSHED[record] for record in _PUSHED_BY_PROGRAM} - {"global_offset"}
+_ADDRESS_SPACES = {number: name for name, number in ADDRESS_QUALIFIERS.items()}
+_ACCESSES = {number: name for name, number in ACCESS_QUALIFIERS.items()}
+_SPACES_BY_KIND = {
+    **dict.fromkeys((*POD_KINDS, "sampler"), "private"),
+    **{"buffer_ubo": "constant", "local": "local"},
 }
-_SPACES = {"buffer": "global", "buffer_ubo": "constant", "local": "local"}
+# The operands of an argument's record, between its ordinal and its ArgumentInfo.
+_PLACES = {
+    "local": ("spec_id", "size"),
+    "pod_pushconstant": ("offset", "size"),
+    **dict.fromkeys(("pod", "pod_ubo"), ("descriptor_set", "binding", "offset", "size")),
+}
+_RESOURCE_PLACE = ("descriptor_set", "binding")
 
-Record = tuple[str, Id, list[Any]]  # its name, its id, and its operands' values
+
+class _Record(NamedTuple):
+    name: str
+    id: Id
+    operands: list[Any]  # strings and constants as their values, anything else as its id
 
 
 def read_reflection(spirv: bytes) -> ProgramInterface:
-    if read_header(spirv) > NEWEST_SPIRV:
-        raise compile_error(
-            "this is SPIR-V {}.{}, newer than the {}.{} that clnb reads".format(
-                *read_header(spirv), *NEWEST_SPIRV
-            )
-        )
+    version = read_header(spirv)
+    if version > NEWEST_SPIRV:
+        message = "this is SPIR-V {}.{}, newer than the {}.{} that clnb reads"
+        raise compile_error(message.format(*version, *NEWEST_SPIRV))
     try:
         return _Reader(ModuleFacts(list(decode(spirv)))).program()
     except (LookupError, ValueError, TypeError, RecursionError):
+        message = "the SPIR-V module is damaged: its reflection does not fit its code"
+        raise compile_error(message) from None
+
+
+def _instruction_sets(module: ModuleFacts) -> Container[Id]:
+    """The ids under which the module imports the reflection."""
+    versions = {
+        id: int(str(each.operands[1]).removeprefix(REFLECTION_PREFIX))
+        for id, each in module.definitions.items()
+        if each.name == "ExtInstImport" and REFLECTION_PREFIX in str(each.operands[1])
+    }
+    if not versions:
         raise compile_error(
-            "the SPIR-V module is damaged: its reflection does not fit its code"
-        ) from None
+            "the module has no NonSemantic.ClspvReflection, so its arguments are unknown",
+            hint="clnb runs modules that it or clspv built, and that have not been stripped",
+        )
+    if (newest := max(versions.values())) > NEWEST_REFLECTION:
+        raise compile_error(
+            f"the module's reflection is version {newest}, and clnb reads up to {NEWEST_REFLECTION}"
+        )
+    return versions
+
+
+def _read_records(module: ModuleFacts) -> Iterable[_Record]:
+    def value(id: Id) -> Id:
+        if module.definitions[id].name == "String":
+            return module.definitions[id].operands[1]
+        constant = module.constant(id)
+        return id if constant is None else constant
+
+    sets = _instruction_sets(module)
+    for id, each in module.definitions.items():
+        if each.name == "ExtInst" and each.operands[2] in sets:
+            number, *operands = each.operands[3:]
+            if number not in _RECORD_NAMES:
+                where = f"reflection instruction {number}, at word {each.position},"
+                raise compile_error(f"{where} is not supported")
+            yield _Record(_RECORD_NAMES[int(number)], id, list(map(value, operands)))
+
+
+def _numbers(operands: Iterable[Any]) -> list[int]:
+    """Raises ValueError for a string in a number's place."""
+    return list(map(int, operands))
+
+
+def _with_defaults(operands: list[Any], *defaults: object) -> list[Any]:
+    return [*operands, *defaults[len(operands) :]]
 
 
 def _incomplete(what: str) -> CompileError:
@@ -76,324 +133,246 @@ def _incomplete(what: str) -> CompileError:
 class _Reader:
     def __init__(self, module: ModuleFacts) -> None:
         self.module = module
-        self.records = self._records()
-        self.by_id = {id: operands for _, id, operands in self.records}
-        self.of_kernel: dict[Id, list[Record]] = defaultdict(list)
-        for record in self.records:
-            if record[0] in _KINDS or record[0].startswith(("ImageArg", "Normalized", "Property")):
-                self.of_kernel[record[2][0]].append(record)
+        self.records = {record.id: record for record in _read_records(module)}
 
-    def _records(self) -> list[Record]:
-        definitions = self.module.definitions
-        imports = {
-            id: str(d.operands[1]) for id, d in definitions.items() if d.name == "ExtInstImport"
-        }
-        versions = {
-            id: name.removeprefix(REFLECTION_PREFIX)
-            for id, name in imports.items()
-            if REFLECTION_PREFIX in name
-        }
-        if not versions:
-            hint = "clnb runs modules that it or clspv built, and that have not been stripped"
-            raise compile_error(
-                "the module has no NonSemantic.ClspvReflection, so its arguments are unknown",
-                hint=hint,
-            )
-        if (version := max(map(int, versions.values()))) > NEWEST_REFLECTION:
-            raise compile_error(
-                f"the module's reflection is version {version}, and clnb reads up to "
-                f"{NEWEST_REFLECTION}"
-            )
+    def _all(self, names: Container[str]) -> list[_Record]:
+        return [record for record in self.records.values() if record.name in names]
 
-        def value(id: Id) -> Id:
-            if definitions[id].name == "String":
-                return definitions[id].operands[1]
-            constant = self.module.constant(id)
-            return id if constant is None else constant
+    def _of_kernel(self, kernel: _Record, names: Container[str]) -> list[_Record]:
+        """Such records name their kernel first. They come back without it."""
+        own = (record for record in self._all(names) if record.operands[0] == kernel.id)
+        return [record._replace(operands=record.operands[1:]) for record in own]
 
-        records = []
-        for id, (name, operands, _, position, _) in definitions.items():
-            if name == "ExtInst" and operands[2] in versions:
-                record = _RECORD_NAMES.get(int(operands[3]))
-                if record in (None, "SpecConstantSubgroupMaxSize"):
-                    raise compile_error(
-                        f"reflection instruction {operands[3]}, at word {position}, is not "
-                        "supported"
-                    )
-                records.append((record, id, [value(each) for each in operands[4:]]))
-        return records
-
-    def _all(self, *names: str) -> list[list[Any]]:
-        return [operands for name, _, operands in self.records if name in names]
+    # The program
 
     def program(self) -> ProgramInterface:
-        formats = {
-            id: PrintfFormat(str(text), tuple(map(int, sizes)))
-            for id, text, *sizes in self._all("PrintfInfo")
-        }
-        listed = tuple(
-            formats.get(id, PrintfFormat(""))
-            for id in range(min(max(formats, default=-1) + 1, 1 << 16))
-        )
-        tables = [
-            ConstantData(
-                operands[0],
-                operands[1],
-                bytes.fromhex(operands[2]).hex(),
-                kind="buffer_ubo" if "Uniform" in name else "buffer",
-            )
-            for name, _, operands in self.records
-            if name.startswith("ConstantData")
-        ]
         program = ProgramInterface(
             (),
-            tuple(
-                PushConstant(_PUSHED[name], *operands)
-                for name, _, operands in self.records
-                if name.startswith("PushConstant")
-            ),
-            tuple(
-                pair
-                for name, _, operands in self.records
-                if name in SPEC_CONSTANT_RECORDS
-                for pair in zip(SPEC_CONSTANT_RECORDS[name], operands, strict=True)
-            ),
-            tuple(
-                LiteralSampler(mask, set, binding)
-                for set, binding, mask in self._all("LiteralSampler")
-            ),
-            tables[0] if tables else None,
-            next(
-                (
-                    PrintfBuffer(set, binding, size, listed)
-                    for set, binding, size in self._all("PrintfBufferStorageBuffer")
-                ),
-                None,
-            ),
+            tuple(map(_program_push_constant, self._all(_PUSHED_BY_PROGRAM))),
+            tuple(self._spec_constants()),
+            tuple(map(_literal_sampler, self._all({"LiteralSampler"}))),
+            next(map(_constant_data, self._all(_CONSTANT_DATA_KINDS)), None),
+            next(map(self._printf_buffer, self._all({"PrintfBufferStorageBuffer"})), None),
             keeps_unused=True,  # every argument in a remap has a record
         )
-        kernels = [self._kernel(program, id) for name, id, _ in self.records if name == "Kernel"]
-        for name in self.module.entry_points.values():
-            if name.isidentifier() and name not in {kernel.name for kernel in kernels}:
-                raise _incomplete(f"the kernel '{name}'")
-        explained = {id for _, id in program.spec_constants} | {
-            a.spec_id for k in kernels for a in k.args
-        }
-        if missing := self.module.spec_ids() - explained:
-            raise _incomplete(f"specialization constant {min(missing)}")
-        if program.printf and not formats:
-            raise _incomplete("printf's formats")
-        program = replace(program, kernels=tuple(kernels))
+        kernels = tuple(self._kernel(program, record) for record in self._all({"Kernel"}))
+        program = replace(program, kernels=kernels)
+        self._check_program(program)
         return replace(program, storage_classes=storage_class_rows(program, ()))
 
-    def _kernel(self, program: ProgramInterface, id: Id) -> KernelInterface:
-        function, name, *rest = self.by_id[id]
+    def _spec_constants(self) -> Iterable[tuple[str, int]]:
+        for name, _, ids in self._all(SPEC_CONSTANT_RECORDS):
+            yield from zip(SPEC_CONSTANT_RECORDS[name], _numbers(ids), strict=True)
+
+    def _printf_buffer(self, record: _Record) -> PrintfBuffer:
+        formats = {
+            int(id): PrintfFormat(str(text), tuple(_numbers(sizes)))
+            for _, _, (id, text, *sizes) in self._all({"PrintfInfo"})
+        }
+        if not formats or max(formats) >= MAX_PRINTF_FORMATS:
+            raise _incomplete("printf's formats")
+        listed = tuple(formats.get(id, PrintfFormat("")) for id in range(max(formats) + 1))
+        descriptor_set, binding, size = _numbers(record.operands)
+        return PrintfBuffer(descriptor_set, binding, size, listed)
+
+    def _check_program(self, program: ProgramInterface) -> None:
+        names = {kernel.name for kernel in program.kernels}
+        for name in self.module.entry_points.values():
+            if name.isidentifier() and name not in names:
+                raise _incomplete(f"the kernel '{name}'")
+        explained = {arg.spec_id for kernel in program.kernels for arg in kernel.args}
+        explained.update(id for _, id in program.spec_constants)
+        if missing := self.module.spec_ids() - explained:
+            raise _incomplete(f"specialization constant {min(missing)}")
+
+    # A kernel
+
+    def _kernel(self, program: ProgramInterface, record: _Record) -> KernelInterface:
+        function, name, *optional = record.operands
+        count, _, attributes = _with_defaults(optional, 0, 0, "")
         if self.module.entry_points[function] != name:
             raise ValueError(name)
-        facts, records = self.module.kernel(function), self.of_kernel[id]
-        recorded = [
-            self._argument(_KINDS[r], operands[1:], facts)
-            for r, _, operands in records
-            if r in _KINDS
-        ]
-        count = max([*rest[:1], *(arg.ordinal + 1 for arg in recorded)], default=0)
-        if count > MAX_ARGUMENTS:
-            raise compile_error(
-                f"'{name}' has {count:,} arguments, over the limit of {MAX_ARGUMENTS:,}"
-            )
-        by_ordinal = {arg.ordinal: arg for arg in recorded}
-        args = tuple(by_ordinal.get(ordinal) or _unused(ordinal) for ordinal in range(count))
-        own = [
-            PushConstant(_PUSHED[r], operands[2], operands[3], operands[1])
-            for r, _, operands in records
-            if r in _PUSHED
-        ]
-        # clspv repeats its sampler masks, and lists some for images too.
-        own = [
-            e
-            for e in dict.fromkeys(own)
-            if e.name != "sampler_mask" or args[e.ordinal or 0].kind == "sampler"
-        ]
-        pushed = (*program.push_constants, *own)
+        facts = self.module.kernel(function)
+        recorded = [self._argument(each, facts) for each in self._of_kernel(record, _KINDS)]
+        args = _with_unused(name, recorded, count)
+        pushed = (*program.push_constants, *self._own_push_constants(record, args))
         ends = [each.offset + each.size for each in pushed]
         ends += [(arg.offset or 0) + arg.size for arg in args if arg.kind == "pod_pushconstant"]
-
-        sizes = [operands[1:] for r, _, operands in records if r.startswith("Property")]
-        if "workgroup_size_x" not in dict(program.spec_constants):
-            sizes = [self.module.local_sizes[function]]
-        required = next(((x, y, z) for x, y, z in sizes if min(x, y, z) > 0), None)
-        self._check_covered(program, args, facts, max(ends, default=0))
-        return KernelInterface(
+        kernel = KernelInterface(
             name,
             args,
             _remap(recorded),
-            self._usage(program, facts, own),
-            required,
+            self._usage(program, facts, pushed),
+            self._required_size(program, record),
             pushed,
             round_up(max(ends, default=0), 4),
-            attributes=str(rest[2]) if len(rest) > 2 else "",
+            attributes=str(attributes),
             allows_partial_groups=any(each.name in _REGION_CONSTANTS for each in pushed),
             is_clustered=True,  # which keeps the records in the module's order
         )
+        self._check_kernel(program, kernel, facts)
+        return kernel
+
+    def _own_push_constants(self, kernel: _Record, args: tuple[ArgInfo, ...]) -> list[PushConstant]:
+        # clspv repeats its sampler masks, and lists some for images too.
+        entries = {}
+        for record in self._of_kernel(kernel, _PUSHED_BY_KERNEL):
+            name, (ordinal, offset, size) = _PUSHED[record.name], _numbers(record.operands)
+            if args[ordinal].kind == "sampler" or name != "sampler_mask":
+                entries[name, ordinal, offset] = PushConstant(name, offset, size, ordinal)
+        return list(entries.values())
+
+    def _required_size(self, program: ProgramInterface, kernel: _Record) -> Size3 | None:
+        if "workgroup_size_x" in dict(program.spec_constants):
+            sizes = [r.operands for r in self._of_kernel(kernel, {"PropertyRequiredWorkgroupSize"})]
+        else:
+            sizes = [self.module.local_sizes[kernel.operands[0]]]
+        return next(((x, y, z) for x, y, z in map(_numbers, sizes) if min(x, y, z) > 0), None)
 
     def _usage(
-        self, program: ProgramInterface, facts: KernelFacts, pushed: list[PushConstant]
+        self, program: ProgramInterface, facts: KernelFacts, pushed: Iterable[PushConstant]
     ) -> Usage:
         module = self.module
         built_ins = {module.decoration(variable, "BuiltIn") for variable in facts.variables}
         bindings = set(map(module.binding, facts.variables))
-        shared = (
-            v for v, storage in facts.variables.items() if storage == STORAGE_CLASSES["Workgroup"]
-        )
-        printf = program.printf
+
+        def is_bound(each: LiteralSampler | PrintfBuffer) -> bool:
+            return (each.descriptor_set, each.binding) in bindings
+
+        queries = (q for q, name in BUILT_IN_VARIABLES.items() if BUILT_INS[name] in built_ins)
+        shared = map(module.type_of, facts.variables_in("Workgroup"))
+        masks = (each for each in pushed if each.name == "sampler_mask")
         return Usage(
-            tuple(
-                query for query, name in BUILT_IN_VARIABLES.items() if BUILT_INS[name] in built_ins
-            ),
+            tuple(queries),
             min(facts.dimensions, 3),
             sees_groups=True,
-            local_bytes=sum(module.size(module.type_of(variable)) for variable in shared),
-            literal_samplers=tuple(
-                s.mask
-                for s in program.literal_samplers
-                if (s.descriptor_set, s.binding) in bindings
-            ),
-            samplers_on_3d=tuple(
-                each.ordinal or 0 for each in pushed if each.name == "sampler_mask"
-            ),
-            prints=bool(printf and (printf.descriptor_set, printf.binding) in bindings),
+            local_bytes=sum(map(module.size, shared)),
+            literal_samplers=tuple(s.mask for s in program.literal_samplers if is_bound(s)),
+            samplers_on_3d=tuple(each.ordinal or 0 for each in masks),
+            prints=program.printf is not None and is_bound(program.printf),
         )
 
-    def _check_covered(
-        self,
-        program: ProgramInterface,
-        args: tuple[ArgInfo, ...],
-        facts: KernelFacts,
-        pushed_bytes: int,
+    def _check_kernel(
+        self, program: ProgramInterface, kernel: KernelInterface, facts: KernelFacts
     ) -> None:
         """A driver may crash on a variable that the host gives nothing for."""
-        places = [*args, *program.literal_samplers, program.constant_data, program.printf]
-        known = {
-            (getattr(each, "descriptor_set", None), getattr(each, "binding", None))
-            for each in places
-        }
-        for variable, storage_class in facts.variables.items():
-            binding = self.module.binding(variable)
-            if binding != (None, None) and binding not in known:
+        places = (*kernel.args, *program.literal_samplers, program.constant_data, program.printf)
+        known = {(None, None), *((each.descriptor_set, each.binding) for each in places if each)}
+        for binding in map(self.module.binding, facts.variables):
+            if binding not in known:
                 raise _incomplete("descriptor set {}, binding {}".format(*binding))
-            if storage_class == STORAGE_CLASSES["PushConstant"] and not pushed_bytes:
-                raise _incomplete("the push constants")
+        if facts.variables_in("PushConstant") and not kernel.push_constant_bytes:
+            raise _incomplete("the push constants")
 
-    def _argument(self, kind: str, operands: list[Any], facts: KernelFacts) -> ArgInfo:
-        ordinal, *rest = operands
-        count = 4 if kind in ("pod", "pod_ubo") else 2
-        place, info = list(map(int, rest[:count])), self.by_id[rest[count]] if rest[count:] else []
-        info = [*info, *[f"arg{ordinal}", "", 0, 0, 0][len(info) :]]
-        name, type_name, space, access, qualifier = info
-        binding = (None, None) if kind in ("local", "pod_pushconstant") else (place[0], place[1])
-        if kind == "pod_pushconstant":
-            variables = [
-                v for v, c in facts.variables.items() if c == STORAGE_CLASSES["PushConstant"]
-            ]
-        else:
-            variables = [
-                v for v in facts.variables if kind != "local" and self.module.binding(v) == binding
-            ]
-        spaces, accesses = (
-            {v: k for k, v in table.items()} for table in (ADDRESS_QUALIFIERS, ACCESS_QUALIFIERS)
-        )
-        is_image = kind.endswith(("image", "texel_buffer"))
-        arg = ArgInfo(
-            str(name),
-            ordinal,
-            str(type_name),
-            str(type_name),
-            spaces.get(space) or _SPACES.get(kind, "global" if is_image else "private"),
-            accesses.get(access, "none"),
-            " ".join(word for word, bit in TYPE_QUALIFIERS.items() if qualifier & bit),
-            4,
-            4,
-            kind,
-            binding[0],
-            binding[1],
-            offset=None if kind == "local" else 0,
-            data_type=built_in_type(type_name.removesuffix("*")),
-            used=bool(variables) or kind == "local",
-            written=kind != "buffer_ubo" and not facts.written.isdisjoint(variables),
-        )
+    # An argument
+
+    def _argument(self, record: _Record, facts: KernelFacts) -> ArgInfo:
+        kind, (ordinal, *rest) = _KINDS[record.name], _numbers(record.operands)
+        fields = _PLACES.get(kind, _RESOURCE_PLACE)
+        place: dict[str, Any] = dict(zip(fields, rest[: len(fields)], strict=True))
+        info = self.records[rest[-1]].operands if len(rest) > len(fields) else []
+        arg = replace(_described(kind, ordinal, info), **place)
         if kind == "local":
-            is_known = arg.data_type and arg.data_type.size == place[1]
-            element = (
-                arg.data_type if is_known else array_type(scalar_type("uchar"), max(place[1], 1))
-            )
-            return replace(arg, spec_id=place[0], data_type=element, type_name=type_name or "void*")
+            return _local_pointer(arg)
+        if kind == "pod_pushconstant":
+            variables = facts.variables_in("PushConstant")
+        else:
+            binding = arg.descriptor_set, arg.binding
+            variables = [each for each in facts.variables if self.module.binding(each) == binding]
+        arg = replace(arg, used=bool(variables))
         if kind in POD_KINDS:
-            offset, size = place[-2:]
-            type = arg.data_type or self._value_type(variables, offset, size, facts)
-            type = type if type and type.reported_size == size else None
-            size, align = (type.size, type.align) if type else (size, 1)
-            name = type_name or (type.name if type else f"{size} bytes")
-            return replace(
-                arg,
-                offset=offset,
-                size=size,
-                align=align,
-                data_type=type,
-                type_name=name,
-                base_type_name=name,
-                written=False,
-            )
-        if is_image:
+            return self._by_value(arg, variables, facts)
+        arg = replace(arg, written=kind != "buffer_ubo" and not facts.written.isdisjoint(variables))
+        if kind.endswith(("image", "texel_buffer")):
             return self._image(arg, variables)
-        name = type_name or ("sampler_t" if kind == "sampler" else "void*")
-        return replace(arg, type_name=name, base_type_name=name)
+        return _named(arg, "sampler_t" if kind == "sampler" else "void*")
 
-    def _value_type(
-        self, blocks: list[Id], offset: int, size: int, facts: KernelFacts
-    ) -> DataType | None:
-        """The type in the module's block, unless the block may hold mere words."""
+    def _by_value(self, arg: ArgInfo, blocks: list[Id], facts: KernelFacts) -> ArgInfo:
+        type = arg.data_type
         for block in blocks:
-            type = dict(self.module.members(self.module.type_of(block))).get(offset)
-            if type and (type.dtype.base.kind == "f" or block not in facts.reinterpreted):
-                return type
-        return None
+            member = dict(self.module.members(self.module.type_of(block))).get(arg.offset or 0)
+            # A block of integers may hold mere words.
+            if member and (member.dtype.base.kind == "f" or block not in facts.reinterpreted):
+                type = type or member
+        if type is None or type.reported_size != arg.size:
+            return _named(replace(arg, align=1, data_type=None), f"{arg.size} bytes")
+        return _named(replace(arg, size=type.size, align=type.align, data_type=type), type.name)
 
     def _image(self, arg: ArgInfo, variables: list[Id]) -> ArgInfo:
-        is_sampled = arg.kind in ("ro_image", "uniform_texel_buffer")
         access = arg.access_qualifier
         if access == "none":
+            is_sampled = arg.kind in ("ro_image", "uniform_texel_buffer")
             access = "read_only" if is_sampled else "write_only" if arg.written else "read_write"
+        arg = replace(arg, access_qualifier=access)
         image = self.module.image(variables) or classify_image(arg.type_name, access)
         if image is None:
-            return replace(arg, type_name=arg.type_name or "image", access_qualifier=access)
-        base = next(
-            k for k, v in IMAGE_SHAPES.items() if v == (image.dim, image.arrayed, image.buffer)
-        )
+            return _named(arg, "image")
+        names = {shape: name for name, shape in IMAGE_SHAPES.items()}
+        base = names[image.dim, image.arrayed, image.buffer]
         return replace(
-            arg,
-            image=image,
-            type_name=arg.type_name or base,
-            base_type_name=base,
-            access_qualifier=access,
-            read=access != "write_only",
+            _named(arg, base), image=image, base_type_name=base, read=access != "write_only"
         )
 
 
-def _unused(ordinal: int) -> ArgInfo:
-    """The module keeps nothing of an argument that is never used, not even its name."""
+def _program_push_constant(record: _Record) -> PushConstant:
+    offset, size = _numbers(record.operands)
+    return PushConstant(_PUSHED[record.name], offset, size)
+
+
+def _literal_sampler(record: _Record) -> LiteralSampler:
+    descriptor_set, binding, mask = _numbers(record.operands)
+    return LiteralSampler(mask, descriptor_set, binding)
+
+
+def _constant_data(record: _Record) -> ConstantData:
+    descriptor_set, binding, text = record.operands
+    hexbytes, kind = bytes.fromhex(text).hex(), _CONSTANT_DATA_KINDS[record.name]
+    return ConstantData(int(descriptor_set), int(binding), hexbytes, kind=kind)
+
+
+def _described(kind: str, ordinal: int, info: list[Any]) -> ArgInfo:
+    """From an ArgumentInfo, which holds more than a name only under -cl-kernel-arg-info."""
+    name, type_name, space, access, qualifier = _with_defaults(info, f"arg{ordinal}", "", 0, 0, 0)
     return ArgInfo(
-        f"arg{ordinal}",
+        str(name),
         ordinal,
-        "",
-        "",
-        "private",
-        "none",
-        "",
-        0,
-        1,
-        "unused",
-        used=False,
-        read=False,
+        type_name=str(type_name),
+        base_type_name=str(type_name),
+        address_space=_ADDRESS_SPACES.get(space) or _SPACES_BY_KIND.get(kind, "global"),
+        access_qualifier=_ACCESSES.get(access, "none"),
+        type_qualifier=" ".join(word for word, bit in TYPE_QUALIFIERS.items() if qualifier & bit),
+        size=4,
+        align=4,
+        kind=kind,
+        offset=None if kind == "local" else 0,
+        data_type=built_in_type(str(type_name).removesuffix("*")),
+    )
+
+
+def _named(arg: ArgInfo, otherwise: str) -> ArgInfo:
+    name = arg.type_name or otherwise
+    return replace(arg, type_name=name, base_type_name=name)
+
+
+def _local_pointer(arg: ArgInfo) -> ArgInfo:
+    """The size in its record is that of an element."""
+    element = arg.data_type
+    if element is None or element.size != arg.size:
+        element = array_type(scalar_type("uchar"), max(arg.size, 1))
+    return _named(replace(arg, size=4, data_type=element), "void*")
+
+
+def _with_unused(kernel: str, recorded: list[ArgInfo], count: int) -> tuple[ArgInfo, ...]:
+    """The module keeps nothing of an argument that is never used, not even its name."""
+    by_ordinal = {arg.ordinal: arg for arg in recorded}
+    count = max(count, 1 + max(by_ordinal, default=-1))
+    if count > MAX_ARGUMENTS:
+        message = f"'{kernel}' has {count:,} arguments, over the limit of {MAX_ARGUMENTS:,}"
+        raise compile_error(message)
+    unused = ArgInfo("", 0, "", "", "private", "none", "", 0, 1, "unused", used=False, read=False)
+    return tuple(
+        by_ordinal.get(ordinal) or replace(unused, name=f"arg{ordinal}", ordinal=ordinal)
+        for ordinal in range(count)
     )
 
 
