@@ -24,13 +24,16 @@ OPERATIONS = (
 
 
 class RandomIndices:
-    """A function that clamps every value that it computes, in branches and loops."""
+    """A function that clamps every value that it computes, in branches and loops.
+
+    It writes each clamp's number, then its result. At first the clamps let everything through.
+    """
 
     def __init__(self, rng):
-        self.rng = rng
+        self.rng, self.clamps = rng, []
         self.function = Function("indices", VOID, [Parameter(I32) for _ in range(3)])
         self.build = Builder(self.function)
-        self.statements(self.function.parameters, 3)
+        self.statements(self.function.parameters, 2)
         self.build.append(Op.RETURN, VOID)
         simplify(self.function)
 
@@ -95,31 +98,43 @@ class RandomIndices:
                     self.loop(values, depth - 1) if kind < 0.4 else self.arithmetic(values)
                 )
             for value in values[-3:]:
-                last = rng.choice((rng.randint(0, 17), 255, 2**31 - 1))
-                clamped = build.append(Op.CLAMP_INDEX, I32, [value, i32(last)])
-                build.append(Op.WRITE, VOID, [INDICES, clamped])
+                self.clamps.append(build.append(Op.CLAMP_INDEX, I32, [value, i32(-1)]))
+                build.append(Op.WRITE, VOID, [INDICES, i32(len(self.clamps) - 1)])
+                build.append(Op.WRITE, VOID, [INDICES, self.clamps[-1]])
         return values[-1]
 
 
-def count(function, op):
-    return sum(each.op is op for each in function.instructions())
+def dropped_clamps(case, lasts):
+    """The numbers of those that go, when these are the last valid indices."""
+    for number, last in lasts.items():
+        case.clamps[number].operands[1] = i32(min(last, 2**31 - 1))
+    lowered = case.function.copy()
+    clamps = [each for each in lowered.instructions() if each.op is Op.CLAMP_INDEX]
+    writes = [each for each in lowered.instructions() if each.op is Op.WRITE]
+    lower_clamps(lowered, None)
+    return {
+        number.operands[1].bits
+        for clamp, number, result in zip(clamps, writes[::2], writes[1::2], strict=True)
+        if result.operands[1] is clamp.operands[0]
+    }.intersection(lasts)
 
 
 def check_seed(seed):
-    """Returns how many clamps were dropped."""
+    """Returns how many clamps go when each array is just long enough."""
     rng = random.Random(seed)
-    before = RandomIndices(rng).function
-    after = before.copy()
-    lower_clamps(after, None)
-    assert not count(after, Op.CLAMP_INDEX)
-    for _ in range(12):
-        arguments = [rng.choice((rng.randint(0, 18), awkward_number(rng, 32))) for _ in range(3)]
-        assert run(after, arguments) == run(before, arguments), seed
-    return count(before, Op.CLAMP_INDEX) + count(before, Op.GLSL) - count(after, Op.GLSL)
+    case, largest = RandomIndices(rng), {}
+    for _ in range(25):
+        arguments = [rng.choice((rng.randint(-2, 18), awkward_number(rng, 32))) for _ in range(3)]
+        _, written = run(case.function, [each & I32.mask for each in arguments])
+        for number, index in zip(written[::2], written[1::2], strict=True):
+            largest[number] = max(index, largest.get(number, 0))
+    one_short = {number: index - 1 for number, index in largest.items() if index}
+    assert not dropped_clamps(case, one_short), seed
+    return len(dropped_clamps(case, largest))
 
 
-def test_dropped_clamps_change_no_index():
-    assert sum(map(check_seed, range(80))) > 500
+def test_a_clamp_stays_if_its_array_is_one_element_too_short():
+    assert sum(map(check_seed, range(200))) > 500
 
 
 def test_a_tiled_matmul_has_no_clamp():
