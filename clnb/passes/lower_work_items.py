@@ -70,10 +70,22 @@ class _WorkItems(Rewriter):
             return (_PUSHED_AS[name], None) in self.context.push_constants
         return variant.shifted or (variant.padded and name == "global_size")
 
+    def _over_all_axes(self, name: str) -> Value:
+        """These come whole from the front end, so that they count as no use of a dimension."""
+        is_id = name == "local_linear_id"
+        total: Value = i32(not is_id)
+        for axis in (2, 1, 0):
+            total = self.build.mul(total, self._answer("local_size", axis))
+            if is_id:
+                total = self.build.add(total, self._answer("local_id", axis))
+        return total
+
     def _answer(self, name: str, axis: int) -> Value:
         build, context, variant = self.build, self.context, self.context.variant
         if name == "work_dim":
             return i32(variant.work_dim) if variant else self._spec_constant(name, 3)
+        if name in ("local_linear_id", "local_linear_size"):
+            return self._over_all_axes(name)
         if variant and axis >= variant.work_dim:
             return i32(name in _SIZES)
         if variant and name == "enqueued_local_size":

@@ -51,12 +51,15 @@ def _retry(call: Call, type: Type, update: Callable[[Value], Value], ordered: bo
     return build.bitcast(old, type)
 
 
-@lowers("atomic_(?:fetch_)(add|sub|and|or|xor|min|max)(?:_explicit)?")
+@lowers("atomic_fetch_(add|sub|and|or|xor|min|max)(?:_explicit)?")
 def _fetch(call: Call, name: str) -> list[Value]:
     build, type, ordered = call.build, call.result.scalar, _is_ordered(call, 2)
     operand = call.scalar(1)
     if type.is_int:
         return [_atomic(call, name, type, build.resize(operand, type, True), ordered=ordered)]
+    if name in ("min", "max"):
+        choice = f"N{name.title()}"
+        return [_retry(call, type, lambda old: build.glsl(choice, old, operand), ordered)]
     op = {"add": Op.FADD, "sub": Op.FSUB}[name]
     return [_retry(call, type, lambda old: build.emit(op, type, (old, operand), False), ordered)]
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from clnb.frontend.builtins.call import Call, lowers
-from clnb.frontend.builtins.work_items import group_size, query
+from clnb.frontend.builtins.work_items import query
+from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Fence, Op
 from clnb.ir.types import BOOL, I32, VOID, Type
 from clnb.ir.values import Constant, Root, RootKind, Value, float_constant, i32
@@ -12,6 +15,7 @@ _SCANS = {"reduce": "Reduce", "scan_inclusive": "InclusiveScan", "scan_exclusive
 _SHUFFLES = {
     # SPIR-V's Broadcast wants a constant index before version 1.5; Shuffle takes any.
     **{"broadcast": "Shuffle", "shuffle": "Shuffle", "shuffle_xor": "ShuffleXor"},
+    "non_uniform_broadcast": "Shuffle",
     **{"shuffle_up": "ShuffleUp", "shuffle_down": "ShuffleDown"},
 }
 # No Vulkan device in use has larger groups, and the runtime allows none.
@@ -25,18 +29,20 @@ def _operation(call: Call, name: str) -> str:
     return "IAdd" if name == "add" else "US"[call.parameters[0].is_signed] + name.title()
 
 
-@lowers("sub_group_(all|any)")
+@lowers("sub_group_(?:non_uniform_)?(all|any)")
 def _vote(call: Call, name: str) -> list[Value]:
     condition = call.build.compare("ne", call.scalar(0), 0)
     return [call.truth(call.build.emit(Op.SUBGROUP, BOOL, (condition,), (name.title(), None)))]
 
 
 def _widened(call: Call, value: Value, detail: tuple[str, str | None], *rest: Value) -> Value:
+    """A narrow integer goes in the top of a word, where the scans' identities fit it too."""
     build, type = call.build, value.type
-    if type.is_int and type.bits < 32:
-        value = build.resize(value, I32, call.parameters[0].is_signed)
-    result = build.emit(Op.SUBGROUP, value.type, (value, *rest), detail)
-    return build.resize(result, type)
+    if not type.is_int or type.bits >= 32:
+        return build.emit(Op.SUBGROUP, type, (value, *rest), detail)
+    word = build.shl(build.resize(value, I32), 32 - type.bits)
+    result = build.emit(Op.SUBGROUP, I32, (word, *rest), detail)
+    return build.resize(build.lshr(result, 32 - type.bits), type)
 
 
 @lowers(f"sub_group_({'|'.join(_SHUFFLES)})")
@@ -47,6 +53,91 @@ def _shuffle(call: Call, name: str) -> list[Value]:
 @lowers(f"sub_group_({'|'.join(_SCANS)})_(add|min|max)")
 def _sub_group_scan(call: Call, scan: str, name: str) -> list[Value]:
     return [_widened(call, call.scalar(0), (_operation(call, name), _SCANS[scan]))]
+
+
+def _first_active_lane(build: Builder) -> Value:
+    return build.emit(Op.SUBGROUP, I32, (query(build, "sub_group_local_id"),), ("UMin", "Reduce"))
+
+
+@lowers("sub_group_elect")
+def _elect(call: Call) -> list[Value]:
+    lane = query(call.build, "sub_group_local_id")
+    return [call.truth(call.build.compare("eq", lane, _first_active_lane(call.build)))]
+
+
+def _from_first_lane(call: Call) -> Value:
+    return _widened(call, call.scalar(0), ("Shuffle", None), _first_active_lane(call.build))
+
+
+@lowers("sub_group_broadcast_first")
+def _broadcast_first(call: Call) -> list[Value]:
+    return [_from_first_lane(call)]
+
+
+@lowers("sub_group_non_uniform_all_equal")
+def _all_equal(call: Call) -> list[Value]:
+    build, own, first = call.build, call.scalar(0), _from_first_lane(call)
+    is_float = own.type.is_float
+    same = build.compare_floats("oeq", own, first) if is_float else build.compare("eq", own, first)
+    return [call.truth(build.emit(Op.SUBGROUP, BOOL, (same,), ("All", None)))]
+
+
+# A ballot has one bit for each of up to 128 lanes, in four words. It is made of sums, so that
+# it asks no more of a device than the scans do.
+
+
+def _lanes_below(build: Builder, end: Value) -> list[Value]:
+    words = []
+    for start in range(0, 128, 32):
+        count = build.sub(end, build.glsl("UMin", end, i32(start)))
+        some = build.sub(build.shl(i32(1), build.bit_and(count, 31)), 1)
+        words.append(build.select(build.compare("ult", count, 32), some, i32(-1)))
+    return words
+
+
+def _lane_mask(build: Builder, relation: str) -> list[Value]:
+    lane, size = query(build, "sub_group_local_id"), query(build, "max_sub_group_size")
+    start = {"eq": lane, "ge": lane, "gt": build.add(lane, 1)}.get(relation, i32(0))
+    end = {"lt": lane, "ge": size, "gt": size}.get(relation, build.add(lane, 1))
+    pairs = zip(_lanes_below(build, start), _lanes_below(build, end), strict=True)
+    return [build.binary(Op.XOR, *pair) for pair in pairs]
+
+
+@lowers("get_sub_group_(eq|ge|gt|le|lt)_mask")
+def _mask(call: Call, relation: str) -> list[Value]:
+    return _lane_mask(call.build, relation)
+
+
+@lowers("sub_group_ballot")
+def _ballot(call: Call) -> list[Value]:
+    build = call.build
+    is_set = build.compare("ne", call.scalar(0), 0)
+    words = [build.select(is_set, word, i32(0)) for word in _lane_mask(build, "eq")]
+    return [build.emit(Op.SUBGROUP, I32, (word,), ("IAdd", "Reduce")) for word in words]
+
+
+@lowers("sub_group_(?:inverse_ballot|ballot_bit_extract)")
+def _ballot_bit(call: Call) -> list[Value]:
+    build, words = call.build, call.args[0]
+    lane = call.scalar(1) if len(call.args) > 1 else query(build, "sub_group_local_id")
+    word = build.choose(build.lshr(lane, 5), words, i32(0))
+    return [build.bit_and(build.lshr(word, build.bit_and(lane, 31)), 1)]
+
+
+@lowers("sub_group_ballot_(bit_count|inclusive_scan|exclusive_scan|find_lsb|find_msb)")
+def _ballot_summary(call: Call, name: str) -> list[Value]:
+    build = call.build
+    if name.endswith("scan"):
+        end = build.add(query(build, "sub_group_local_id"), int(name == "inclusive_scan"))
+    else:
+        end = query(build, "max_sub_group_size")
+    words = list(map(build.bit_and, call.args[0], _lanes_below(build, end)))
+    if not name.startswith("find"):
+        return [reduce(build.add, (build.emit(Op.BIT_COUNT, I32, (word,)) for word in words))]
+    # An empty word gives -1, which loses to every lane in either comparison.
+    find, best = ("FindILsb", "UMin") if name == "find_lsb" else ("FindUMsb", "SMax")
+    lanes = [build.bit_or(build.glsl(find, word), 32 * n) for n, word in enumerate(words)]
+    return [reduce(lambda a, b: build.glsl(best, a, b), lanes)]
 
 
 class _Scratch:
@@ -83,7 +174,7 @@ def _identity(operation: str, type: Type) -> Constant:
 def _group_scan(call: Call, value: Value, operation: str, scan: str) -> Value:
     """Hillis and Steele's scan: each round adds the value from twice as far back."""
     build, scratch = call.build, _Scratch(call, value.type)
-    own, count = query(build, "local_linear_id"), group_size(build)
+    own, count = query(build, "local_linear_id"), query(build, "local_linear_size")
     identity = _identity(operation, value.type)
 
     def behind(distance: Value) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clnb.frontend import memory
 from clnb.frontend.builtins.call import Call, lowers
-from clnb.frontend.builtins.work_items import group_size, query
+from clnb.frontend.builtins.work_items import query
 from clnb.interface.data_types import built_in_type
 from clnb.ir.ops import Access, Fence, Op
 from clnb.ir.types import I16, I32, VOID
@@ -65,8 +65,8 @@ def _group_copy(call: Call, strided: str | None) -> list[Value]:
             overlaps=False,
         )
 
-    count = build.resize(call.scalar(2), I32)
-    build.for_range(query(build, "local_linear_id"), count, group_size(build), copy_one)
+    own, step = query(build, "local_linear_id"), query(build, "local_linear_size")
+    build.for_range(own, build.resize(call.scalar(2), I32), step, copy_one)
     return [NULL]
 
 

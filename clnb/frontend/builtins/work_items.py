@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from clnb.errors import compile_error
 from clnb.frontend.builtins.call import Call, lowers
 from clnb.frontend.llvm_types import LlvmType
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Fence, Op
 from clnb.ir.types import BOOL, I32, VOID
-from clnb.ir.values import NULL, Constant, Value, i32
+from clnb.ir.values import NULL, Constant, Instruction, Value, i32
 
 # What each gives past the third dimension.
 _BY_DIMENSION = {
     **dict.fromkeys(("global_id", "local_id", "group_id", "global_offset"), 0),
     **dict.fromkeys(("global_size", "local_size", "enqueued_local_size", "num_groups"), 1),
 }
-_SINGLE = ("work_dim", "max_sub_group_size", "num_sub_groups", "sub_group_id", "sub_group_local_id")
-_DERIVED = ("global_linear_id", "local_linear_id", "sub_group_size", "enqueued_num_sub_groups")
+_SINGLE = (
+    *("work_dim", "local_linear_id"),
+    *("max_sub_group_size", "num_sub_groups", "sub_group_id", "sub_group_local_id"),
+)
+_DERIVED = ("global_linear_id", "sub_group_size", "enqueued_num_sub_groups")
 _SPIRV_NAMES = {
     "GlobalInvocationId": "global_id",
     "LocalInvocationId": "local_id",
@@ -46,23 +51,18 @@ def query(build: Builder, name: str, dimension: int = 0) -> Value:
         return build.emit(Op.WORK_ITEM, I32, (), (name, dimension))
     if name == "enqueued_num_sub_groups":
         width = query(build, "max_sub_group_size")
-        items = group_size(build, "enqueued_local_size")
+        items = reduce(build.mul, (query(build, "enqueued_local_size", axis) for axis in range(3)))
         return build.binary(Op.UDIV, build.add(items, build.sub(width, 1)), width)
     if name == "sub_group_size":
-        return build.emit(Op.SUBGROUP, I32, (i32(1),), ("IAdd", "Reduce"))
-    scope = name.partition("_")[0]
+        # Counted where the kernel starts: later, some of the work-items may be elsewhere.
+        count = Instruction(Op.SUBGROUP, I32, [i32(1)], ("IAdd", "Reduce"), build.location, ())
+        build.function.blocks[0].instructions.insert(0, count)
+        return count
     total: Value = i32(0)
     for axis in (2, 1, 0):
-        index = query(build, f"{scope}_id", axis)
-        if scope == "global":
-            index = build.sub(index, query(build, "global_offset", axis))
-        total = build.add(build.mul(total, query(build, f"{scope}_size", axis)), index)
+        index = build.sub(query(build, "global_id", axis), query(build, "global_offset", axis))
+        total = build.add(build.mul(total, query(build, "global_size", axis)), index)
     return total
-
-
-def group_size(build: Builder, name: str = "local_size") -> Value:
-    x, y, z = (query(build, name, axis) for axis in range(3))
-    return build.mul(build.mul(x, y), z)
 
 
 @lowers(f"get_({'|'.join((*_BY_DIMENSION, *_SINGLE, *_DERIVED))})")
