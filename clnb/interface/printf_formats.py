@@ -101,7 +101,7 @@ def _float(match: re.Match[str], number: float) -> str:
     digits = None if precision is None else int(precision or 0)
     prefix = _sign(match, math.copysign(1, number) < 0 and not math.isnan(number))
     if letter in "aA" and math.isfinite(number):
-        prefix, body = prefix + "0x", _hexadecimal(abs(number), digits)
+        prefix, body = prefix + "0x", _hexadecimal(abs(number), digits, "#" in match["flags"])
     else:
         alternate = "#" if "#" in match["flags"] else ""
         style = "f" if letter in "aA" else letter
@@ -110,7 +110,7 @@ def _float(match: re.Match[str], number: float) -> str:
     return text.upper() if letter.isupper() else text
 
 
-def _hexadecimal(number: float, digits: int | None) -> str:
+def _hexadecimal(number: float, digits: int | None, keeps_point: bool) -> str:
     mantissa, _, exponent = number.hex()[2:].partition("p")
     whole, _, fraction = mantissa.partition(".")
     if digits is None:
@@ -119,4 +119,4 @@ def _hexadecimal(number: float, digits: int | None) -> str:
         rounded = round(int(whole + fraction, 16) / 16 ** (len(fraction) - digits))
         whole, fraction = (text := f"{rounded:0{digits + 1}x}")[0], text[1:]
     fraction = fraction.ljust(digits or 0, "0")
-    return f"{whole}{'.' * bool(fraction)}{fraction}p{exponent}"
+    return f"{whole}{'.' * (keeps_point or bool(fraction))}{fraction}p{exponent}"

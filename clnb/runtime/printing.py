@@ -35,7 +35,6 @@ def printed_text(
         calls = f", about {round((asked_words - at) * len(records) / at):,} calls," if at else ""
         text += (
             f"\n[printf: the buffer of {printf.size:,} bytes filled, and {lost:,} bytes{calls} "
-            "were "
-            "lost. Print less, or build with -printf-buffer-size=BYTES.]\n"
+            "were lost. Print less, or build with -printf-buffer-size=BYTES.]\n"
         )
     return text
