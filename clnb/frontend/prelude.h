@@ -9,11 +9,9 @@
 #if __OPENCL_C_VERSION__ == 200
 #define __opencl_c_atomic_order_acq_rel 1
 #define __opencl_c_atomic_order_seq_cst 1
-#define __opencl_c_atomic_scope_all_devices 1
 #define __opencl_c_atomic_scope_device 1
 #define __opencl_c_generic_address_space 1
 #define __opencl_c_images 1
-#define __opencl_c_program_scope_global_variables 1
 #define __opencl_c_read_write_images 1
 #define __opencl_c_work_group_collective_functions 1
 #endif
@@ -26,6 +24,9 @@
 #if defined(cl_khr_subgroups) || defined(__opencl_c_subgroups)
 #define __opencl_subgroup_builtins 1
 #endif
+
+/* Allows `static constant` in functions, and `static` and `extern` before OpenCL C 1.2. */
+#pragma OPENCL EXTENSION cl_clang_storage_class_specifiers : enable
 
 /* Types */
 
@@ -263,6 +264,32 @@ typedef uint cl_mem_fence_flags;
 #define CLK_LOCAL_MEM_FENCE 1
 #define CLK_GLOBAL_MEM_FENCE 2
 
+/* clang has 64-bit overloads only of atom_*, and only where the device has them. A call would
+ * otherwise take a 32-bit overload, with no more than a warning about the pointer. */
+#define __CLNB_ATOMIC(prefix, space, T)                                 \
+  T __attribute__((overloadable)) prefix##inc(volatile space T*);       \
+  T __attribute__((overloadable)) prefix##dec(volatile space T*);       \
+  T __attribute__((overloadable)) prefix##add(volatile space T*, T);    \
+  T __attribute__((overloadable)) prefix##sub(volatile space T*, T);    \
+  T __attribute__((overloadable)) prefix##min(volatile space T*, T);    \
+  T __attribute__((overloadable)) prefix##max(volatile space T*, T);    \
+  T __attribute__((overloadable)) prefix##and(volatile space T*, T);    \
+  T __attribute__((overloadable)) prefix##or(volatile space T*, T);     \
+  T __attribute__((overloadable)) prefix##xor(volatile space T*, T);    \
+  T __attribute__((overloadable)) prefix##xchg(volatile space T*, T);   \
+  T __attribute__((overloadable)) prefix##cmpxchg(volatile space T*, T, T);
+#define __CLNB_ATOMICS(prefix, space)                                     \
+  __CLNB_ATOMIC(prefix, space, int) __CLNB_ATOMIC(prefix, space, uint)    \
+  __CLNB_ATOMIC(prefix, space, long) __CLNB_ATOMIC(prefix, space, ulong)  \
+  float __attribute__((overloadable)) prefix##xchg(volatile space float*, float);
+
+__CLNB_ATOMICS(atom_, __global)
+__CLNB_ATOMICS(atom_, __local)
+__CLNB_ATOMICS(atomic_, __global)
+__CLNB_ATOMICS(atomic_, __local)
+#undef __CLNB_ATOMIC
+#undef __CLNB_ATOMICS
+
 #if __OPENCL_C_VERSION__ >= 200
 #define CLK_IMAGE_MEM_FENCE 4
 
@@ -288,22 +315,6 @@ typedef enum memory_scope {
   memory_scope_all_svm_devices = __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES,
   memory_scope_all_devices = memory_scope_all_svm_devices
 } memory_scope;
-#endif
-
-/* Device-side enqueue is refused after parsing, which gives a clearer message than an
- * undeclared name would. */
-#if __OPENCL_C_VERSION__ >= 200
-typedef int kernel_enqueue_flags_t;
-typedef int clk_profiling_info;
-typedef struct {
-  uint work_dim;
-  size_t global_offset[3], global_size[3], local_size[3];
-} ndrange_t;
-
-#define CLK_SUCCESS 0
-#define CLK_ENQUEUE_FLAGS_NO_WAIT 0
-#define CLK_ENQUEUE_FLAGS_WAIT_KERNEL 1
-#define CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP 2
 #endif
 
 /* Samplers */
