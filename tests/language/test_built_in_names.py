@@ -1,0 +1,113 @@
+"""Every built-in of OpenCL C 1.2, section 6.12, compiles in each of its overload families.
+
+In a family, T is the type, and S its scalar. I is int, N the signed and U the unsigned integer of
+T's size, all with T's width. A star points to the type before it.
+The image functions, conversions and reinterpretations have tests of their own.
+"""
+
+import itertools
+
+import pytest
+from language_tools import ENABLE_HALF, FLOATS, INTEGERS, TYPES, WIDTHS, integer_like, vector
+
+import clnb
+
+FAST = "cos exp exp2 exp10 log log2 log10 recip rsqrt sin sqrt tan"
+OF_FLOATS = {
+    "T": """acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi erfc erf
+        exp exp2 exp10 expm1 fabs floor ilogb lgamma log log2 log10 log1p logb rint round rsqrt sin
+        sinh sinpi sqrt tan tanh tanpi tgamma trunc degrees radians sign isfinite isinf isnan
+        isnormal signbit""",
+    "T T": """atan2 atan2pi copysign fdim fmax fmin fmod hypot maxmag minmag nextafter pow powr
+        remainder max min step isequal isnotequal isgreater isgreaterequal isless islessequal
+        islessgreater isordered isunordered""",
+    "T T T": "fma mad clamp mix smoothstep bitselect",
+    **{"T S": "fmax fmin max min", "T S S": "clamp", "T T S": "mix", "S T": "step"},
+    **{"S S T": "smoothstep", "T I": "ldexp pown rootn", "T int": "ldexp", "U": "nan"},
+    **{"T T*": "fract modf sincos", "T I*": "frexp lgamma_r", "T T I*": "remquo"},
+    **{"T T N": "select", "T T U": "select"},
+}
+OF_INTEGERS = {
+    "T": "abs clz popcount",
+    "T T": "abs_diff add_sat hadd rhadd max min mul_hi rotate sub_sat",
+    "T T T": "clamp mad_hi mad_sat bitselect",
+    **{"T S": "max min", "T S S": "clamp", "T T N": "select", "T T U": "select"},
+}
+OF_FLOAT = {
+    "T": " ".join(f"{kind}_{name}" for kind in ("half", "native") for name in FAST.split()),
+    "T T": "half_divide half_powr native_divide native_powr",
+}
+
+
+def families(scalar, width):
+    yield OF_FLOATS if scalar in FLOATS else OF_INTEGERS
+    if scalar == "float":
+        yield OF_FLOAT
+    if scalar in FLOATS and width <= 4:
+        yield {"T": "length normalize", "T T": "dot distance" + " cross" * (width > 2)}
+    if scalar == "float" and width <= 4:
+        yield {"T": "fast_length fast_normalize", "T T": "fast_distance"}
+    if scalar in ("int", "uint"):
+        yield {"T T": "mul24", "T T T": "mad24"}
+    if scalar in INTEGERS and "long" not in scalar:
+        yield {"T U": "upsample"}
+    if scalar in INTEGERS and scalar[0] != "u":
+        yield {"T": "any all"}
+    if width not in (1, 3):
+        yield {"T U": "shuffle", "T T U": "shuffle2"}
+
+
+def calls(scalar, width):
+    types = {"T": scalar, "I": "int", "N": integer_like(scalar), "U": integer_like(scalar, False)}
+    types = {letter: vector(each, width) for letter, each in types.items()}
+    types |= {"S": scalar, "int": "int"}
+    for family in families(scalar, width):
+        for signature, names in family.items():
+            spaces = ("global", "local", "private") if "*" in signature else ("global",)
+            for name, space in itertools.product(names.split(), spaces):
+                arguments = (
+                    f"({space} {types[each[:-1]]} *){space}s"
+                    if "*" in each
+                    else f"*(global {types[each]} *)globals"
+                    for each in signature.split()
+                )
+                yield f"{name}({', '.join(arguments)})"
+
+
+def kernel(name, statements):
+    return f"""kernel void {name}(global long16 *globals) {{
+        local long16 locals[1];
+        long16 privates[1];
+        {";".join(statements)};
+    }}"""
+
+
+@pytest.mark.parametrize("scalar", TYPES)
+def test_functions_of_values(scalar):
+    kernels = [kernel(f"width_{width}", calls(scalar, width)) for width in WIDTHS]
+    program = clnb.compile(ENABLE_HALF + "\n".join(kernels), "-Werror -Wno-unused-value")
+    assert program.llvm_ir.count(" call ") >= sum(len([*calls(scalar, n)]) for n in WIDTHS)
+
+
+@pytest.mark.parametrize("standard", ["CL1.1", "CL1.2", "CL2.0", "CL3.0"])
+def test_functions_of_memory_and_work_items(standard):
+    statements = [
+        f"*globals += get_{name}(globals->x)"
+        for name in ("global_size", "global_id", "local_size", "local_id", "num_groups", "group_id")
+    ]
+    statements += ["*globals += get_global_offset(1) + get_work_dim() + vec_step(float3)"]
+    statements += [f"{name}(CLK_LOCAL_MEM_FENCE)" for name in ("barrier", "mem_fence")]
+    statements += [f"{name}_mem_fence(CLK_GLOBAL_MEM_FENCE)" for name in ("read", "write")]
+    halves = [*(f"_half{vector('', n)}" for n in WIDTHS), *(f"a_half{n}" for n in WIDTHS[1:])]
+    for space in ("global", "local", "private"):
+        statements += [f"fract(1.0f, ({space} float *){space}s)"]
+        statements += [f"remquo(1.0f, 2.0f, ({space} int *){space}s)"]
+        for form in halves:
+            pointer = f"0, ({space} half *){space}s"
+            statements += [
+                f"vstore{form}{mode}(vload{form}({pointer}), {pointer})"
+                for mode in (("", "_rte", "_rtz", "_rtp", "_rtn") if space == "global" else ("",))
+            ]
+    statements += [f"vload{form}(0, (constant half *)table)" for form in halves]
+    source = "constant long16 table[1] = {0};" + kernel("k", statements)
+    assert clnb.compile(source, f"-cl-std={standard} -Werror -Wno-unused-value").spirv
