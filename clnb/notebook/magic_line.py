@@ -12,7 +12,7 @@ from typing import Any
 from clnb.errors import compile_error
 from clnb.interface.options import split_options
 
-DEFAULT_CHECK: bool | str = False
+DEFAULT_CHECK: bool | str = True
 
 _LANGUAGES = ("opencl", "llvm")
 _WITH_VALUE = ("-o", "--options", "--name", "--lang", "--run")

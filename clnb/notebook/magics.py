@@ -59,7 +59,8 @@ class KernelMagics(Magics):
             --name NAME          Also bind the Program to NAME.
             --lang opencl|llvm   The cell's language; opencl by default.
             --run "EXPR"         Evaluate a Python expression afterwards, and show its result.
-            --check              Report accesses that are out of bounds.
+            --check              Report accesses that are out of bounds, and let the stop button
+                                 end an endless loop. This is the default.
             --check all          Also report races, divergent barriers and unwritten local memory.
             --no-check           Report no faults, and run at full speed.
             -q, --quiet          Do not show the inspector.

@@ -1,11 +1,13 @@
 """One notebook, run from top to bottom in a real Jupyter kernel."""
 
 import re
+import time
 
 import nbclient
 import nbconvert
 import nbformat
 import pytest
+from jupyter_client.manager import start_new_kernel
 from notebook_tools import MANDELBROT, SAXPY, Page, pictures
 
 CELLS = {
@@ -118,3 +120,35 @@ def test_a_table_is_a_widget_with_a_static_form(outputs):
     assert "application/vnd.jupyter.widget-view+json" in widget.data
     assert "new index" in static.data["text/html"]
     assert "new index" in static.data["text/plain"]
+
+
+SPIN = """%%clkernel -q
+kernel void spin(global uint* out, uint last) {
+    uint n = 0;
+    for (uint i = 0; i != last; i += 2)
+        for (uint j = 0; j != last; j += 2) n = n * 3 + 1;
+    *out = n;
+}"""
+
+
+def test_the_stop_button_ends_an_endless_loop():
+    manager, client = start_new_kernel()
+
+    def run(code, hook=lambda message: None):
+        return client.execute_interactive(code, output_hook=hook, timeout=60)["content"]
+
+    def press_stop(message):
+        if message["content"].get("text", "").startswith("launching"):
+            time.sleep(0.5)  # for the launch to reach the device
+            manager.interrupt_kernel()
+
+    try:
+        run("%load_ext clnb\nimport numpy as np\nout = np.zeros(1, 'u4')")
+        run(SPIN)
+        assert run("spin(out, 2)")["status"] == "ok"
+        stopped = run("print('launching', flush=True); spin(out, 1)", press_stop)
+        assert stopped.get("ename") == "KeyboardInterrupt"
+        assert run("assert out == 1; spin(out, 4); assert out == 40")["status"] == "ok"
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)

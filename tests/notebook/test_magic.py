@@ -13,7 +13,7 @@ from notebook_tools import SAXPY
 from traitlets.config import Config
 
 import clnb
-from clnb.notebook.magic_line import DEFAULT_CHECK, read_magic_line
+from clnb.notebook.magic_line import read_magic_line
 
 BROKEN = SAXPY.replace("a * x", "b * x")
 VARIABLES = {
@@ -59,7 +59,7 @@ def test_build_options(line, words):
 
 @pytest.mark.parametrize(
     ("line", "check"),
-    [("", DEFAULT_CHECK), ("--check", True), ("--check all", "all"), ("--no-check", False)],
+    [("", True), ("--check", True), ("--check all", "all"), ("--no-check", False)],
 )
 def test_check_options(line, check):
     assert read_magic_line(line, {}).check == check
@@ -171,6 +171,60 @@ def test_a_rerun_closes_inspectors_and_sliders_made_in_python(shell):
     count = open_widgets()
     shell.run_cell(cell, cell_id="b").raise_error()
     assert open_widgets() == count
+
+
+OVERRUN = "saxpy(1, ones, ones, global_size=5)"
+RACE = "saxpy(1, ones, ones, global_size=(4, 2))"
+
+
+@pytest.mark.parametrize(
+    ("option", "launch", "kind"),
+    [
+        ("", OVERRUN, "out_of_bounds"),
+        ("--check", OVERRUN, "out_of_bounds"),
+        ("--check", RACE, None),
+        ("--check all", RACE, "race"),
+        ("--no-check", OVERRUN, None),
+    ],
+)
+def test_the_check_option_decides_which_faults_are_reported(shell, option, launch, kind):
+    shell.run_cell(f"%%clkernel -q {option}\n{SAXPY}").raise_error()
+    error = shell.run_cell(launch).error_in_exec
+    assert (error and error.kind) == kind
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"%%clkernel -q\n{SAXPY}", OVERRUN],
+        [f'%%clkernel -q --run "{OVERRUN}"\n{SAXPY}'],
+        [
+            f"%%clkernel -q\n{SAXPY}",
+            "import clnb; clnb.interact(saxpy, 1, ones, ones, global_size=5)",
+        ],
+    ],
+)
+def test_a_fault_is_one_short_message_with_the_editors_line(shell, capsys, cells):
+    for cell in cells:
+        shell.run_cell(cell)
+    first, quoted, *rest = capsys.readouterr().out.splitlines()
+    assert "KernelFault" in first
+    assert "line 4: work-item (4, 0, 0)" in first
+    assert quoted == "    y[i] += a * x[i];"
+    assert len(rest) <= 3
+    assert shell.user_ns["ones"].tolist() == [1] * 4
+
+
+def test_a_slider_shows_a_fault_and_recovers(shell):
+    shell.run_cell("%%clkernel -q\nkernel void poke(global float* y, int at) { y[at] = 7; }")
+    ones = shell.user_ns["ones"]
+    sliders = clnb.interact(shell.user_ns["poke"], ones, (0, 5))
+    sliders.controls["at"].value = 4
+    assert "KernelFault: line 2: work-item (0, 0, 0) wrote y[4]" in sliders.children[-1].value
+    sliders.controls["at"].value = 3
+    assert "KernelFault" not in sliders.children[-1].value
+    assert ones.tolist() == [1, 1, 1, 7]
+    sliders.close()
 
 
 def test_neither_clnb_nor_its_page_imports_ipython():
