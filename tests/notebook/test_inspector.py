@@ -78,6 +78,14 @@ def test_the_map_says_why_and_counts_against_the_limits():
     assert data["meters"][0][0]["limit"] == clnb.devices()[0].limits.descriptor_sets
 
 
+def test_code_links_no_lines_of_ir_that_has_its_own_debug_information():
+    program = clnb.compile(clnb.compile(SAXPY).llvm_ir, language="llvm")
+    data = data_of(program, "code", kernel="saxpy")
+    assert not data["is_linked"]
+    for pane in data["panes"][1:]:
+        assert {tuple(origin) for _, origin in pane["lines"]} == {()}
+
+
 def test_code_links_each_line_to_the_source():
     source = f"""{MANDELBROT}float twice(float v) {{
         return v * 2;

@@ -10,6 +10,7 @@ from typing import Any
 from clnb.errors import ClnbError
 from clnb.interface.compiled import Compiled
 from clnb.interface.records import KernelInterface
+from clnb.interface.source import Source
 from clnb.notebook.blocks import Block, Table, Words
 from clnb.notebook.views.listings import Line, LlvmModule, SpirvModule
 from clnb.notebook.views.passes import describe_passes
@@ -17,6 +18,7 @@ from clnb.spirv.disassembler import disassemble
 
 _MAX_LINES = 4000  # more would make the page sluggish
 _MAX_COLUMNS = 400
+_COMPILE_UNIT = re.compile(r"^[^;\n]*DICompileUnit", re.MULTILINE)
 
 
 class Code:
@@ -35,8 +37,7 @@ class Code:
 
     def describe(self, kernel: KernelInterface) -> dict[str, Any]:
         source, at = self._compilation.source, kernel.location
-        first = at.line if at and at.file == source.name else 0
-        language = "llvm" if source.language == "llvm" else "opencl"
+        first = at.line if at and at.file == source.name and not has_foreign_lines(source) else 0
         try:
             passes, problem = describe_passes(self._compilation.stages(kernel.name)), ""
         except ClnbError as error:
@@ -44,12 +45,16 @@ class Code:
         for step in passes:
             if len(step["lines"]) > _MAX_LINES:
                 step["lines"][_MAX_LINES:] = [("@", "the rest is left out")]
+        panes = [
+            _pane("LLVM IR", "llvm", lambda: self._llvm.listing(kernel.name)),
+            _pane("SPIR-V", "spirv", lambda: self._spirv_lines(kernel.name)),
+        ]
+        if has_foreign_lines(source):
+            for pane in panes:
+                pane["lines"] = [(text, []) for text, _ in pane["lines"]]
         return {
-            "panes": [
-                _pane("Source", language, lambda: self._source_lines(first)),
-                _pane("LLVM IR", "llvm", lambda: self._llvm.listing(kernel.name)),
-                _pane("SPIR-V", "spirv", lambda: self._spirv_lines(kernel.name)),
-            ],
+            "panes": [source_pane(source, first), *panes],
+            "is_linked": not has_foreign_lines(source),
             "first_line": first,
             "lines_before": source.lines_before,
             "passes": passes,
@@ -68,11 +73,18 @@ class Code:
             for text, origin in self._spirv.listing(kernel)
         ]
 
-    def _source_lines(self, first: int) -> list[Line]:
-        text = self._compilation.source.text.rstrip()
-        lines = [(line, [n]) for n, line in enumerate(re.split(r"\r\n|\r|\n", text), 1)]
-        start = max(0, min(first - _MAX_LINES // 2, len(lines) - _MAX_LINES))
-        return lines[start:] if text else []
+
+def has_foreign_lines(source: Source) -> bool:
+    """LLVM IR with its own debug information counts the lines of what it was compiled from."""
+    return source.language == "llvm" and bool(_COMPILE_UNIT.search(source.text))
+
+
+def source_pane(source: Source, first: int) -> dict[str, Any]:
+    """The source, or as much of it as fits around the line `first`."""
+    text = source.text.rstrip()
+    lines = [(line, [n]) for n, line in enumerate(re.split(r"\r\n|\r|\n", text), 1)]
+    start = max(0, min(first - _MAX_LINES // 2, len(lines) - _MAX_LINES))
+    return _pane("Source", source.language, lambda: lines[start:] if text else [])
 
 
 def _pane(title: str, language: str, read: Callable[[], list[Line]]) -> dict[str, Any]:

@@ -48,6 +48,10 @@ function listings(data, state, status, { kernel }) {
       if (from && pane !== from && lit.length) reveal(pane.element, lit[0], lit.at(-1));
       return lit.length;
     });
+    if (!data.is_linked) {
+      status.textContent = "This IR has debug information about another file, so its lines are not linked.";
+      return;
+    }
     status.textContent = line
       ? `Line ${line + data.lines_before} became ${counted(counts[1], "line")} of LLVM IR and ${counts[2]} of SPIR-V.`
       : "Point at a line to light up its counterparts. A click keeps them lit.";
