@@ -8,25 +8,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from clnb.ir.builder import Builder
 from clnb.ir.ops import MEMORY_ACCESSES, Op
 from clnb.ir.rewriter import REMOVED, Rewriter
 from clnb.ir.types import BOOL, I32, POINTER, VOID
-from clnb.ir.values import FALSE, TRUE, Constant, Function, Instruction, Root, Value, i32
+from clnb.ir.values import FALSE, NULL, TRUE, Constant, Function, Instruction, Root, Value, i32
 from clnb.passes.context import Context
 from clnb.passes.offsets import Offset
 from clnb.passes.place_roots import RootPlaces, describe_use
 from clnb.passes.pointer_analysis import Pointee, PointerAnalysis
 from clnb.target import Target
 
+_NULL_PAGE = 4096  # no root has an address below this
 
-def lower_pointers(function: Function, target: Target, context: Context | None) -> None:
+# Is shown each access once its root and offset are known. A root of None means null.
+Watcher = Callable[[Builder, Instruction, Root | None, Offset], None]
+
+
+def lower_pointers(
+    function: Function, target: Target, context: Context | None, watch: Watcher | None = None
+) -> None:
     """Afterwards no value is a pointer, and memory is reached by READ, WRITE and ATOMIC_ELEMENT."""
-    _Pointers(function, target, context).run()
+    _Pointers(function, target, context, watch).run()
 
 
 class _Pointers(Rewriter):
-    def __init__(self, function: Function, target: Target, context: Context | None) -> None:
+    def __init__(
+        self, function: Function, target: Target, context: Context | None, watch: Watcher | None
+    ) -> None:
         super().__init__(function)
+        self.watch = watch
         self.pointers = PointerAnalysis(function)
         self.places = RootPlaces(function, self.pointers, target, context)
         self._offsets: dict[Value, Offset] = {}
@@ -173,6 +184,8 @@ class _Pointers(Rewriter):
         use = describe_use(access, self.pointers)
 
         def reach(root: Root, offset: Offset) -> list[Value]:
+            if self.watch:
+                self.watch(build, access, root, offset)
             storage, start = self.places[root]
             offset = offset.plus_bytes(start)
             here = use._replace(alignment=use.alignment.plus_multiple_of(start))
@@ -187,8 +200,21 @@ class _Pointers(Rewriter):
             return [] if access.type is VOID else [old]
 
         zeros: list[Value] = [Constant(lane, 0) for lane in access.type.lanes if lane is not VOID]
+        if self.watch:
+            self._watch_for_null(access, self.watch)
         values = self._dispatch(pointer, reach, zeros)
         return build.pack(values) if values else REMOVED
+
+    def _watch_for_null(self, access: Instruction, watch: Watcher) -> None:
+        build, pointer = self.build, access.operands[0]
+        pointee, offset = self.pointers[pointer], self._offset(pointer)
+        if pointee.is_address:
+            is_null = build.compare("ult", offset.in_units(build, 1), _NULL_PAGE)
+        elif NULL in pointee.roots:
+            is_null = build.compare("eq", self._tag(pointer), self.pointers.tag(NULL))
+        else:
+            return
+        build.if_else(is_null, lambda: watch(build, access, None, offset))
 
 
 def _is_tagged(pointee: Pointee) -> bool:

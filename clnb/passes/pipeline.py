@@ -14,9 +14,9 @@ from clnb.ir.verifier import find_fault
 from clnb.passes.apply_target import apply_target
 from clnb.passes.check_accesses import Checks
 from clnb.passes.check_loops import make_loops_stoppable
-from clnb.passes.check_pointers import lower_checked_pointers
 from clnb.passes.context import Context
 from clnb.passes.demote import demote_phis, demote_undominated
+from clnb.passes.hide_byte_swaps import hide_byte_swaps
 from clnb.passes.legalize_integers import legalize_integers
 from clnb.passes.lower_arguments import lower_arguments
 from clnb.passes.lower_clamps import lower_clamps
@@ -45,28 +45,21 @@ def _kernel_passes(context: Context) -> list[Pass]:
     ]
 
 
-def _checked_pointer_passes(checks: Checks) -> list[Pass]:
-    return [
-        partial(make_loops_stoppable, state=checks.state),
-        partial(lower_checked_pointers, checks=checks),
-    ]
-
-
 def _common_passes(
     target: Target, context: Context | None, checks: Checks | None = None
 ) -> list[Pass]:
     return [
         partial(apply_target, target=target),
         partial(simplify),  # known sizes and null arguments decide branches
-        *(
-            _checked_pointer_passes(checks)
-            if checks
-            else [partial(lower_pointers, target=target, context=context)]
+        *([partial(make_loops_stoppable, state=checks.state)] if checks else []),
+        partial(
+            lower_pointers, target=target, context=context, watch=checks.watch if checks else None
         ),
         partial(simplify),
         partial(lower_clamps, local_size=context.local_size if context else None),
         partial(legalize_integers, target=target),  # picking cells apart makes narrow integers
         partial(simplify),
+        *([partial(hide_byte_swaps)] if target.miscompiles_byte_swaps else []),
         partial(demote_phis),
         partial(_restructure),
     ]

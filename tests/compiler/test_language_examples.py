@@ -143,17 +143,19 @@ def test_atomics(scalar, space):
 
 
 def test_the_longest_private_array_lasts_across_a_barrier():
+    # A GPU's driver has a lower limit of its own.
+    length = MAX_PRIVATE_BYTES if clnb.devices()[0].kind == "software" else 16 << 10
     kernel = clnb.compile(f"""
         kernel void fill(global int *data, int length) {{
-            char own[{MAX_PRIVATE_BYTES}];
+            char own[{length}];
             int id = get_global_id(0);
             for (int i = 0; i < length; i++) own[i] = i / 1000 + id;
             barrier(CLK_GLOBAL_MEM_FENCE);
             data[id] = own[data[id]];
         }}""").fill
-    indices = np.linspace(0, MAX_PRIVATE_BYTES - 1, 128).astype(np.int32)
+    indices = np.linspace(0, length - 1, 128).astype(np.int32)
     expected = (indices // 1000 + np.arange(128)).astype(np.int8)
-    kernel(indices, MAX_PRIVATE_BYTES, local_size=128)
+    kernel(indices, length, local_size=128)
     np.testing.assert_array_equal(indices, expected)
 
 

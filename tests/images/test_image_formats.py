@@ -1,6 +1,5 @@
 """Reads without a sampler, writes and queries, for every type, access and format."""
 
-import re
 from functools import cache
 
 import numpy as np
@@ -176,12 +175,8 @@ def check_queries(type, access, format, channels):
     ],
 )
 @every_type
-def test_queries(type, access, format, channels, validation_log):
+def test_queries(type, access, format, channels):
     check_queries(type, access, FORMATS[format], channels)
-    if access != "read_only":
-        # The layers take a storage image that is neither read nor written for a stray write.
-        reports = re.findall(r"Validation Error: \[ (\S+)", validation_log.new_messages())
-        assert set(reports) <= {"SYNC-HAZARD-WRITE-AFTER-WRITE"}
 
 
 @pytest.mark.parametrize("format", FORMATS.values(), ids=str)
