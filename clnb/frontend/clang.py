@@ -81,6 +81,11 @@ _BUILT_IN_NAME = re.compile(
     r"|is(not)?equal|is(greater|less)(equal)?|is(lessgreater|finite|inf|nan|normal|(un)?ordered)"
     r"|signbit|any|all|(bit)?select|shuffle2?|prefetch"
 )
+_ATOMICS = {
+    f"{prefix}_{name}"
+    for prefix in ("atom", "atomic")
+    for name in ("inc", "dec", "add", "sub", "min", "max", "and", "or", "xor", "xchg", "cmpxchg")
+}
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*\)\s*(?:__attribute__\s*\(\([^;{}]*)?\{")
 _LANES = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)$")
 _SCALAR = re.compile(r"\b(?:(u)nsigned )?(char|short|int|long|half|float|double)\b")
@@ -237,6 +242,8 @@ def _run(flags: list[str], source: Source) -> tuple[str | None, str, Source]:
     defined = {name for text in texts for name in _DEFINITION.findall(text)}
     hidden = tuple(sorted(filter(_BUILT_IN_NAME.fullmatch, defined)))
     language = tuple(flags[: flags.index("-H")])
+    if defined & _ATOMICS:  # the prelude's own declarations of these may clash too
+        hidden, flags = (*hidden, *sorted(_ATOMICS)), [*flags, "-D__CLNB_ATOMICS_COME_LATER"]
     overloads = list(_overloads(hidden, language)) if hidden else []
     while overloads:
         with tempfile.TemporaryDirectory() as folder:
@@ -279,7 +286,7 @@ def _overloads(names: tuple[str, ...], flags: tuple[str, ...]) -> tuple[str, ...
 
 def _spelt(type: str) -> str:
     """In OpenCL's words: clang prints vector types in a way that it cannot read back."""
-    lanes = _LANES.search(type)
+    lanes, type = _LANES.search(type), type.replace("__size_t", "size_t")
     return _SCALAR.sub(rf"\1\g<2>{lanes[1] if lanes else ''}", _LANES.sub("", type))
 
 

@@ -266,6 +266,7 @@ typedef uint cl_mem_fence_flags;
 
 /* clang has 64-bit overloads only of atom_*, and only where the device has them. A call would
  * otherwise take a 32-bit overload, with no more than a warning about the pointer. */
+#ifndef __CLNB_ATOMICS_COME_LATER
 #define __CLNB_ATOMIC(prefix, space, T)                                 \
   T __attribute__((overloadable)) prefix##inc(volatile space T*);       \
   T __attribute__((overloadable)) prefix##dec(volatile space T*);       \
@@ -289,6 +290,7 @@ __CLNB_ATOMICS(atomic_, __global)
 __CLNB_ATOMICS(atomic_, __local)
 #undef __CLNB_ATOMIC
 #undef __CLNB_ATOMICS
+#endif
 
 #if __OPENCL_C_VERSION__ >= 200
 #define CLK_IMAGE_MEM_FENCE 4

@@ -111,3 +111,11 @@ def test_functions_of_memory_and_work_items(standard):
     statements += [f"vload{form}(0, (constant half *)table)" for form in halves]
     source = "constant long16 table[1] = {0};" + kernel("k", statements)
     assert clnb.compile(source, f"-cl-std={standard} -Werror -Wno-unused-value").spirv
+
+
+@pytest.mark.parametrize("scalar", ["int", "float"])
+def test_no_built_in_is_hidden_by_a_function_of_its_name(scalar):
+    statements = [each for each in calls(scalar, 4) if not each.startswith(("half", "native"))]
+    names = sorted({each.partition("(")[0] for each in statements})
+    own = "".join(f"void {name}(int a, int b, int c, int d) {{}}\n" for name in names)
+    assert not clnb.compile(own + kernel("k", statements), "-Wno-unused-value").log

@@ -84,6 +84,18 @@ def test_a_call_that_only_the_programs_own_function_fits():
     assert results(source, 1) == [9]
 
 
+def test_a_program_may_bring_its_own_atomic():
+    source = """
+        long atomic_add(volatile global long *p, long x) { return atom_add(p, 2 * x); }
+        void prefetch(int n) {}
+        kernel void k(global int *out) {
+            prefetch(out, 1);
+            atomic_add((global long *)out, 2L);
+            atomic_add(out + 1, 3);
+        }"""
+    assert results(source, 2, "-Werror") == [4, 3]
+
+
 def test_an_error_beside_a_hidden_built_in_is_the_only_one():
     with pytest.raises(clnb.CompileError) as raised:
         clnb.compile("int min(int a, int b) { return a; }\nkernel void k() { min(1, nope); }")

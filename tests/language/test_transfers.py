@@ -108,7 +108,7 @@ def copy_kernel(type):
     }}"""
 
 
-@pytest.mark.parametrize(("scalar", "standard"), zip(TYPES, itertools.cycle(["CL1.2", "CL2.0"])))
+@pytest.mark.parametrize(("scalar", "standard"), [*zip(TYPES, itertools.cycle(["CL1.2", "CL2.0"]))])
 def test_work_group_copies(scalar, standard):
     kernels = "\n".join(copy_kernel(vector(scalar, n)) for n in WIDTHS)
     program = clnb.compile(ENABLE_HALF + kernels, f"-cl-std={standard}")
