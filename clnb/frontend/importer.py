@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -404,32 +405,53 @@ class FunctionImporter:
 
 def _lower_if_well_typed(call: Call) -> list[Value]:
     """LLVM checks a call against its declaration alone, and IR may declare a built-in wrongly."""
-    block, start = call.build.block, len(call.build.block.instructions)
-    is_mangled = call.name != call.symbol
-    if not is_mangled or all(map(MangledType.fits, call.parameters, call.types)):
-        values = lower_call(call)
-        if all(map(_is_well_typed, block.instructions[start:])):
-            return values
+    block, blocks = call.build.block, call.build.function.blocks
+    known_instructions, known_blocks = len(block.instructions), len(blocks)
+    fits = call.name == call.symbol or all(map(MangledType.fits, call.parameters, call.types))
+    if fits and all(call.args):
+        with suppress(TypeError):  # the wrong number of arguments
+            values = lower_call(call)
+            added = block.instructions[known_instructions:]
+            added += [each for new in blocks[known_blocks:] for each in new.instructions]
+            if all(map(_is_well_typed, added)):
+                return values
     raise compile_error(f"'{call.name}' is declared with types that it does not have")
 
 
 def _is_well_typed(instruction: Instruction) -> bool:
-    op, types = instruction.op, [operand.type for operand in instruction.operands]
-    if op in (Op.TRUNC, Op.ZEXT, Op.SEXT):
-        return instruction.type.is_int and types[0].is_int
-    if op in (Op.FCMP, Op.FCONVERT, Op.FTOS, Op.FTOU):
-        return all(type.is_float for type in types)
-    if op not in MEMORY_ACCESSES and op not in IMAGE_ACCESSES and op is not Op.POINTER_ADD:
-        return True
-    if types[0] is not POINTER:
+    op, result = instruction.op, instruction.type
+    types = [operand.type for operand in instruction.operands]
+    if (op in MEMORY_ACCESSES or op in IMAGE_ACCESSES) and types[0] is not POINTER:
         return False
-    if op is Op.ATOMIC:
-        count = {"load": 0, "compare_exchange": 2}.get(instruction.detail.operation, 1)
-        return types[1:] == [types[-1] if instruction.type is VOID else instruction.type] * count
-    if op is Op.IMAGE_WRITE:
-        texel = vector(F32 if instruction.detail == "float" else I32, 4)
-        return types[1] is texel and {*types[2:]} == {I32}
-    return op is not Op.IMAGE_READ or {*types[2:]} in ({I32}, {F32})
+    match op:
+        case _ if op in _INTEGER_OPS.values():
+            return result.is_int and types == [result, result]
+        case Op.TRUNC | Op.ZEXT | Op.SEXT:
+            return result.is_int and types[0].is_int
+        case Op.ICMP | Op.FCMP:
+            return types[0] is types[1] and types[0].is_float == (op is Op.FCMP)
+        case Op.FCONVERT | Op.FTOS | Op.FTOU | Op.STOF | Op.UTOF:
+            source = types[0].is_int if op in (Op.STOF, Op.UTOF) else types[0].is_float
+            return source and (result.is_int if op in (Op.FTOS, Op.FTOU) else result.is_float)
+        case Op.BITCAST:
+            return POINTER not in (result, *types) and types[0].bits == result.bits
+        case Op.SELECT:
+            return types == [BOOL, result, result]
+        case Op.LOAD | Op.STORE | Op.GLSL:
+            return not {BOOL, POINTER} & {result, *types[1:]}
+        case Op.SUBGROUP:
+            return POINTER not in types and all(type.is_int for type in types[1:])
+        case Op.POINTER_ADD | Op.POINTS_INTO:
+            return types[0] is POINTER
+        case Op.ATOMIC:
+            count = {"load": 0, "compare_exchange": 2}.get(instruction.detail.operation, 1)
+            return types[1:] == [types[-1] if result is VOID else result] * count
+        case Op.IMAGE_WRITE:
+            texel = vector(F32 if instruction.detail == "float" else I32, 4)
+            return types[1] is texel and {*types[2:]} == {I32}
+        case Op.IMAGE_READ:
+            return {*types[2:]} in ({I32}, {F32})
+    return True
 
 
 _HANDLERS: dict[str, Callable[..., list[Value] | None]] = {

@@ -56,7 +56,8 @@ class LlvmType:
         if self.kind in ("scalar", "vector"):
             yield self, start
             return
-        for index in range(len(self.members) * self.count):
+        # Asking for the scalars refuses a huge value before it is walked.
+        for index in range(len(self.members) * self.count if self.scalars else 0):
             member, offset = self.member(index)
             yield from member.parts(start + offset)
 

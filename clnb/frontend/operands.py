@@ -135,7 +135,9 @@ class Globals:
                 type.innermost_element.scalar,
             )
         elif is_local:
-            return
+            # Older compilers write zeroinitializer for a local variable that has no initializer.
+            if tokens.peek() not in ("undef", "poison", "zeroinitializer", ",", ""):
+                raise compile_error(f"'{name}' is in local memory, so it cannot be initialized")
         elif "extern" in kind[1] or tokens.peek() in (",", ""):
             raise compile_error(f"'{name}' is declared but never defined")
         elif kind[2] == "global" and "addrspace(2)" not in kind[1]:

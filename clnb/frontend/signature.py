@@ -18,7 +18,7 @@ from clnb.interface.data_types import (
     vector_type,
 )
 from clnb.interface.images import IMAGE_SHAPES, classify_image
-from clnb.interface.layout import Signature
+from clnb.interface.layout import MAX_BY_VALUE_BYTES, Signature
 from clnb.interface.records import ArgInfo, Size3
 from clnb.ir.types import POINTER
 
@@ -38,11 +38,15 @@ def find_kernels(module: ModuleText, metadata: Metadata) -> dict[str, dict[str, 
     for node in metadata.items("!opencl.kernels"):
         function, *nodes = metadata.items(node) or [""]
         listed[function[1:]] = {each[0]: each[1:] for each in map(metadata.items, nodes) if each}
-    return {
+    kernels = {
         symbol: listed.get(symbol, {})
         for symbol, function in module.functions.items()
         if symbol in listed or " spir_kernel " in function.header.partition("@")[0]
     }
+    if symbol := next(filter(str.isdigit, kernels), ""):
+        location = metadata.declared_at(module.functions[symbol].attachment("dbg"))
+        raise compile_error(f"the kernel @{symbol} needs a name", location)
+    return kernels
 
 
 def read_signature(
@@ -123,8 +127,8 @@ def _describe(
         access = hint.access
     qualifier = told.get("type_qual", "")
 
-    def refuse(cause: str) -> Exception:
-        return compile_error(f"parameter '{name}': {cause}", location)
+    def refuse(cause: str, advice: str = "") -> Exception:
+        return compile_error(f"parameter '{name}': {cause}", location, advice)
 
     if "pipe" in qualifier or "Pipe" in type.handle or base == "pipe":
         raise refuse("pipes are not supported")
@@ -153,6 +157,11 @@ def _describe(
         base = base or "void*"
     else:
         space, kind, type = "private", "pod", parameter.by_value or type
+        if type.size > MAX_BY_VALUE_BYTES:
+            cause = f"it takes {type.size:,} bytes, over the limit of {MAX_BY_VALUE_BYTES:,}"
+            raise refuse(cause, "pass it through a pointer to constant or global memory")
+        if not type.size:
+            raise refuse("an empty struct cannot be passed")
         data_type = metadata.data_type(debug_type) if debug_type else built_in_type(base)
         if data_type is None or data_type.size != type.size:
             data_type = _plain_type(type)
@@ -161,8 +170,6 @@ def _describe(
         data_type = replace(data_type, align=parameter.align or type.align)
         base = base if "base_type" in told else data_type.name
     if data_type and not data_type.size:
-        if kind == "pod":
-            raise refuse("an empty struct cannot be passed")
         data_type = None
     return ArgInfo(
         name,

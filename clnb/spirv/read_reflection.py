@@ -133,10 +133,11 @@ def _incomplete(what: str) -> CompileError:
 class _Reader:
     def __init__(self, module: ModuleFacts) -> None:
         self.module = module
-        self.records = {record.id: record for record in _read_records(module)}
+        self.records = list(_read_records(module))
+        self.by_id = {record.id: record.operands for record in self.records}
 
     def _all(self, names: Container[str]) -> list[_Record]:
-        return [record for record in self.records.values() if record.name in names]
+        return [record for record in self.records if record.name in names]
 
     def _of_kernel(self, kernel: _Record, names: Container[str]) -> list[_Record]:
         """Such records name their kernel first. They come back without it."""
@@ -270,7 +271,7 @@ class _Reader:
         kind, (ordinal, *rest) = _KINDS[record.name], _numbers(record.operands)
         fields = _PLACES.get(kind, _RESOURCE_PLACE)
         place: dict[str, Any] = dict(zip(fields, rest[: len(fields)], strict=True))
-        info = self.records[rest[-1]].operands if len(rest) > len(fields) else []
+        info = self.by_id[rest[-1]] if len(rest) > len(fields) else []
         arg = replace(_described(kind, ordinal, info), **place)
         if kind == "local":
             return _local_pointer(arg)
