@@ -8,9 +8,10 @@ import zipfile
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from clnb.errors import ClnbError, compile_error
+from clnb.errors import ClnbError, CompileError, compile_error
 from clnb.interface.compiled import Compiled
 from clnb.interface.options import Options, parse_options
 from clnb.interface.records import KernelInterface, ProgramInterface
@@ -43,19 +44,20 @@ class _Build:
 
 def to_archive(program: Compiled) -> bytes:
     options = program.options
-    build = _Build(
-        program.source, options.words, options.include_directories, program.target, program.log
-    )
-    contents: tuple[str | bytes, ...] = (
-        json.dumps(to_plain(program.interface), indent=1),
-        json.dumps(to_plain(build), indent=1),
+    source = replace(program.source, directory=".", is_frozen=True)
+    build = _Build(source, options.words, options.include_directories, program.target, program.log)
+    contents = (
+        json.dumps(to_plain(program.interface), indent=1).encode(),
+        json.dumps(to_plain(build), indent=1).encode(),
         program.spirv,
-        program.llvm_ir,
+        program.llvm_ir.encode(),
     )
+    members = dict(zip(_MEMBERS, contents, strict=True))
+    digests = {name: sha256(data).hexdigest() for name, data in members.items()}
+    header = json.dumps({"format": "clnb", "version": FORMAT_VERSION, "sha256": digests}, indent=1)
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
-        version = json.dumps({"format": "clnb", "version": FORMAT_VERSION})
-        for name, data in (("format.json", version), *zip(_MEMBERS, contents, strict=True)):
+        for name, data in {"format.json": header.encode(), **members}.items():
             # With no time stamp, so that the same program gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return file.getvalue()
@@ -65,11 +67,17 @@ def _unpack(data: bytes) -> list[bytes]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise compile_error(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
-        version = json.loads(archive.read("format.json"))["version"]
-        if version > FORMAT_VERSION:
+        header = json.loads(archive.read("format.json"))
+        if (version := header["version"]) > FORMAT_VERSION:
             message = f"its format is version {version}, and this clnb reads up to {FORMAT_VERSION}"
             raise compile_error(message, hint="upgrade clnb")
-        return [archive.read(name) for name in _MEMBERS]
+        contents = [archive.read(name) for name in _MEMBERS]
+    # The module goes to the driver unchecked, and a driver crashes if its interface differs.
+    for name, member in zip(_MEMBERS, contents, strict=True):
+        if sha256(member).hexdigest() != header["sha256"][name]:
+            message = f"its {name} has changed since it was saved"
+            raise compile_error(message, hint="compile the source and save it again")
+    return contents
 
 
 class SavedProgram:
@@ -106,9 +114,9 @@ class SavedProgram:
             from clnb.compiler import compile_source
 
             rebuilt = compile_source(self.source, self.options, self.target)
-        except ImportError as error:
+        except (ImportError, CompileError) as error:
             raise compile_error(
-                f"this launch needs a variant of the kernel, and so the compiler: {error}"
+                f"this launch needs a variant, and the stored source cannot be compiled:\n{error}"
             ) from None
         if _placement(rebuilt.interface) != _placement(self.interface):
             raise ClnbError(
