@@ -193,7 +193,12 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
     needless = re.compile(rf"OpenCL extension '({offered})'.* - ignoring")
     lines = [line for line in messages.splitlines() if not needless.search(line)]
     diagnostics = [source.quote(each) for each in _diagnostics(lines, source.name)]
-    if ir is not None:
+    if "-Werror" in options.clang_flags:  # the -Wno-error flags outrank it
+        diagnostics = [
+            replace(each, severity=each.severity.replace("warning", "error"))
+            for each in diagnostics
+        ]
+    if ir is not None and all(each.severity != "error" for each in diagnostics):
         return ir, source, "\n".join(map(str, diagnostics))
     # Errors first: a warning above them would read as the cause.
     while diagnostics and diagnostics[0].severity != "error":

@@ -96,6 +96,21 @@ def test_a_program_may_bring_its_own_atomic():
     assert results(source, 2, "-Werror") == [4, 3]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "#pragma OPENCL EXTENSION made_up : enable",
+        "one() { return 1; }",
+        "int none() {}",
+        "kernel void k(global int *p) { global float *q = p; }",
+    ],
+)
+def test_what_is_tolerated_still_fails_with_werror(source):
+    assert "warning" in clnb.compile(source).log
+    with pytest.raises(clnb.CompileError, match="<source>:1:"):
+        clnb.compile(source, "-Werror")
+
+
 def test_an_error_beside_a_hidden_built_in_is_the_only_one():
     with pytest.raises(clnb.CompileError) as raised:
         clnb.compile("int min(int a, int b) { return a; }\nkernel void k() { min(1, nope); }")
