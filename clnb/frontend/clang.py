@@ -235,11 +235,10 @@ def _lenient_flags(target: Target, standard: str) -> list[list[str]]:
 def _run(flags: list[str], source: Source) -> tuple[str | None, str, Source]:
     """Like run_clang, and also gives the source with the files that it included."""
     run = _run_on_stored_files if source.is_frozen else _run_in_place
-    ir, messages = run(flags, source)
-    if not source.is_frozen:
-        paths = dict.fromkeys(_INCLUDED.findall(messages))
-        included = [(path, _read(Path(source.directory, path))) for path in paths]
-        source = replace(source, included=tuple(included))
+    if source.is_frozen or "#" not in source.text:
+        ir, messages = run(flags, source)
+    else:
+        ir, messages, source = _run_noting_includes(flags, source)
 
     # A function named like a built-in hides all of its overloads, where other compilers keep
     # them. So declare them again, but for those that clash with the program's own.
@@ -299,13 +298,46 @@ def _run_in_place(flags: list[str], source: Source) -> tuple[str | None, str]:
     return run_clang(flags, source.text, source.directory)
 
 
+def _run_noting_includes(flags: list[str], source: Source) -> tuple[str | None, str, Source]:
+    """-H spells a file as the messages do, but only in one way. A rebuild needs every spelling."""
+    with tempfile.TemporaryDirectory() as folder:
+        rule = Path(folder, "rule")
+        ir, messages = _run_in_place([*flags, "-dependency-file", str(rule), "-MT", "x"], source)
+        words = re.findall(r"(?:\\ |\S)+", _read(rule)) if rule.exists() else []
+    paths = dict.fromkeys(_INCLUDED.findall(messages))
+    files = {Path(source.directory, path).resolve() for path in paths}
+    for word in words:
+        path = re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)
+        if f"./{path}" not in paths and Path(source.directory, path).resolve() in files:
+            paths[path] = None
+    included = tuple((path, _read(Path(source.directory, path))) for path in paths)
+    return ir, messages, replace(source, included=included)
+
+
 def _run_on_stored_files(flags: list[str], source: Source) -> tuple[str | None, str]:
     with tempfile.TemporaryDirectory() as folder:
-        for index, (path, text) in enumerate(source.included):
-            stand_in = Path(folder, f"stored-{index}")
+        folder = os.path.realpath(folder)  # as clang will see it
+        # One file for each text, so that #pragma once holds between the spellings of a header.
+        texts = dict.fromkeys(text for _, text in source.included)
+        stand_ins = {text: Path(folder, f"stored-{index}") for index, text in enumerate(texts)}
+        for text, stand_in in stand_ins.items():
             stand_in.write_text(text, encoding="utf-8")
-            flags = [*flags, "-remap-file", f"{path};{stand_in}"]
-        return run_clang(flags, source.text, folder)
+        roots = [
+            {
+                "type": "file",
+                "name": os.path.abspath(Path(folder, path)),
+                "external-contents": str(stand_ins[text]),
+            }
+            for path, text in source.included
+        ]
+        overlay = Path(folder, "overlay.json")
+        overlay.write_text(
+            json.dumps(
+                {"version": 0, "use-external-names": False, "roots": roots}, ensure_ascii=False
+            ),
+            encoding="utf-8",
+        )
+        return run_clang([*flags, "-ivfsoverlay", str(overlay)], source.text, folder)
 
 
 def _read(path: Path) -> str:

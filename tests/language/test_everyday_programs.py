@@ -1,5 +1,7 @@
 """What books and applications write compiles unchanged; what cannot work is named."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -165,3 +167,19 @@ def test_what_is_not_supported_is_named(standard, source, words):
 def test_what_needs_a_change_gets_a_hint(statement, words):
     with pytest.raises(clnb.CompileError, match=words):
         clnb.compile(f"kernel void k(global int *p) {{ {statement} }}")
+
+
+def test_a_saved_program_keeps_a_header_that_is_spelt_in_two_ways(tmp_path):
+    inner = tmp_path / "mes noyaux é" / "inner"
+    inner.mkdir(parents=True)
+    (inner / "../up.h").write_text('#pragma once\n#include "inner/n.h"\nint f() { return N; }')
+    (inner / "n.h").write_text("#define N 4")
+    includes = "".join(f'#include "{each}"\n' for each in ("../up.h", "n.h", "../inner/../up.h"))
+    (inner / "k.cl").write_text(
+        includes + "kernel void k(global int *o, global int *n) { *o = f() + !n; }"
+    )
+    clnb.compile(inner / "k.cl").save(tmp_path / "k.clnb")
+    shutil.rmtree(inner.parent)
+    out = np.zeros(1, np.int32)
+    clnb.load(tmp_path / "k.clnb").k(out, None, global_size=1)  # the null asks for a rebuild
+    assert out[0] == 5
