@@ -91,7 +91,8 @@ class Trace:
         site -= 1
 
         def of_site(name: str, dtype: type = np.int64) -> NDArray[Any]:
-            return np.array([getattr(each, name) for each in sites], dtype)[site]
+            values: NDArray[Any] = np.array([getattr(each, name) for each in sites], dtype)[site]
+            return values
 
         offset = position * of_site("unit")
         columns = {
@@ -144,9 +145,15 @@ class Trace:
     def lines(self) -> Lines:
         """A row for each line, variable and action, with any uncoalesced access or conflict."""
         requests, rows = self._requests, []
-        weights = np.bincount(requests.of_access), requests.cost > 0, *requests[-2:]
+        weights = (
+            np.bincount(requests.of_access),
+            requests.cost > 0,
+            requests.cost,
+            requests.least_cost,
+        )
         sums = [np.bincount(requests.line_row, each).astype(int).tolist() for each in weights]
-        for key, accesses, judged, cost, least in zip(self._line_keys, *sums, strict=True):
+        for number, key in enumerate(self._line_keys):
+            accesses, judged, cost, least = (each[number] for each in sums)
             problem = _PROBLEMS[key[3]] if cost > least else ""
             rows.append(LineRow(*key, accesses, judged, cost, least, problem))
         return Lines(rows)

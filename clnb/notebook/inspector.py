@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import anywidget
 import traitlets
@@ -16,11 +16,13 @@ from clnb.notebook.assets import bundle
 from clnb.notebook.blocks import sections_html, sections_text
 from clnb.notebook.cells import cells
 from clnb.notebook.report import TABLE_VIEWS, TITLES, Page, Report
+from clnb.notebook.trace_viewer import TraceViewer
 from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
 from clnb.notebook.views.what_if import CHOICES, Switches, switches_of
 from clnb.program import Kernel, Program
 from clnb.runtime.arguments import signature_text
 from clnb.runtime.devices import Device, find_device
+from clnb.tracing import Trace
 
 TABLES: dict[type, str] = {
     Remap: "arguments",
@@ -32,13 +34,25 @@ _NAMED_KERNELS = 8
 _open_inspectors: weakref.WeakSet[Inspector] = weakref.WeakSet()
 
 
-def inspect(subject: Program | Kernel | RowTable[Any], view: str | None = None) -> Inspector:
+@overload
+def inspect(subject: Trace) -> TraceViewer: ...
+@overload
+def inspect(subject: Program | Kernel | RowTable[Any], view: str | None = None) -> Inspector: ...
+def inspect(
+    subject: Program | Kernel | RowTable[Any] | Trace, view: str | None = None
+) -> Inspector | TraceViewer:
     """A widget that shows what became of a program's or a kernel's arguments and code.
 
     Given `kernel.remap`, `program.descriptor_map` or `program.storage_classes`, it has that view
     alone. Otherwise `view` opens one of "arguments", "descriptors", "storage", "code" and
     "what_if". Its traits `selection`, `kernel`, `view` and `what_if` can be read, set and observed.
+
+    Given a trace, it shows the accesses, and its traits are `group`, `phase` and `warp`.
     """
+    if isinstance(subject, Trace):
+        if view is not None:
+            raise ArgumentError(f"A trace has no views to choose from; it got {view!r}.", "view")
+        return TraceViewer(subject)
     views = list(TITLES)
     owner = subject
     if isinstance(subject, RowTable) and type(subject) in TABLES:
@@ -46,7 +60,7 @@ def inspect(subject: Program | Kernel | RowTable[Any], view: str | None = None) 
         view = view or views[0]
     if not isinstance(owner, Program | Kernel):
         raise ArgumentError(
-            "inspect takes a Program, a Kernel, or one of their tables; "
+            "inspect takes a Program, a Kernel, one of their tables, or a trace; "
             f"it got a {type(subject).__name__} that is none of these.",
             "subject",
         )

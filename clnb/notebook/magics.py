@@ -17,10 +17,12 @@ from clnb.notebook.cells import cells
 from clnb.notebook.inspector import TABLES, inspect, table_bundle
 from clnb.notebook.magic_line import MagicLine, read_magic_line
 from clnb.notebook.results import launch_html
+from clnb.notebook.trace_viewer import trace_bundle
 from clnb.program import Program, build_program
 from clnb.runtime.devices import open_device
 from clnb.runtime.launcher import Launch
 from clnb.target import Target
+from clnb.tracing import Trace
 
 
 def load(shell: Any) -> None:
@@ -29,6 +31,7 @@ def load(shell: Any) -> None:
         if callback not in shell.events.callbacks[event]:
             shell.events.register(event, callback)
     shell.display_formatter.formatters["text/html"].for_type(Launch, launch_html)
+    shell.display_formatter.mimebundle_formatter.for_type(Trace, trace_bundle)
     for table in TABLES:
         shell.display_formatter.mimebundle_formatter.for_type(table, table_bundle)
 

@@ -72,3 +72,13 @@ kernel void blend(uchar mode, global float4* out, colour tint, read_only image2d
     out[y * width + x] = (float4)(tint * row[0], 1);
 }
 """
+
+TRANSPOSE = """kernel void transpose(global float* out, global const float* in, int n) {
+    local float tile[16][16];
+    int x = get_local_id(0), y = get_local_id(1);
+    int left = get_group_id(0) * 16, top = get_group_id(1) * 16;
+    tile[y][x] = in[(top + y) * n + left + x];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[(left + y) * n + top + x] = tile[x][y];
+}
+"""

@@ -1,8 +1,8 @@
-"""The inspector in real JupyterLab, and its standalone page, driven in Chromium."""
+"""The widgets in real JupyterLab, and the standalone page, driven in Chromium."""
 
 import pytest
 from lab import Notebook, chromium, lab_server, watched_page
-from notebook_tools import BLEND, MANDELBROT, SAXPY
+from notebook_tools import BLEND, MANDELBROT, SAXPY, TRANSPOSE
 from playwright.sync_api import expect
 
 import clnb
@@ -174,6 +174,38 @@ def test_a_slider_redraws_the_picture(notebook):
     before = picture.get_attribute("src")
     output.locator(".noUi-handle").first.drag_to(output.locator(".widget-readout").first)
     expect(picture).not_to_have_attribute("src", before)
+
+
+def test_a_trace_steps_through_phases_and_links_to_its_source(notebook):
+    notebook.run("probe", f"%%clkernel -q\n{TRANSPOSE}// {MARKUP}")
+    cell = """matrix = np.zeros((32, 32), 'f4')
+transpose.trace(matrix.copy(), matrix, 32, global_size=(32, 32), local_size=(16, 16))"""
+    output = notebook.run("python", cell)
+    trace = output.locator(".clnb-trace")
+    variables, lit = trace.locator(".clnb-variable"), trace.locator(".lit")
+    tile = trace.get_by_role("group", name="tile", exact=True)
+    expect(trace).to_contain_text("local 1,024 reads, 1,024 writes")
+    expect(trace).to_contain_text(MARKUP)
+    expect(output.locator(".clnb-static")).to_be_hidden()
+    expect(tile).to_contain_text("Line 8, warp 0: 32 reads in 8 turns; 1 would do")
+
+    button(trace, "Previous phase").click()
+    expect(variables).to_have_text(["in", "tile"])
+    trace.get_by_label("group", exact=True).fill("3")
+    notebook.page.keyboard.press("Enter")
+    source = trace.get_by_role("group", name="in", exact=True)
+    expect(source.locator(".clnb-reading")).to_have_text("work-item (16, 16) read in[528]")
+    source.get_by_role("application").press("ArrowDown")
+    expect(source.get_by_role("status")).to_have_text("work-item (17, 16) read in[529]")
+    expect(lit).to_contain_text("tile[y][x] = in[")
+
+    trace.get_by_role("button", name="bank conflict").press("Enter")
+    expect(variables).to_have_text(["tile", "out"])
+    expect(trace.locator(".clnb-mark.dim")).to_have_class("clnb-mark write dim")
+    button(trace, "Previous warp").click()
+    expect(tile.locator(".clnb-scatter text", has_text="224")).to_have_count(2)  # on both axes
+    notebook.page.keyboard.press("Escape")
+    expect(lit).to_have_count(0)
 
 
 def test_the_inspector_follows_the_theme(notebook, inspector):

@@ -1,4 +1,4 @@
-const SVG_TAGS = new Set(["svg", "path", "circle"]);
+const SVG_TAGS = new Set(["svg", "path", "circle", "text"]);
 
 /**
  * Make an element from "tag.class.class", its attributes and its children.

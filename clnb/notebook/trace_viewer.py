@@ -1,0 +1,88 @@
+"""A trace as a widget."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import anywidget
+import traitlets
+
+from clnb.notebook.assets import bundle
+from clnb.notebook.blocks import sections_html
+from clnb.notebook.cells import cells
+from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
+from clnb.notebook.views.trace import describe_phase, describe_trace, trace_blocks
+from clnb.tracing import Trace, heading
+
+
+class TraceViewer(anywidget.AnyWidget):
+    """Made by `clnb.inspect(trace)`. The browser gets one phase of one group at a time."""
+
+    group = traitlets.Int(help="The work-group that is shown").tag(sync=True)
+    phase = traitlets.Int(help="How many barriers it has passed").tag(sync=True)
+    warp: Any = traitlets.Int(None, allow_none=True, help="None shows them all").tag(sync=True)
+
+    _esm = traitlets.Unicode(bundle("trace.js")).tag(sync=True)
+    _css = traitlets.Unicode(bundle("trace.css")).tag(sync=True)
+    _outline: Any = traitlets.Dict().tag(sync=True)
+    _page: Any = traitlets.Dict().tag(sync=True)
+    _hiding_style = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace, self._twin = trace, Twin()
+        outline = describe_trace(trace)
+        self._extents = outline["extents"]
+        # It opens on the first problem, or else on the first access.
+        rows = sorted(outline["rows"], key=lambda row: not row["problem"])
+        place = rows[0]["worst"] if rows else {"group": 0, "phase": 0, "warp": 0}
+        super().__init__(
+            **place,
+            _outline=outline,
+            _page=describe_phase(trace, **place),
+            _hiding_style=self._twin.hiding_style,
+        )
+        self.observe(self._send_page, list(place))
+        cells.close_on_rerun(self)
+
+    def close(self) -> None:
+        if self.comm:
+            self.layout.close()
+        super().close()
+
+    @traitlets.validate("group", "phase", "warp")
+    def _check_place(self, proposal: Any) -> Any:
+        name, value = proposal.trait.name, proposal.value
+        if value is not None and value not in range(self._extents[name]):
+            raise traitlets.TraitError(f"{name} takes 0 to {self._extents[name] - 1}, not {value}.")
+        return value
+
+    def _send_page(self, change: Any) -> None:
+        if self._page[change.name] != change.new:  # one message may change all three
+            self._page = describe_phase(self._trace, self.group, self.phase, self.warp)
+
+    def _static(self) -> tuple[str, str]:
+        title = heading(self._trace)
+        return sections_html([(title, trace_blocks(self._trace))], title), repr(self)
+
+    def _display_metadata(self) -> Any:
+        """Colab learns from this how to load the widget."""
+        return (super()._repr_mimebundle_() or ({}, {}))[1]
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[Bundle, Bundle]:
+        return widget_bundle(self, *self._static()), self._display_metadata()
+
+    def _ipython_display_(self) -> None:
+        show_widget(self, heading(self._trace), self._display_metadata())
+        self._twin.show(*self._static())
+
+    def __repr__(self) -> str:
+        return repr(self._trace)
+
+
+def trace_bundle(trace: Trace) -> Bundle | None:
+    """IPython's formatter for a trace: it shows the widget, and gives the twin."""
+    if not shows_widgets():
+        return None
+    viewer = TraceViewer(trace)
+    show_widget(viewer, heading(trace), viewer._display_metadata())
+    return viewer._twin.bundle(*viewer._static())
