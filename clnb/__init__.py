@@ -32,6 +32,7 @@ __all__ = [
     "Program",
     "Raw",
     "Sampler",
+    "Trace",
     "__version__",
     "compile",
     "devices",
@@ -41,12 +42,18 @@ __all__ = [
     "interact",
     "load",
     "to_device",
+    "tune",
     "use",
     "zeros",
 ]
 
-# These need ipywidgets, which is slow to import.
-_ON_DEMAND = {"inspect": "clnb.notebook.inspector", "interact": "clnb.notebook.interact"}
+# These are slow to import.
+_ON_DEMAND = {
+    "inspect": "clnb.notebook.inspector",
+    "interact": "clnb.notebook.interact",
+    "Trace": "clnb.tracing",
+    "tune": "clnb.tuning",
+}
 
 
 def __getattr__(name: str) -> Any:

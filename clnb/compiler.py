@@ -81,7 +81,11 @@ class Compilation:
         self.target = target
         # The module for any host must not lean on what one device was found to do.
         self._portable_target = replace(
-            target, fused_fma=False, rounds_to_even=(), preserves_denormals=()
+            target,
+            fused_fma=False,
+            miscompiles_byte_swaps=True,
+            rounds_to_even=(),
+            preserves_denormals=(),
         )
         self._executables: dict[tuple[str, Variant], Executable] = {}
         with self._working():
@@ -125,14 +129,21 @@ class Compilation:
         signatures = []
         variables: list[tuple[str | None, str, str]] = []
         tables: dict[Root, None] = {}
+        samplers: dict[int, None] = {}
         for kernel in imported.kernels:
             simplify(kernel.function)
             signatures.append(find_usage(kernel.function, kernel.signature))
             name, roots = kernel.signature.name, _all_roots(kernel.function)
             tables |= {root: None for root in roots if root.kind is RootKind.TABLE}
             variables += [(name, each, "private") for each in kernel.private_variables]
+            samplers |= {
+                r.sampler_mask: None
+                for r in roots
+                if r.kind is RootKind.SAMPLER and r.ordinal is None
+            }
             variables += [(name, r.name, "local") for r in roots if r.kind is RootKind.LOCAL]
         variables += [(None, table.name, "constant") for table in tables]
+        variables += [(None, f"literal sampler {mask}", "sampler") for mask in samplers]
 
         # A table of pointers depends on each kernel's addresses, so it cannot be shared.
         shared = [Table(t.symbol, t.data, t.align) for t in tables if not t.relocations]

@@ -89,7 +89,7 @@ class Kernel(_Inspectable):
         if self._out_of_date:
             raise ClnbError(self._out_of_date)
         if level not in self._launchers:
-            compiled = _for_checks(self._compilation) if level else self._compilation
+            compiled = self._compilation.for_checks if level else self._compilation
             self._launchers[level] = Launcher(compiled, self.name, self._device, level)
         return self._launchers[level]
 
@@ -233,16 +233,6 @@ class Program(_Inspectable):
 
     def __repr__(self) -> str:
         return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
-
-
-def _for_checks(compiled: Compiled) -> Compiled:
-    from clnb.compiler import Compilation, compile_source
-
-    if not compiled.source.text:
-        raise ArgumentError("A .spv module has no source to add checks to.", "check")
-    if not isinstance(compiled, Compilation):
-        compiled = compile_source(compiled.source, compiled.options, compiled.target)
-    return compiled.for_checks
 
 
 def _read_file(path: Path) -> bytes:

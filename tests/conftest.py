@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -97,6 +98,13 @@ def layers_are_loaded():
     del os.environ["VK_INSTANCE_LAYERS"]  # a child process would overwrite the log
 
 
+# Where a kernel only asks for the size of a buffer or an image, the layers know of no access,
+# and report that as a layout transition. A dispatch makes none.
+UNTOUCHED_DESCRIPTOR = re.compile(
+    r"(?s)vkCmdDispatch\(\): WRITE_AFTER_.*but layout transition does"
+)
+
+
 class ValidationLog:
     read_bytes = 0
 
@@ -104,7 +112,8 @@ class ValidationLog:
     def new_messages(cls):
         data = VALIDATION_LOG.read_bytes() if VALIDATION_LOG.exists() else b""
         new, cls.read_bytes = data[cls.read_bytes :], len(data)
-        return new.decode(errors="replace")
+        reports = re.split(r"(?=Validation Error:)", new.decode(errors="replace"))
+        return "".join(each for each in reports if not UNTOUCHED_DESCRIPTOR.search(each))
 
 
 @pytest.fixture(autouse=True)

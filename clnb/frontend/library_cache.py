@@ -13,7 +13,7 @@ from pathlib import Path
 
 from clnb.cache_folder import cache_folder
 from clnb.errors import InternalError
-from clnb.frontend import clang, llvm
+from clnb.frontend import clang, clang_flags, llvm
 from clnb.frontend.llvm_text import ModuleText
 from clnb.frontend.mangling import MangledType, demangle
 from clnb.frontend.module import LIBRARY_PREFIX, ModuleReader
@@ -46,7 +46,7 @@ def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
     """The file and symbol of each overload, and each file's LLVM IR."""
     digest = hashlib.sha256()
     # The two modules hold the flags and the passes that shape the result.
-    recipe = [clang.PRELUDE, Path(clang.__file__), Path(llvm.__file__)]
+    recipe = [clang_flags.PRELUDE, Path(clang_flags.__file__), Path(llvm.__file__)]
     for path in [*sorted(_FOLDER.glob("*.[ch]*")), *recipe]:
         digest.update(path.read_bytes())
     stored = cache_folder() / f"library-{digest.hexdigest()[:16]}.json"
@@ -71,7 +71,11 @@ def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
 
 
 def _compile(file: Path) -> str:
-    flags = [*clang.language_flags(Target(), "CL1.2"), "-ffp-contract=off", "-discard-value-names"]
+    flags = [
+        *clang_flags.language_flags(Target(), "CL1.2"),
+        "-ffp-contract=off",
+        "-discard-value-names",
+    ]
     text, messages = clang.run_clang(flags, file.read_text(encoding="utf-8"), str(_FOLDER))
     if text is None:
         raise InternalError(f"the library file {file.name} does not compile:\n{messages}")

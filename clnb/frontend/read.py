@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from clnb.frontend import llvm, type_hints, user_ir
 from clnb.frontend.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
-from clnb.frontend.clang import compile_opencl
 from clnb.frontend.keep_accesses import keep_accesses
 from clnb.frontend.library_cache import find_in_library
 from clnb.frontend.llvm_text import ModuleText
 from clnb.frontend.metadata import Metadata
 from clnb.frontend.module import ModuleReader
+from clnb.frontend.opencl import compile_opencl
 from clnb.frontend.signature import find_kernels, read_signature
 from clnb.interface.layout import Signature
 from clnb.interface.options import Options

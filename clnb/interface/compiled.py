@@ -25,6 +25,10 @@ class Compiled(Protocol):
     @property
     def spirv(self) -> bytes: ...
 
+    @property
+    def for_checks(self) -> Compiled:
+        """The program that checked variants are built from."""
+
     def executable(self, name: str, variant: Variant) -> Executable: ...
 
     def stages(self, name: str) -> list[tuple[str, str]]: ...

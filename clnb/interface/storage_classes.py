@@ -33,6 +33,8 @@ BUILT_IN_VARIABLES = {
     "global_size": "NumWorkgroups",
     "local_size": "WorkgroupSize",
     "enqueued_local_size": "WorkgroupSize",
+    "local_linear_id": "LocalInvocationId",
+    "local_linear_size": "WorkgroupSize",
     "sub_group_id": "SubgroupId",
     "sub_group_local_id": "SubgroupLocalInvocationId",
     "max_sub_group_size": "SubgroupSize",

@@ -2,8 +2,20 @@
 
 from __future__ import annotations
 
+from clnb.ir.ops import Access, Atomic, Fence
 from clnb.ir.types import POINTER, VOID
 from clnb.ir.values import Constant, Function, Instruction, Root, Value, Variable, float_value
+
+
+def _describe(detail: object) -> str:
+    if isinstance(detail, Function):
+        return detail.name
+    if isinstance(detail, Access | Atomic | Fence):
+        fields = (
+            (name.removeprefix("is_"), value) for name, value in detail._asdict().items() if value
+        )
+        return ", ".join(name if value is True else f"{name} {value}" for name, value in fields)
+    return ", ".join(map(str, detail)) if isinstance(detail, tuple | list) else str(detail)
 
 
 def format_function(function: Function) -> str:
@@ -28,7 +40,7 @@ def format_function(function: Function) -> str:
             words = [names[instruction], "=", *words, str(instruction.type)]
         detail = instruction.detail
         if detail is not None and detail is not False:
-            words.append(f"[{detail.name if isinstance(detail, Function) else detail}]")
+            words.append(f"[{_describe(detail)}]")
         targets = (labels.get(block, "b?") for block in instruction.blocks)
         words.append(", ".join([*map(name, instruction.operands), *targets]))
         return "  " + " ".join(words).rstrip()

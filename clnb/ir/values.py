@@ -88,6 +88,7 @@ class Root(Value):
     sampler_mask: int = 0  # of a literal sampler
     element_size: int = 1  # of the array that the source declares
     location: Location | None = None
+    is_internal: bool = False  # made by the compiler, so of no concern to checks and traces
 
     def __post_init__(self) -> None:
         self.type = POINTER

@@ -75,6 +75,8 @@ class Checks:
                 self.state.number(replace(site, kind="misaligned"))
 
         for root in self._pointers.roots(access.operands[0]):
+            if root.is_internal:
+                continue
             self._uses[root].append(use)
             aliases = (
                 each for each in as_written if (each.ordinal, root.ordinal) in variant.aliases
@@ -145,6 +147,8 @@ class Checks:
 
     def watch(self, build: Builder, access: Instruction, root: Root | None, offset: Offset) -> None:
         """Check one access, now that it is known to be to this root, or through null."""
+        if root and root.is_internal:
+            return
         state, site = self.state, self._sites[access, root or NULL]
         number, position = state.number(site), offset.in_units(build, site.unit)
         if root is None:

@@ -12,7 +12,7 @@ from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable, i32
 from clnb.passes.check_state import CheckState
 
-# The host's flag is across the bus, so it is read seldom. Whoever sees it passes it on in the
+# The host's flag may be across the bus, so it is read seldom. Whoever sees it passes it on in the
 # report, which is in the device's own memory.
 _TURNS_BETWEEN_LOOKS = 256
 _TURNS_BETWEEN_HOST_LOOKS = 8192

@@ -12,6 +12,7 @@ from clnb.target import Target
 
 _VULKAN_1_1, _VULKAN_1_3 = 1 << 22 | 1 << 12, 1 << 22 | 3 << 12
 _KINDS = ("other", "integrated GPU", "discrete GPU", "virtual GPU", "software")
+_NVIDIA = 0x10DE
 _PORTABILITY = "VK_KHR_portability_enumeration"
 _CORE_FEATURES = (
     *("robustBufferAccess", "shaderInt16", "shaderInt64", "shaderFloat64"),
@@ -183,7 +184,9 @@ class Adapter:
             int64_atomics=self.has(
                 "shaderInt64", "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"
             ),
-            subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS,
+            subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS
+            and self.has("shaderSubgroupExtendedTypes"),
+            miscompiles_byte_swaps=self.properties.vendorID == _NVIDIA,
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),
             preserves_denormals=self._widths(

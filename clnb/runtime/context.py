@@ -46,7 +46,9 @@ class DeviceContext:
         self.buffers = BufferPool(adapter, self.queue, choices, min(_KEPT_BYTES, largest_heap // 8))
         self.host_buffers = BufferPool(adapter, self.queue, (CACHED, MAPPABLE), STAGING_BYTES)
         self.transfers = Transfers(self.queue, None if is_mapped else self.host_buffers)
-        self.watch = Watch(self.queue, self.host_buffers.take(4), self.name)
+        # A running kernel sees the host's writes to device memory; host memory it may cache.
+        flags = BufferPool(adapter, self.queue, (DEVICE_LOCAL | MAPPABLE, MAPPABLE), 0)
+        self.watch = Watch(self.queue, flags.take(4), self.name)
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
         self.released: deque[Callable[[], None]] = deque()

@@ -136,6 +136,8 @@ class FaultReader:
                 length if 0 <= index < length else index
             )  # a wide access runs off the end
             text = f"{verb} {name}[{index}], but {name} has {length} element{'s' * (length != 1)}"
+            if size % site.element_bytes:
+                text += f" ({size} bytes, and one takes {site.element_bytes})"
             hint = self._bounds_hint(site, index, length, who)
         text += f"; {others} more did the same" * (others > 0)
         return self._fault(kind, site.location, who, text, hint, variable=name or None, index=where)

@@ -26,6 +26,7 @@ from clnb.runtime.pipelines import Pipeline, Resource, Slot, buffer_resource
 from clnb.runtime.ranges import Range, plan_range
 from clnb.runtime.vk import Handle
 
+_SAFE_PRIVATE_BYTES = 4 << 10  # Vulkan states no limit; NVIDIA's driver refuses 16 KiB
 _CACHED_PLANS = 256
 _CACHED_PIPELINES = 32
 
@@ -265,14 +266,25 @@ class DeviceKernel:
     def _pipeline(self, variant: Variant) -> tuple[Pipeline, Executable]:
         if variant not in self._pipelines:
             executable = self._compiled.executable(self.kernel.name, variant)
-            pipeline = Pipeline(
-                self.context.api,
-                executable.spirv,
-                self.kernel.name,
-                self.slots,
-                executable.push_constant_bytes,
-                dict(executable.spec_constants),
-            )
+            try:
+                pipeline = Pipeline(
+                    self.context.api,
+                    executable.spirv,
+                    self.kernel.name,
+                    self.slots,
+                    executable.push_constant_bytes,
+                    dict(executable.spec_constants),
+                )
+            except DeviceError as error:
+                private_bytes = self.kernel.usage.private_bytes
+                if private_bytes <= _SAFE_PRIVATE_BYTES:
+                    raise
+                raise DeviceError(
+                    f"{error} Each work-item needs {private_bytes:,} bytes of private memory, "
+                    "which may be "
+                    f"more than {self.context.name} allows. Give it a slice of a global buffer "
+                    "instead."
+                ) from None
             self._pipelines[variant] = pipeline, executable
         return self._pipelines[variant]
 

@@ -133,6 +133,10 @@ class SavedProgram:
             return plain_executable(self.interface, kernel, variant, self._runnable)
         return self._rebuilt.executable(name, variant)
 
+    @property
+    def for_checks(self) -> Compilation:
+        return self._rebuilt.for_checks
+
     def stages(self, name: str) -> list[tuple[str, str]]:
         return self._rebuilt.stages(name)
 

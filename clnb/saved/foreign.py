@@ -70,5 +70,9 @@ class ForeignModule:
             )
         return plain_executable(self.interface, kernel, variant, self._runnable)
 
+    @property
+    def for_checks(self) -> ForeignModule:
+        raise ArgumentError("A .spv module has no source to add checks to.", "check")
+
     def stages(self, name: str) -> list[tuple[str, str]]:
         raise ClnbError("A .spv module has no source, so there are no passes to show.")

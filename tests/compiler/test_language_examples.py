@@ -144,7 +144,7 @@ def test_atomics(scalar, space):
 
 def test_the_longest_private_array_lasts_across_a_barrier():
     # A GPU's driver has a lower limit of its own.
-    length = MAX_PRIVATE_BYTES if clnb.devices()[0].kind == "software" else 16 << 10
+    length = MAX_PRIVATE_BYTES if clnb.devices()[0].kind == "software" else 4 << 10
     kernel = clnb.compile(f"""
         kernel void fill(global int *data, int length) {{
             char own[{length}];

@@ -56,7 +56,7 @@ def test_downloads_can_be_forbidden(tmp_path):
 
 
 def test_a_forked_child_gets_an_error():
-    fork = "import os\nif os.fork() == 0:\n    clnb.zeros(1)\nos.wait()\n"
+    fork = "import multiprocessing\nmultiprocessing.get_context('fork').Process(target=clnb.zeros, args=[1]).start()"
     assert "get_context('spawn')" in python(LAUNCH + fork).stderr
 
 

@@ -147,6 +147,7 @@ class _Scratch:
         self.build, self.type = call.build, type
         size = type.size
         root = Root(RootKind.LOCAL, "collective", "local", size * MAX_GROUP_SIZE, size)
+        root.is_internal = True
         self.root = call.reader.globals.roots.setdefault(f"collective {size}", root)
 
     def barrier(self) -> None:

@@ -34,7 +34,8 @@ HELPER real power_for_integer(real x, int n, real2 y) {
 EXPORT real __clnb_pow(real x, real y) {
   real base = fabs(x);
   real power = ordinary_power(base, y);
-  if (is_positive_finite(x) & is_finite(y)) return power;
+  // Both, since fabs may flush a denormal that the test of x sees.
+  if (is_positive_finite(x) & is_positive_finite(base) & is_finite(y)) return power;
 
   if ((y == 0) | (x == 1) | ((x == -1) & isinf(y))) return 1;
   if (isnan(x) | isnan(y)) return NAN;

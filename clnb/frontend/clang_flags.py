@@ -1,0 +1,102 @@
+"""Tell clang what OpenCL C is, and which of it a device has."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from clnb.target import Target
+
+PRELUDE = Path(__file__).with_name("prelude.h")
+
+_WITHOUT_DOUBLES = PRELUDE.with_name("without_doubles.h")
+_FIXED_FLAGS = (
+    *("-cc1", "-triple", "spir", "-x", "cl", "-fdeclare-opencl-builtins"),
+    *("-O2", "-disable-llvm-passes", "-emit-llvm", "-ferror-limit", "20"),
+    # Keep what the source says, even where C would let the optimiser assume otherwise.
+    *("-relaxed-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks"),
+    *("-no-enable-noundef-analysis", "-disable-lifetime-markers"),
+    # A plain `inline` function must have a body to inline, as with other OpenCL compilers.
+    "-fgnu89-inline",
+    *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-Wno-unknown-warning-option"),
+    # Newer clangs refuse these, but kernels in use were written for compilers that only warn.
+    *("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"),
+    *("-Wno-error=implicit-int", "-Wno-error=ignored-pragmas"),
+)
+_REFUSED_TYPES = {
+    f"image2d{array}{kind}_t": f"{name} images are not supported"
+    for array in ("", "_array")
+    for kind, name in (
+        ("_depth", "depth"),
+        ("_msaa", "multisample"),
+        ("_msaa_depth", "multisample"),
+    )
+}
+
+
+def extensions(target: Target) -> list[str]:
+    offered = {
+        "cl_khr_byte_addressable_store": True,
+        "cl_khr_3d_image_writes __opencl_c_3d_image_writes": True,
+        "cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics": True,
+        "cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics": True,
+        "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics": target.int64_atomics,
+        "cl_khr_fp16": target.float16,
+        "cl_khr_fp64 __opencl_c_fp64": target.float64,
+        "cl_khr_subgroups __opencl_c_subgroups": target.subgroups,
+        "cl_clang_storage_class_specifiers": True,
+        "__opencl_c_images __opencl_c_read_write_images __opencl_c_generic_address_space": True,
+        "__opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst": True,
+    }
+    return [name for names, has in offered.items() if has for name in names.split()]
+
+
+def feature_macros(target: Target, standard: str) -> list[str]:
+    """Those that clang does not define for an extension that it is told of."""
+    names = []
+    if target.subgroups:
+        kinds = ("shuffle", "shuffle_relative", "extended_types", "non_uniform_vote", "ballot")
+        names += [f"cl_khr_subgroup_{kind}" for kind in kinds]
+        names += ["cl_khr_subgroups"] * (standard < "CL2.0")
+    if standard >= "CL2.0":
+        names += ["cl_ext_float_atomics", "__opencl_c_work_group_collective_functions"]
+        names += [
+            f"__opencl_c_ext_fp{bits}_{space}_atomic_{operation}"
+            for bits in ((32, 64) if target.float64 and target.int64_atomics else (32,))
+            for space in ("global", "local")
+            for operation in ("add", "min_max")
+        ]
+    if standard >= "CL3.0":
+        names += ["__opencl_c_atomic_scope_device"]
+    return names
+
+
+def language_flags(target: Target, standard: str) -> list[str]:
+    macros = [f"__OPENCL_VERSION__={max(int(standard[2] + standard[4]) * 10, 120)}", "VULKAN=100"]
+    macros += feature_macros(target, standard)
+    macros += [
+        f'{name}=_Pragma("GCC error \\"{text}\\"") image2d_t'
+        for name, text in _REFUSED_TYPES.items()
+    ]
+    return [
+        *_FIXED_FLAGS,
+        f"-cl-std={standard}",
+        "-cl-ext=-all," + ",".join(f"+{name}" for name in extensions(target)),
+        *(f"-D{macro}" for macro in macros),
+        *["-U__opencl_c_int64"] * (not target.int64),
+        *("-include", str(PRELUDE)),
+    ]
+
+
+def lenient_flags(target: Target, standard: str) -> list[list[str]]:
+    """Let what a device lacks exist, so that only the kernels that use it are refused, at launch.
+
+    The first try keeps the macros for doubles undefined, for programs that choose by them. But
+    clang goes by them too, when it declares built-ins. In both, 0.5 is still a float.
+    """
+    if extensions(target) == extensions(Target()):
+        return []
+    flags = language_flags(Target(), standard)
+    if target.float64:
+        return [flags]
+    flags.append("-cl-single-precision-constant")
+    return [[*flags, "-include", str(_WITHOUT_DOUBLES)], flags]
