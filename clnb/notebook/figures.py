@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import html
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Array = NDArray[Any]
 _PLOT_WIDTH, _PLOT_HEIGHT, _PLOT_LEFT = 420, 140, 74
 _MAX_POINTS = 2 * _PLOT_WIDTH
 _MAX_DOTS = 48
+_BAR_WIDTH = 260
 # Each line has its own dashes as well as its own colour.
 _LINES = (("#2f81f7", "none"), ("#e8710a", "7 3"), ("#1a9e5c", "2 3"), ("#b561e8", "8 3 2 3"))
 _MAX_SIDE, _MIN_SHOWN_SIDE, _THINNEST = 640, 256, 24
@@ -108,6 +110,25 @@ def _path(xs: Array, ys: Array) -> str:
             steps.append(f"{command}{x:.1f} {y:.1f}")
         command = "L" if y == y else "M"
     return "".join(steps)
+
+
+def bar_plot(bars: Sequence[tuple[str, float, str]], marked: int) -> str:
+    """Each bar has a label, a length, and that length in words. One is marked out."""
+    longest = max(length for _, length, _ in bars) or 1.0
+    cells = []
+    for index, (label, length, words) in enumerate(bars):
+        look = "" if index == marked else "opacity:.45;"
+        cells.append(
+            f'<div style="text-align:right">{html.escape(label)}</div><div style="white-space:'
+            f'nowrap"><span style="display:inline-block;height:.8em;background:{_LINES[0][0]};'
+            f'{look}width:{max(1, _BAR_WIDTH * length / longest):.0f}px"></span> '
+            f"{html.escape(words)}</div>"
+        )
+    return (
+        '<div role="figure" aria-label="Bar plot" style="display:grid;grid-template-columns:auto '
+        'auto;justify-content:start;gap:2px 8px;margin:6px 0;font-size:.9em">'
+        f"{''.join(cells)}</div>"
+    )
 
 
 def heat_map(values: Array) -> str:

@@ -1,4 +1,4 @@
-"""`%%clkernel`, and the displays that `%load_ext clnb` switches on."""
+"""`%%clkernel`, `%cltime`, and the displays that `%load_ext clnb` switches on."""
 
 from __future__ import annotations
 
@@ -8,7 +8,14 @@ import sys
 from types import CodeType
 from typing import Any
 
-from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
+from IPython.core.magic import (
+    Magics,
+    cell_magic,
+    line_magic,
+    magics_class,
+    needs_local_scope,
+    no_var_expand,
+)
 from IPython.display import display
 
 from clnb.errors import ArgumentError, DeviceError, compile_error
@@ -17,10 +24,13 @@ from clnb.notebook.cells import cells
 from clnb.notebook.inspector import TABLES, inspect, table_bundle
 from clnb.notebook.magic_line import MagicLine, read_magic_line
 from clnb.notebook.results import launch_html
+from clnb.notebook.timed_call import time_call
+from clnb.notebook.timings import benchmark_html
 from clnb.notebook.trace_viewer import trace_bundle
 from clnb.program import Program, build_program
 from clnb.runtime.devices import open_device
 from clnb.runtime.launcher import Launch
+from clnb.runtime.timing import Benchmark
 from clnb.target import Target
 from clnb.tracing import Trace
 
@@ -31,6 +41,7 @@ def load(shell: Any) -> None:
         if callback not in shell.events.callbacks[event]:
             shell.events.register(event, callback)
     shell.display_formatter.formatters["text/html"].for_type(Launch, launch_html)
+    shell.display_formatter.formatters["text/html"].for_type(Benchmark, benchmark_html)
     shell.display_formatter.mimebundle_formatter.for_type(Trace, trace_bundle)
     for table in TABLES:
         shell.display_formatter.mimebundle_formatter.for_type(table, table_bundle)
@@ -95,6 +106,23 @@ class KernelMagics(Magics):
                 raise ArgumentError(f"--run: {error}.", "--run") from None
             if result is not None:
                 display(result)  # type: ignore[no-untyped-call]
+
+    @no_var_expand
+    @needs_local_scope
+    @line_magic
+    def cltime(self, line: str, local_ns: dict[str, Any] | None = None) -> Benchmark:
+        """Time a launch with the device's clock, and show its copies apart from its compute.
+
+        Usage::
+
+            %cltime saxpy(y, x, 2.0)
+            timing = %cltime saxpy(y, x, 2.0, local_size=64)
+
+        The kernel runs several times, without checks, and the arguments keep their contents.
+        The result has .seconds, .samples, .upload_seconds and .download_seconds.
+        """
+        __tracebackhide__ = True
+        return time_call(line, {**self.shell.user_global_ns, **(local_ns or {})})
 
 
 def _read_expression(text: str) -> CodeType:

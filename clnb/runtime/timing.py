@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from clnb.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -21,17 +23,41 @@ class Benchmark:
     """`seconds` is the median of `samples`, the kernel's own times. Copies are not in it."""
 
     samples: tuple[float, ...]
-    upload_seconds: float = 0.0  # of the numpy arguments, once
+    # Of the numpy arguments, once, by the host's clock, since the host does part of the copying.
+    upload_seconds: float = 0.0
+    download_seconds: float = 0.0
 
     @property
     def seconds(self) -> float:
         return statistics.median(self.samples)
 
     def __repr__(self) -> str:
-        low, middle, high = (
-            f"{1e3 * t:.4g}" for t in (min(self.samples), self.seconds, max(self.samples))
-        )
-        return f"<Benchmark: {middle} ms, the median of {len(self.samples)} runs, {low} to {high}>"
+        low, middle, high = map(duration_text, (min(self.samples), self.seconds, max(self.samples)))
+        text = f"{middle}, the median of {len(self.samples)} runs, {low} to {high}"
+        if self.upload_seconds or self.download_seconds:
+            text += f"; upload {duration_text(self.upload_seconds)}"
+            text += f", download {duration_text(self.download_seconds)}"
+        return f"<Benchmark: {text}>"
+
+
+def duration_text(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
+    return f"{seconds * scale:.4g} {unit}"
+
+
+def _has_host_arrays(execution: Execution) -> bool:
+    return any(isinstance(group[0][1], np.ndarray) for group in execution._groups.values())
+
+
+def _time_download(execution: Execution) -> float:
+    """Fetch the written numpy arrays as a launch would, but into spare memory."""
+    # Filled, so that the first touch of each page is not in the time.
+    spare = [(buffer, np.ones(array.nbytes, np.uint8)) for buffer, array in execution._results]
+    if not spare:
+        return 0.0
+    started = time.perf_counter()
+    execution.context.transfers.download(spare)
+    return time.perf_counter() - started
 
 
 def time_execution(execution: Execution) -> Benchmark:
@@ -47,7 +73,7 @@ def time_execution(execution: Execution) -> Benchmark:
     started = time.perf_counter()
     written = execution.load(scratch=True)
     queue.wait()
-    upload_seconds = time.perf_counter() - started
+    upload_seconds = time.perf_counter() - started if _has_host_arrays(execution) else 0.0
     restore = execution.snapshot(written)
     sets = execution.descriptor_sets()
     pool = api.create("QueryPool", queryType=c.VK_QUERY_TYPE_TIMESTAMP, queryCount=2)
@@ -74,4 +100,5 @@ def time_execution(execution: Execution) -> Benchmark:
             samples.append(elapsed * adapter.properties.limits.timestampPeriod * 1e-9)
     finally:
         queue.when_done(lambda: api.destroy("QueryPool", pool))
-    return Benchmark(tuple(samples[1:]), upload_seconds)  # the first run warms up
+    warmed_up = tuple(samples[1:])
+    return Benchmark(warmed_up, upload_seconds, _time_download(execution))

@@ -46,6 +46,8 @@ kernel void reduce(global const int* values, global int* total, local int* part)
     "mandelbrot": f"%%clkernel -q\n{MANDELBROT}",
     "draw": "mandelbrot(np.zeros((60, 90, 4), np.float32), 2.0, 40, global_size=(90, 60))",
     "saxpy": f"%%clkernel -q\n{SAXPY}",
+    "time": "%cltime saxpy(2.0, c, a)",
+    "tune": f"""clnb.tune({SAXPY!r}, "saxpy", [2.0, c, a], {{"local_size": [8, 16, 7]}})""",
     "typo": f"%%clkernel\n{SAXPY.replace('a * x', 'b * x')}",
     "stale": "saxpy(1.0, a, a)",
     "remap": "matmul.remap",
@@ -86,6 +88,18 @@ def test_tiled_matmul_is_right_and_shows_a_heat_map(outputs):
 def test_run_shows_the_sum_of_a_reduction(outputs):
     (output,) = outputs["reduce"]
     assert f"[0] {sum(range(1024))}" in Page(output.data["text/html"]).text
+
+
+def test_cltime_plots_copies_apart_from_compute(outputs):
+    text = Page(html_of(outputs["time"])).text
+    assert re.search(r"upload [\d.]+ .?s compute [\d.]+ .?s download [\d.]+ .?s", text)
+
+
+def test_tune_erases_its_progress_bar_and_shows_a_plot(outputs):
+    bar, result = outputs["tune"]
+    assert (bar.output_type, bar.data["text/html"]) == ("display_data", "")
+    assert "Bar plot" in result.data["text/html"]
+    assert "2 timed, 1 left out" in Page(result.data["text/html"]).text
 
 
 def test_mandelbrot_is_a_picture(outputs):

@@ -233,3 +233,35 @@ def test_neither_clnb_nor_its_page_imports_ipython():
         "import clnb.notebook.page; print({'IPython', 'ipywidgets'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_cltime_gives_a_benchmark_and_changes_nothing(shell):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}").raise_error()
+    shell.run_cell("y = ones * 3\nt = %cltime saxpy(2, y, x=ones, check=True)").raise_error()
+    timing = shell.user_ns["t"]
+    assert min(timing.seconds, timing.upload_seconds, timing.download_seconds) > 0
+    assert "upload" in repr(timing)
+    assert shell.user_ns["y"].tolist() == [3] * 4
+
+
+def test_cltime_sees_local_names_and_copies_no_device_array(shell):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}").raise_error()
+    shell.run_cell("def time(y):\n    t = %cltime saxpy(2, y, y)\n    return t").raise_error()
+    timing = shell.user_ns["time"](clnb.zeros(4))
+    assert (timing.upload_seconds, timing.download_seconds) == (0, 0)
+    assert "upload" not in repr(timing)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("", "takes a launch"),
+        ("ones", "is not a call"),
+        ("len(ones", "is not one"),
+        ("len(ones)", "not a kernel"),
+        ("missing(ones)", "'missing' is not defined"),
+    ],
+)
+def test_cltime_refuses_what_is_not_a_launch(shell, line, words):
+    with pytest.raises(clnb.ArgumentError, match=words):
+        shell.run_line_magic("cltime", line)
