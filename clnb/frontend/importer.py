@@ -26,6 +26,7 @@ from clnb.ir.values import Block, Constant, Function, Instruction, Root, RootKin
 if TYPE_CHECKING:
     from clnb.frontend.module import ModuleReader
 
+_DECLARED = re.compile(rf"#dbg_declare\(ptr (%{NAME}), (!\d+)")
 _LABEL = re.compile(rf"({NAME}):")
 _TARGET = re.compile(rf"label (%{NAME})")
 _ATTACHMENT = re.compile(rf", !({NAME}) (!\d+)")
@@ -48,6 +49,7 @@ class FunctionImporter:
         self.text = text
         self.build = Builder(function)
         self.read = Operands(reader.globals, self.build)
+        self._declared: dict[str, str] = dict(_DECLARED.findall(text.body))
         self._blocks: dict[str, Block] = {}
         self._last_part: dict[str, Block] = {}
         self._open_phis: list[tuple[list[Instruction], LlvmType, Tokens]] = []
@@ -228,7 +230,9 @@ class FunctionImporter:
             if not isinstance(value, Constant):
                 raise compile_error("an array's size must be known at compile time")
             count = value.bits
-        name = unquote(self._result[1:]).partition(".")[0]
+        # LLVM renames variables as it inlines and splits them; debug information does not.
+        name = self.reader.metadata.name(self._declared.get(self._result))
+        name = name or unquote(self._result[1:]).partition(".")[0]
         size, align = max(type.size * count, 1), tokens.alignment(type.align)
         element_size = max(type.innermost_element.size, 1)
         return [Root(RootKind.PRIVATE, name, "private", size, align, element_size=element_size)]

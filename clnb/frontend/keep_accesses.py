@@ -10,7 +10,7 @@ from clnb.ir.ops import Op
 from clnb.ir.types import I32, POINTER, VOID
 from clnb.ir.values import Variable
 
-_ALLOCA = re.compile(rf"^  (%{NAME}) = alloca (\[|%{NAME}).*", re.MULTILINE)
+_ALLOCA = re.compile(rf"^  (%{NAME}) = alloca (\[|%{NAME}|i\d+|half|float|double).*", re.MULTILINE)
 _LOAD = re.compile(
     rf"^  (%{NAME}) = load (i8|i16|i32|i64|half|float|double), ptr addrspace\([1-4]\).*",
     re.MULTILINE,
@@ -19,6 +19,9 @@ _TABLE = re.compile(
     rf"^(@(?!\.str|__const){NAME} = )(?:private |internal |dso_local )*"
     r"((?:\w+ )?addrspace\(2\) constant \[)",
     re.MULTILINE,
+)
+_ADDRESS_TAKEN = re.compile(
+    rf"^  (?:store|.*call .*?[(,]|.*getelementptr .*?,) ?ptr (%{NAME})", re.MULTILINE
 )
 _KEEP = "\n  call void (...) @clnb.keep"
 
@@ -32,7 +35,14 @@ def keep_accesses(module: ModuleText) -> str:
         body = module.definitions.get(type, type)
         return "[" in body or (body != type and any(map(holds_array, re.findall(f"%{NAME}", body))))
 
-    text = _ALLOCA.sub(lambda m: m[0] + f"{_KEEP}(ptr {m[1]})" * holds_array(m[2]), module.text)
+    pointed_to = set(_ADDRESS_TAKEN.findall(module.text))
+
+    def keep_variable(alloca: re.Match[str]) -> str:
+        name, type = alloca.groups()
+        is_kept = holds_array(type) if type[0] in "[%" else name in pointed_to
+        return alloca[0] + f"{_KEEP}(ptr {name})" * is_kept
+
+    text = _ALLOCA.sub(keep_variable, module.text)
     text = _LOAD.sub(lambda match: f"{match[0]}{_KEEP}({match[2]} {match[1]})", text)
     return _TABLE.sub(r"\1weak \2", text) + "\ndeclare void @clnb.keep(...)\n"
 

@@ -115,7 +115,7 @@ def split_options(text: str) -> list[str]:
 
 
 def parse_options(options: str | Sequence[str]) -> Options:
-    words = split_options(options) if isinstance(options, str) else list(map(str, options))
+    words = split_options(options) if isinstance(options, str) else list(map(str, options or ()))
     values: dict[str, Any] = {}
     flags: list[str] = []
     directories: list[str] = []

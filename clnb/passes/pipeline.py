@@ -17,6 +17,7 @@ from clnb.passes.check_loops import make_loops_stoppable
 from clnb.passes.context import Context
 from clnb.passes.demote import demote_phis, demote_undominated
 from clnb.passes.hide_byte_swaps import hide_byte_swaps
+from clnb.passes.hoist_loads import hoist_loads
 from clnb.passes.legalize_integers import legalize_integers
 from clnb.passes.lower_arguments import lower_arguments
 from clnb.passes.lower_clamps import lower_clamps
@@ -60,6 +61,7 @@ def _common_passes(
         partial(legalize_integers, target=target),  # picking cells apart makes narrow integers
         partial(simplify),
         *([partial(hide_byte_swaps)] if target.miscompiles_byte_swaps else []),
+        partial(hoist_loads),
         partial(demote_phis),
         partial(_restructure),
     ]

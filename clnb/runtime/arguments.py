@@ -185,6 +185,13 @@ def _check_elements(arg: ArgInfo, array: Array) -> None:
     element = type.dtype.base
     if same_layout(array.dtype, type.dtype) or (type.name == "char" and array.dtype.kind == "S"):
         return
+    if (
+        array.dtype.kind == "c"
+        and type.count == 2
+        and array.dtype.char.lower() == element.char
+        and array.dtype.isnative
+    ):
+        return  # complex numbers for float2 or double2
     if element.names and not same_layout(array.dtype, element):
         fix = f"Make the array with dtype=kernel.args[{arg.ordinal}].dtype, which has the padding."
         raise _refuse(arg, f"items of {element.itemsize} bytes laid out as {element}", array, fix)

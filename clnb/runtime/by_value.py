@@ -34,9 +34,11 @@ def packer(type: DataType, name: str) -> Callable[[Any], bytes]:
     """A function that packs values of the type, quickly where they are plain numbers."""
     if type.kind != "scalar":
         return lambda value: _pack(type, value, name, name)
-    quick = _PACKERS[type.name]
+    quick, exact = _PACKERS[type.name], type.dtype.type
 
     def pack(value: Any) -> bytes:
+        if value.__class__ is exact:
+            return bytes(value.data)
         if value.__class__ is int or value.__class__ is float:
             try:
                 return quick(value)

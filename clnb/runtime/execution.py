@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -48,13 +49,16 @@ class Execution:
         self.context = kernel.context
         self.plan = plan
         self.values = values
-        self._groups: dict[int, list[tuple[ArgInfo, Array]]] = {}
+        self.groups: dict[int, list[tuple[ArgInfo, Array]]] = {}
         for owner, entry in zip(owners, arrays, strict=True):
-            self._groups.setdefault(owner, []).append(entry)
+            self.groups.setdefault(owner, []).append(entry)
         self._resources: dict[int, Resource] = {}
-        self._results: list[tuple[Buffer, NDArray[Any]]] = []
+        self.results: list[tuple[Buffer, NDArray[Any]]] = []
         self._written_textures: list[tuple[Texture, Buffer]] = []
+        self._buffers: dict[int, Buffer] = {}
+        self._temporaries: list[Buffer] = []
         self._releases: list[Callable[[], None]] = []
+        self.uses_device_arrays = any(isinstance(array, DeviceArray) for _, array in arrays)
         self._check_sizes(arrays)
         self.checked: CheckedLaunch | None = None
 
@@ -92,8 +96,7 @@ class Execution:
         """
         context, written = self.context, []
         uploads: list[Transfer] = []
-        buffers = []
-        for group in self._groups.values():
+        for group in self.groups.values():
             first, array = group[0]
             is_written = any(arg.written for arg, _ in group)
             if isinstance(array, DeviceArray):
@@ -112,12 +115,12 @@ class Execution:
                 if is_written:  # the first of the views may be a read-only one
                     target = next(each for arg, each in group if arg.written)
                     assert isinstance(target, np.ndarray)
-                    self._results.append((buffer, target))
-            buffers.append(buffer)
+                    self.results.append((buffer, target))
+            self._buffers[first.ordinal] = buffer
             written += [(buffer, array.nbytes)] * is_written
         context.transfers.upload(uploads)
-        for group, buffer in zip(self._groups.values(), buffers, strict=True):
-            self._bind(group, buffer)
+        for group in self.groups.values():
+            self._bind(group, self._buffers[group[0][0].ordinal])
         return written
 
     def add_checks(self, source: Source) -> CheckedLaunch:
@@ -131,6 +134,17 @@ class Execution:
                 shapes[arg.ordinal] = (*extent[:dim], *[layers] * arrayed)
             elif arg.kind == "local" or (arg.kind in BUFFER_KINDS and value is not None):
                 sizes[arg.ordinal] = value if arg.kind == "local" else value.nbytes
+        # Where the pointee is unknown, faults count in the array's own items.
+        items = {
+            arg.ordinal: self.values[arg.ordinal].dtype.itemsize
+            for arg in interface.args
+            if arg.kind in BUFFER_KINDS and arg.ordinal in sizes and arg.data_type is None
+        }
+        sites = (
+            replace(each, element_bytes=items[each.ordinal]) if each.ordinal in items else each
+            for each in checks.sites
+        )
+        checks = replace(checks, sites=tuple(sites))
         reader = FaultReader(interface.name, source, checks, self.plan.range, sizes, shapes)
         self.checked = CheckedLaunch(self.context, reader, len(interface.args), self._temporary)
         self.checked.prepare()
@@ -152,9 +166,8 @@ class Execution:
         return restore
 
     def _temporary(self, size: int) -> Buffer:
-        buffer = self.context.buffers.take(size)
-        self._releases.append(partial(self.context.buffers.give_back, buffer))
-        return buffer
+        self._temporaries.append(self.context.buffers.take(size))
+        return self._temporaries[-1]
 
     def _is_overwritten(self, arg: ArgInfo, array: Array) -> bool:
         """Whether the kernel is sure to write all of the array, and to read none of it."""
@@ -247,15 +260,11 @@ class Execution:
     def is_repeatable(self) -> bool:
         """Whether recording it again is all that running it again takes."""
         has_images = any(arg.image for arg in self.kernel.kernel.args)
-        return not (has_images or self._releases or self.kernel.printf_buffer)
+        return not (has_images or self.checked or self.kernel.printf_buffer)
 
-    def collect(self) -> None:
-        """Fill the numpy arrays and print, which waits; or else just let the launch run."""
-        context = self.context
-        for texture, buffer in self._written_textures:
-            texture.copy_to(buffer)
-        if self.checked:
-            self.checked.submit_report()
+    @cached_property
+    def is_on_host(self) -> bool:
+        """Whether the launch waits for its results."""
         # Unused arguments count too. With no array at all, no later read would wait for it.
         given = (
             each.image._array if isinstance(each, BoundImage) else each for each in self.values
@@ -265,21 +274,37 @@ class Execution:
             for each in given
             if isinstance(each, np.ndarray | DeviceArray)
         ]
-        is_on_host = any(places) or not places
-        if not is_on_host and not self.kernel.printf_buffer:
+        return any(places) or not places
+
+    def hand_over_buffers(self) -> Iterator[tuple[ArgInfo, NDArray[Any], Buffer, bool]]:
+        """Give up each numpy array's buffer, and say whether the array had to be uploaded."""
+        for (arg, array), *_ in self.groups.values():
+            if isinstance(array, np.ndarray):
+                buffer = self._buffers[arg.ordinal]
+                self._temporaries.remove(buffer)
+                yield arg, array, buffer, not self._is_overwritten(arg, array)
+
+    def collect(self) -> None:
+        """Fill the numpy arrays and print, which waits; or else just let the launch run."""
+        context = self.context
+        for texture, buffer in self._written_textures:
+            texture.copy_to(buffer)
+        if self.checked:
+            self.checked.submit_report()
+        if not self.is_on_host and not self.kernel.printf_buffer:
             context.queue.submit_soon()
             return
         if self.kernel.printf_buffer:  # first, since what a kernel printed may explain its fault
             self._print(self.kernel.printf_buffer)
-        if is_on_host:
+        if self.is_on_host:
             context.watch.wait_if_checked()
         landings = [
             array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
-            for _, array in self._results
+            for _, array in self.results
         ]
-        buffers = (buffer for buffer, _ in self._results)
+        buffers = (buffer for buffer, _ in self.results)
         context.transfers.download(list(zip(buffers, map(as_bytes, landings), strict=True)))
-        for (_, array), landing in zip(self._results, landings, strict=True):
+        for (_, array), landing in zip(self.results, landings, strict=True):
             if landing is not array:
                 opaque = f"V{array.itemsize}"
                 np.asarray(array).view(opaque)[...] = landing.view(opaque)
@@ -298,3 +323,5 @@ class Execution:
     def release(self) -> None:
         while self._releases:
             self._releases.pop()()
+        while self._temporaries:
+            self.context.buffers.give_back(self._temporaries.pop())

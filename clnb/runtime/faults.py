@@ -136,7 +136,12 @@ class FaultReader:
                 length if 0 <= index < length else index
             )  # a wide access runs off the end
             text = f"{verb} {name}[{index}], but {name} has {length} element{'s' * (length != 1)}"
-            if size % site.element_bytes:
+            if site.ordinal is None and length == 1:  # a struct or a scalar, not an array
+                text = (
+                    f"{verb} byte {_signed(record.position) * site.unit} of {name}, which has "
+                    f"{size} bytes"
+                )
+            elif size % site.element_bytes:
                 text += f" ({size} bytes, and one takes {site.element_bytes})"
             hint = self._bounds_hint(site, index, length, who)
         text += f"; {others} more did the same" * (others > 0)
@@ -162,7 +167,7 @@ class FaultReader:
                 f"a work-group has {group} work-items; enlarge '{name}', or pass a smaller "
                 "local_size"
             )
-        if site.ordinal is not None and items > length and index >= who[0]:
+        if site.ordinal is not None and items > length > 0 and index >= who[0]:
             return f"the launch has {items} work-items; add a guard such as `if (i >= n) return;`"
         return f"the last element is {name}[{length - 1}]" * (index == length > 0)
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from clnb.runtime.arguments import Array, Checked, Raw, checker, find_owners, in
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
 from clnb.runtime.ranges import read_size
+from clnb.runtime.repeats import Repeat, repeat_key
 from clnb.runtime.timing import Benchmark, time_execution
 
 if TYPE_CHECKING:
@@ -32,13 +32,6 @@ if TYPE_CHECKING:
 Sizes = tuple[Any, Any, Any]  # global_size, local_size and global_offset, as given
 _REMEMBERED_LAUNCHES = 64
 _SIZE_NAMES = ("global_size", "local_size", "global_offset")
-
-
-class _Repeat(NamedTuple):
-    kernel: DeviceKernel
-    epoch: int
-    record: Callable[[Sequence[Checked]], object]
-    global_size: tuple[int, ...]
 
 
 class Launch:
@@ -117,16 +110,15 @@ class Launcher:
             for arg in kernel.args
             if arg.kind in POD_KINDS
         ]
-        self._repeats: dict[object, _Repeat] = {}
+        self._repeats: dict[object, Repeat] = {}
 
     def launch(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Launch:
         if named or len(args) != len(self._checkers):
             args = in_source_order(self._kernel, args, named)
-        key: object
-        try:  # only device arrays and Locals have keys
-            key = sizes, *[args[ordinal]._key for ordinal in self._resources]
-            repeat = self._repeats.get(key)
-        except (AttributeError, TypeError):
+        key = None if self._check else repeat_key([args[ordinal] for ordinal in self._resources])
+        try:
+            repeat = self._repeats.get((sizes, key))
+        except TypeError:  # a size is a list
             key = repeat = None
         if repeat and (launch := self._repeat(repeat, args)):
             return launch
@@ -139,26 +131,24 @@ class Launcher:
             sets = execution.descriptor_sets()
             execution.record(sets)
             execution.collect()
-            if key and self._memories and execution.is_repeatable:
+            if key is not None and execution.is_repeatable:
                 if len(self._repeats) >= _REMEMBERED_LAUNCHES:
                     self._repeats.clear()
-                kernel = execution.kernel
-                record = partial(kernel.record, execution.plan, sets)
-                self._repeats[key] = _Repeat(kernel, kernel.epoch, record, global_size)
+                self._repeats[sizes, key] = Repeat(execution, sets)
             return Launch(self._kernel, args, global_size, execution.context)
 
-    def _repeat(self, repeat: _Repeat, args: Sequence[Any]) -> Launch | None:
-        """The same device arrays and sizes as before: only the by-value arguments are new."""
-        values = list(args)
+    def _repeat(self, repeat: Repeat, args: Sequence[Any]) -> Launch | None:
+        context, values = repeat.context, list(args)
+        if repeat.follows_current_device and context is not open_device(self._device):
+            return None
         for ordinal, check in self._value_checkers:
             values[ordinal] = check(args[ordinal])
-        context = repeat.kernel.context
         with context:
-            if repeat.epoch != repeat.kernel.epoch:
-                return None
-            repeat.record(values)
-            context.queue.submit_soon()
-            return Launch(self._kernel, args, repeat.global_size, context)
+            return (
+                Launch(self._kernel, args, repeat.global_size, context)
+                if repeat.run(values)
+                else None
+            )
 
     def benchmark(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Benchmark:
         with self._execution(in_source_order(self._kernel, args, named), sizes) as (execution, _):

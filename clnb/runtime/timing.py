@@ -46,13 +46,13 @@ def duration_text(seconds: float) -> str:
 
 
 def _has_host_arrays(execution: Execution) -> bool:
-    return any(isinstance(group[0][1], np.ndarray) for group in execution._groups.values())
+    return any(isinstance(group[0][1], np.ndarray) for group in execution.groups.values())
 
 
 def _time_download(execution: Execution) -> float:
     """Fetch the written numpy arrays as a launch would, but into spare memory."""
     # Filled, so that the first touch of each page is not in the time.
-    spare = [(buffer, np.ones(array.nbytes, np.uint8)) for buffer, array in execution._results]
+    spare = [(buffer, np.ones(array.nbytes, np.uint8)) for buffer, array in execution.results]
     if not spare:
         return 0.0
     started = time.perf_counter()

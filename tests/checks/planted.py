@@ -101,6 +101,9 @@ BOUNDS = {
         0,
         "constant int table[3] = {1, 2, 3};",
     ),
+    "a scalar as an array": Mistake(
+        OOB, "int one = i, *p = &one;\np[2] = 1; // here\nout[i] = one;", "one", 2, 0
+    ),
     "None passed": Mistake("null", "out[i] = in[i]; // here", "in", 0, 0, has_input=False),
     "pointer left null": Mistake(
         "null", "global int* p = 0;\nif (i < 5) p = out + i;\n*p = 1; // here", None, None, 5

@@ -74,6 +74,21 @@ def test_launches_run_in_order(context):
     assert_array_equal(y, sum(range(500)) * ints(100) + 1)
 
 
+def test_a_repeated_launch_sees_new_arrays_and_checks_them(context):
+    add, on_device = clnb.compile(ADD).add, clnb.to_device(ints(12).reshape(3, 4))
+    for a in range(4):
+        for x in (ints(12).reshape(3, 4) * a, ints(12).reshape(4, 3).T, on_device):
+            y = np.full((3, 4), a, np.int32, order="CF"[a % 2])
+            add(y, x, a)
+            assert_array_equal(y, a + a * np.asarray(x))
+    add(y, y, 1)
+    assert_array_equal(y, 2 * (3 + 3 * ints(12).reshape(3, 4)))
+    both = ints(13)
+    for target, a in ((both[1:].reshape(3, 4), 1), (np.broadcast_to(y, (3, 4)), 1), (y, 2**31)):
+        with pytest.raises(clnb.ArgumentError):
+            add(target, both[:12].reshape(3, 4), a)
+
+
 def test_held_back_launches_are_submitted_without_a_wait(context):
     add, y = clnb.compile(ADD).add, clnb.zeros(10, np.int32)
     for _ in range(5):

@@ -117,6 +117,13 @@ def test_void_pointers_and_raw_take_any_dtype(program):
     assert_array_equal(out, [4, 3, 2, 1])
 
 
+def test_complex_numbers_are_pairs_of_floats():
+    conjugate = clnb.compile("kernel void k(global float2* z) { z[get_global_id(0)].y *= -1; }").k
+    assert_array_equal(conjugate(np.array([1 + 2j, 3j], np.complex64)).outputs["z"], [1 - 2j, -3j])
+    with pytest.raises(clnb.ArgumentError, match="complex128"):
+        conjugate(np.array([1 + 2j]))
+
+
 def read_only(array):
     array.flags.writeable = False
     return array

@@ -140,7 +140,11 @@ def _abs(call: Call) -> list[Value]:
 def _three_way(call: Call, sign: str) -> list[Value]:
     build, type = call.build, call.result.scalar
     return [
-        build.sub(*(build.resize(build.compare(sign + how, a, b), type) for how in ("gt", "lt")))
+        build.select(
+            build.compare(f"{sign}lt", a, b),
+            Constant(type, -1),
+            build.resize(build.compare("ne", a, b), type),
+        )
         for a, b in call.lanes()
     ]
 

@@ -43,8 +43,9 @@ HELPER real2 log_gamma_by_stirling(real x) {
 }
 
 EXPORT real __clnb_tgamma(real x) {
-  if (x == 0) return times_sign_of((real)INFINITY, x);
-  if (fabs(x) < 0x1p-60f) return 1 / x;  // first: floor may take a denormal for the pole at 0
+  // A device may flush a denormal float in some of the steps below and not in others.
+  bool is_zero = sizeof(real) == sizeof(float) ? fabs(x) < FLT_MIN : x == 0;
+  if (is_zero) return times_sign_of((real)INFINITY, x);
   if (is_pole(x) | isnan(x)) return NAN;
   if (x > 200) return INFINITY;
   if (fabs(x) < STIRLING_FROM) return gamma_by_recurrence(x);
