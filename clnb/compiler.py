@@ -83,7 +83,7 @@ class Compilation:
         self._portable_target = replace(
             target,
             fused_fma=False,
-            miscompiles_byte_swaps=True,
+            miscompiles_idioms=True,
             rounds_to_even=(),
             preserves_denormals=(),
         )

@@ -377,9 +377,9 @@ class FunctionImporter:
     def _loop_hint(self) -> str | None:
         metadata = self.reader.metadata
         names = [item for node in metadata.items(self._loop_node) for item in metadata.items(node)]
-        if "llvm.loop.unroll.disable" in names:
-            return "dont_unroll"
-        return "unroll" if {"llvm.loop.unroll.enable", "llvm.loop.unroll.full"} & {*names} else None
+        # A request to unroll is not passed on. Drivers unroll short loops anyway, and with the hint
+        # NVIDIA's takes minutes over nested ones, and lavapipe gets those with a `break` wrong.
+        return "dont_unroll" if "llvm.loop.unroll.disable" in names else None
 
     def _switch(self, opcode: str, tokens: Tokens) -> None:
         type, [selector] = self.read.typed(tokens)

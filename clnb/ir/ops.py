@@ -83,7 +83,7 @@ class Op(Enum):
     IMAGE_SIZE = auto()
 
     # Terminators. `blocks` has the targets.
-    JUMP = auto()  # detail of JUMP and BRANCH on a back edge: "unroll", "dont_unroll" or None
+    JUMP = auto()  # detail of JUMP and BRANCH on a back edge: "dont_unroll" or None
     BRANCH = auto()
     SWITCH = auto()  # the first target is the default; detail: the values of the others
     RETURN = auto()

@@ -51,9 +51,6 @@ def find_loops(dominators: Dominators) -> dict[Block, Loop]:
                 todo += sources[block]
         jumps = [each.terminator for each in back]
         hint = next((each.detail for each in jumps if each.op is not Op.SWITCH), None)
-        # Unrolling nests each turn inside the last one's `break`, and drivers limit nesting.
-        if hint == "unroll" and sum(not blocks.issuperset(b.successors) for b in blocks) > 1:
-            hint = None
         is_latch = len(back) == 1 and jumps[0].op is Op.JUMP and not is_convergent(back[0])
         loop = Loop(header, blocks, innermost.get(header), back[0] if is_latch else None, hint)
         _absorb_exits(loop, dominators, innermost, latches)

@@ -16,7 +16,7 @@ from clnb.passes.check_accesses import Checks
 from clnb.passes.check_loops import make_loops_stoppable
 from clnb.passes.context import Context
 from clnb.passes.demote import demote_phis, demote_undominated
-from clnb.passes.hide_byte_swaps import hide_byte_swaps
+from clnb.passes.hide_idioms import hide_idioms
 from clnb.passes.hoist_loads import hoist_loads
 from clnb.passes.legalize_integers import legalize_integers
 from clnb.passes.lower_arguments import lower_arguments
@@ -60,7 +60,7 @@ def _common_passes(
         partial(lower_clamps, local_size=context.local_size if context else None),
         partial(legalize_integers, target=target),  # picking cells apart makes narrow integers
         partial(simplify),
-        *([partial(hide_byte_swaps)] if target.miscompiles_byte_swaps else []),
+        *([partial(hide_idioms)] if target.miscompiles_idioms else []),
         partial(hoist_loads),
         partial(demote_phis),
         partial(_restructure),

@@ -186,7 +186,7 @@ class Adapter:
             ),
             subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS
             and self.has("shaderSubgroupExtendedTypes"),
-            miscompiles_byte_swaps=self.properties.vendorID == _NVIDIA,
+            miscompiles_idioms=self.properties.vendorID == _NVIDIA,
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),
             preserves_denormals=self._widths(

@@ -40,7 +40,7 @@ _SUBGROUP_CAPABILITIES = {
     **{"ShuffleUp": "ShuffleRelative", "ShuffleDown": "ShuffleRelative"},
 }
 _SCOPES = {"device": 1, "work_group": 2, "sub_group": 3}
-_LOOP_CONTROLS = {None: 0, "unroll": 1, "dont_unroll": 2}
+_LOOP_CONTROLS = {None: 0, "dont_unroll": 2}
 _ACQUIRE, _RELEASE, _ACQUIRE_RELEASE = 0x2, 0x4, 0x8
 _BUFFER_MEMORY, _WORKGROUP_MEMORY, _IMAGE_MEMORY = 0x40, 0x100, 0x800
 _VOLATILE, _LOD = 0x1, 0x2

@@ -112,9 +112,12 @@ def integer_cases(width):
     return cases
 
 
+# Apart, as NVIDIA's driver refuses a three-way comparison beside a 64-bit division.
+@pytest.mark.parametrize("three_way", [False, True])
 @pytest.mark.parametrize("width", [3, 8, 16, 24, 32, 48, 64, 65, 128])
-def test_integers(width):
-    cases, rng, top = integer_cases(width), random.Random(width), 2 ** (width - 1)
+def test_integers(width, three_way):
+    cases = {k: v for k, v in integer_cases(width).items() if ("cmp(" in k) == three_way}
+    rng, top = random.Random(width), 2 ** (width - 1)
     edges = [0, 1, top - 1, top, 2 * top - 1, *(rng.getrandbits(width) for _ in range(3))]
     rows = [(a, b, rng.getrandbits(width)) for a in edges for b in edges]
     data = b"".join(value.to_bytes(16, "little") for row in rows for value in row)

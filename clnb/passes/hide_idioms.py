@@ -1,7 +1,8 @@
-"""Keep NVIDIA's driver from recognising a swap of two bytes.
+"""Keep NVIDIA's driver from recognising two idioms that it then gets wrong.
 
-Driver 580 turns every spelling of `x << 8 | x >> 8` on 16 bits into one instruction, and gives
-garbage for it. It cannot once one half has passed through a zero that it does not know of.
+Driver 580 gives garbage for every spelling of `x << 8 | x >> 8` on 16 bits, and in some kernels
+for `a < b ? 0 : a - b` on 64. It recognises neither once a part has passed through a zero that it
+does not know of.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.rewriter import rewrite
-from clnb.ir.types import I16, I32, vector
+from clnb.ir.types import I16, I32, I64, vector
 from clnb.ir.values import Constant, Function, Instruction, Value, Variable, i32
 
 _JOINS = (Op.OR, Op.XOR, Op.ADD)
@@ -42,19 +43,32 @@ def _direction(value: Value) -> str | None:
     return direction if by_a_byte == 8 and I16 in (moved.type, source.type) else None
 
 
-def hide_byte_swaps(function: Function) -> None:
-    swaps = {
+def _is_byte_swap(join: Instruction) -> bool:
+    return join.op in _JOINS and set(map(_direction, join.operands)) == {"up", "down"}
+
+
+def _is_saturating_difference(select: Instruction) -> bool:
+    arms = select.operands[1:] if select.op is Op.SELECT and select.type is I64 else []
+    has_zero = any(isinstance(each, Constant) and not each.bits for each in arms)
+    return has_zero and any(isinstance(each, Instruction) and each.op is Op.SUB for each in arms)
+
+
+def hide_idioms(function: Function) -> None:
+    idioms = {
         each
         for each in function.instructions()
-        if each.op in _JOINS and set(map(_direction, each.operands)) == {"up", "down"}
+        if _is_byte_swap(each) or _is_saturating_difference(each)
     }
     groups = Variable("NumWorkgroups", "Input", vector(I32, 3), built_in="NumWorkgroups")
 
     def visit(instruction: Instruction, build: Builder) -> None:
-        if instruction in swaps:
+        if instruction in idioms:
             never = build.compare("eq", build.emit(Op.READ, I32, (groups, i32(0))), 0)
             zero = build.resize(never, instruction.type)
-            instruction.operands[0] = build.add(instruction.operands[0], zero)
+            at = max(
+                i for i, each in enumerate(instruction.operands) if not isinstance(each, Constant)
+            )
+            instruction.operands[at] = build.add(instruction.operands[at], zero)
 
-    if swaps:
+    if idioms:
         rewrite(function, visit)
