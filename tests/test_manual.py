@@ -13,5 +13,6 @@ def test_the_examples_of_the_python_interface_run():
 
 def test_every_link_leads_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+        for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -58,8 +58,9 @@ def _discover() -> list[Adapter]:
 
     watch_for_forks()
     found = sorted(find_adapters(), key=lambda each: _PREFERENCE.index(each.kind))
-    if found and (found[0].kind != "software" or not _open(found[0]).cuts_loops_short):
-        return found
+    for adapter in found:
+        if adapter.kind != "software" or not _open(adapter).cuts_loops_short:
+            return sorted(found, key=lambda each: each is not adapter)
     try:
         with only_software_driver():
             found = find_adapters() + found

@@ -13,8 +13,7 @@ FEATURES = {"half": "float16", "double": "float64", "long": "int64", "ulong": "i
 
 
 def require(feature):
-    if feature and not getattr(open_device().target, feature):
-        pytest.skip(f"the device lacks {feature}")
+    assert not feature or getattr(open_device().target, feature), f"the device lacks {feature}"
 
 
 @pytest.mark.parametrize(("scalar", "dtype"), [*SCALARS.items(), ("half", "f2")])

@@ -21,8 +21,9 @@ COUNT = 2000
 
 @pytest.fixture(params=FLOATING_TYPES)
 def dtype(request: pytest.FixtureRequest) -> Any:
-    if request.param == "double" and not HAS_EXTENDED_PRECISION:
-        pytest.skip("numpy's longdouble is no wider than double here")
+    assert request.param != "double" or HAS_EXTENDED_PRECISION, (
+        "the reference needs a wide longdouble"
+    )
     return FLOATING_TYPES[request.param]
 
 

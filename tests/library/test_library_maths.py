@@ -32,8 +32,7 @@ def results_for(dtype: Any) -> dict[str, tuple[Call, Array]]:
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.name)
 @pytest.mark.parametrize("type_name", FLOATING_TYPES)
 def test_function_is_within_its_bound(type_name: str, function: Function) -> None:
-    if type_name == "double" and not HAS_EXTENDED_PRECISION:
-        pytest.skip("numpy's longdouble is no wider than double here")
+    assert type_name != "double" or HAS_EXTENDED_PRECISION, "the reference needs a wide longdouble"
     dtype = FLOATING_TYPES[type_name]
     call, results = results_for(dtype)[function.name]
     errors = function.errors(call, results)
