@@ -1,7 +1,7 @@
 """Vulkan's C interface, through the `vulkan` package's cffi declarations.
 
 The package's Python wrappers are too slow for launches, so its functions are called directly.
-Import this only after `loader.load_loader`.
+Importing this may fetch a loader, so what only compiles must not import it.
 """
 
 from __future__ import annotations
@@ -9,10 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import vulkan as constants
-from vulkan._vulkan import ffi, lib
-
 from clnb.errors import DeviceError
+from clnb.runtime.loader import load_loader
+
+load_loader()  # `vulkan` opens the loader as it is imported
+
+import vulkan as constants  # noqa: E402
+from vulkan._vulkan import ffi, lib  # noqa: E402
 
 __all__ = ["NULL", "constants", "ffi"]
 
