@@ -6,14 +6,16 @@ import math
 import textwrap
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnb.interface.checks import Site
 from clnb.interface.tables import RowTable, text_table
-from clnb.runtime.checking import Recording
+
+if TYPE_CHECKING:
+    from clnb.runtime.checking import Recording
 
 __all__ = ["Counts", "LineRow", "Lines", "Trace"]
 

@@ -82,3 +82,12 @@ def test_the_validation_layers_watch_synchronization(validation_log):
             context.api.CmdFillBuffer(commands, array._buffer.handle, 0, 16, value)
     context.finish()
     assert "WRITE_AFTER_WRITE" in validation_log.new_messages().replace("-", "_")
+
+
+def test_loading_the_extension_needs_no_vulkan():
+    code = (
+        "import sys, IPython\n"
+        "IPython.InteractiveShell.instance().run_line_magic('load_ext', 'clnb')\n"
+        "print('vulkan' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
