@@ -1,0 +1,59 @@
+"""What a check says about an answer, as text, as HTML and as data for the grader."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from html import escape
+from typing import Any, Literal
+
+Status = Literal["passed", "not started", "not yet"]
+
+GREEN, BLUE, AMBER, RED = "#1a9e5c", "#2f81f7", "#e8710a", "#d1383d"
+_LOOKS = {
+    "passed": (GREEN, "✔ {} is right."),
+    "not started": (BLUE, "○ {} is waiting for you."),
+    "not yet": (AMBER, "✘ {} is not right yet."),
+}
+
+
+class NotYet(Exception):
+    """An exercise raises this at a wrong answer. In the hint, `backticks` mark code."""
+
+    def __init__(self, hint: str, details: str = "", table: str = "") -> None:
+        super().__init__(hint)
+        self.hint, self.details, self.table = hint, details, table
+
+
+class NotStarted(Exception):
+    """The answer does nothing so far."""
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    exercise: str
+    status: Status
+    hint: str = ""
+    details: str = ""  # shown as it is, in a fixed-width font
+    table: str = ""  # HTML
+
+    def __repr__(self) -> str:
+        title = _LOOKS[self.status][1].format(self.exercise)
+        return "\n".join(filter(None, [title, self.hint, self.details]))
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        colour, title = _LOOKS[self.status]
+        hint = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(self.hint))
+        body = f"<b>{escape(title.format(self.exercise))}</b> {hint}"
+        html = panel(colour, body + preformatted(self.details) + self.table)
+        record = {"exercise": self.exercise, "status": self.status, "hint": self.hint}
+        return {"text/html": html, "text/plain": repr(self)}, {"verdict": record}
+
+
+def panel(colour: str, html: str) -> str:
+    return f'<div style="border-left:4px solid {colour};padding:6px 12px">{html}</div>'
+
+
+def preformatted(text: str) -> str:
+    style = "margin:6px 0 0 0;white-space:pre-wrap"
+    return f'<pre style="{style}">{escape(text)}</pre>' if text else ""
