@@ -123,3 +123,18 @@ def validation_log():
     yield ValidationLog
     messages = ValidationLog.new_messages()
     assert not messages, messages[:3000]
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    """A terminal's IPython, with clnb loaded."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.run_cell("%load_ext clnb\nimport numpy as np\nones = np.ones(4, 'f4')").raise_error()
+    yield shell
+    shell.reset()
+    InteractiveShell.clear_instance()

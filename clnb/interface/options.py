@@ -63,6 +63,13 @@ _SIZES = {
 }
 _BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
 _KNOWN = (*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, "-cl-std", "-spv-version")
+# What tab completion offers: the options that do something.
+OPTION_SPELLINGS = (
+    *("-D", "-I", "-U"),
+    *sorted((*_FOR_CLANG, *_SWITCHES, *(f"{name}=" for name in _SIZES))),
+    *(f"-cl-std={each}" for each in _STANDARDS),
+    *(f"-spv-version={each}" for each in _SPIRV_VERSIONS),
+)
 _MACRO = re.compile(r"[^\W\d]\w*(\(.*?\))?(=.*)?")
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from clnb.program import Kernel
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_MAGIC = re.compile(r"\s*%%cl_?kernel")
 _KERNEL_HEAD = re.compile(r"\b(?:__kernel|kernel|spir_kernel)\b[^{;]*")
 
 
@@ -20,9 +22,10 @@ class Closable(Protocol):
 
 @dataclass
 class _Compile:
-    """One successful use of the magic. Its references are weak, so it keeps nothing alive."""
+    """One successful use of a magic. Its references are weak, so it keeps nothing alive."""
 
     cell_id: str | None
+    file: str  # a cell can compile several files; "" stands for its own body
     run: int
     names: frozenset[str]
     kernels: weakref.WeakSet[Kernel]
@@ -53,18 +56,20 @@ class Cells:
     def lines_above_body(self) -> int:
         """The magic's own line, and any blank lines or other magics above it."""
         lines = enumerate(self._text.splitlines(), 1)
-        return next((n for n, line in lines if line.lstrip().startswith("%%clkernel")), 1)
+        return next((n for n, line in lines if _MAGIC.match(line)), 1)
 
     def close_on_rerun(self, widget: Closable) -> None:
         if self._cell_id:
             self._widgets.setdefault(self._cell_id, weakref.WeakSet()).add(widget)
 
-    def compiled(self, kernels: Iterable[Kernel], widget: Closable | None) -> None:
+    def compiled(
+        self, kernels: Iterable[Kernel], widget: Closable | None = None, file: str = ""
+    ) -> None:
         alive = weakref.WeakSet(kernels)
-        new = _Compile(self._cell_id, self._run, frozenset(k.name for k in alive), alive)
+        new = _Compile(self._cell_id, file, self._run, frozenset(k.name for k in alive), alive)
         if widget:
             new.widgets.add(widget)
-        for old in self._earlier(new.names):
+        for old in self._earlier(new.names, file):
             _close(old.widgets)
             # A kernel kept under another name works again, as if no attempt had failed.
             for kernel in old.kernels:
@@ -75,11 +80,20 @@ class Cells:
             old.widgets.clear()
         self._compiles = [each for each in self._compiles if each.kernels or each.widgets] + [new]
 
-    def failed(self, source: str) -> None:
+    @contextmanager
+    def attempt(self, source: str, file: str = "") -> Iterator[None]:
+        """If the block fails, the kernels that it was to replace are out of date."""
+        try:
+            yield
+        except BaseException:  # an interrupted compile leaves them stale too
+            self._failed(source, file)
+            raise
+
+    def _failed(self, source: str, file: str) -> None:
         code = _COMMENT.sub(" ", source)
         names = set(re.findall(r"(\w+)\s*\(", " ".join(_KERNEL_HEAD.findall(code))))
         # The mistake may be in the very word `kernel`.
-        for old in self._earlier(names or set(re.findall(r"(\w+)\s*\(", code))):
+        for old in self._earlier(names or set(re.findall(r"(\w+)\s*\(", code)), file):
             _close(old.widgets)
             for kernel in old.kernels:
                 kernel._out_of_date = (
@@ -87,10 +101,10 @@ class Cells:
                     "Fix the cell and run it again."
                 )
 
-    def _earlier(self, names: Iterable[str]) -> list[_Compile]:
+    def _earlier(self, names: Iterable[str], file: str) -> list[_Compile]:
         if self._cell_id:
             same_cell = (each for each in self._compiles if each.cell_id == self._cell_id)
-            return [each for each in same_cell if each.run != self._run]
+            return [each for each in same_cell if each.file == file and each.run != self._run]
         return [each for each in self._compiles if not each.names.isdisjoint(names)]
 
 

@@ -15,6 +15,12 @@ from clnb.interface.options import split_options
 DEFAULT_CHECK: bool | str = True
 
 _LANGUAGES = ("opencl", "llvm")
+# Each with the values that it offers for completion.
+MAGIC_OPTIONS: Mapping[str, tuple[str, ...]] = {
+    "--check": ("all",),
+    "--lang": _LANGUAGES,
+    **dict.fromkeys(("--name", "--no-check", "--options", "--quiet", "--run", "-o", "-q"), ()),
+}
 _WITH_VALUE = ("-o", "--options", "--name", "--lang", "--run")
 _VARIABLE = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import keyword
-import os
-import sys
 from types import CodeType
 from typing import Any
 
@@ -18,25 +15,27 @@ from IPython.core.magic import (
 )
 from IPython.display import display
 
-from clnb.errors import ArgumentError, DeviceError, compile_error
-from clnb.interface.source import Source
+from clnb.errors import ArgumentError, compile_error
 from clnb.notebook.cells import cells
+from clnb.notebook.compiling import cell_source, compile_for_notebook
+from clnb.notebook.completion import complete_options
 from clnb.notebook.inspector import TABLES, inspect, table_bundle
-from clnb.notebook.magic_line import MagicLine, read_magic_line
+from clnb.notebook.magic_line import read_magic_line
+from clnb.notebook.pyopencl_magics import register_unless_taken
 from clnb.notebook.results import launch_html
 from clnb.notebook.timed_call import time_call
 from clnb.notebook.timings import benchmark_html
 from clnb.notebook.trace_viewer import trace_bundle
-from clnb.program import Program, build_program
-from clnb.runtime.devices import open_device
 from clnb.runtime.launcher import Launch
 from clnb.runtime.timing import Benchmark
-from clnb.target import Target
 from clnb.tracing import Trace
 
 
 def load(shell: Any) -> None:
     shell.register_magics(KernelMagics)
+    register_unless_taken(shell)
+    if complete_options not in shell.Completer.custom_matchers:
+        shell.Completer.custom_matchers.append(complete_options)
     for event, callback in (("pre_run_cell", cells.start), ("post_run_cell", cells.finish)):
         if callback not in shell.events.callbacks[event]:
             shell.events.register(event, callback)
@@ -84,14 +83,10 @@ class KernelMagics(Magics):
         """
         __tracebackhide__ = True
         variables = self.shell.user_ns
-        try:
+        with cells.attempt(cell):
             options = read_magic_line(line, variables)
             expression = _read_expression(options.run) if options.run else None
-            program = _compile(cell, options)
-        except BaseException:  # an interrupted compile leaves the old kernels stale too
-            cells.failed(cell)
-            raise
-        _warn(program, options)
+            program = compile_for_notebook(cell_source(cell, options.language), options)
         inspector = None if options.quiet or not program.kernels else inspect(program)
         cells.compiled(program.kernels.values(), inspector)
         variables.update(program.kernels)
@@ -133,28 +128,3 @@ def _read_expression(text: str) -> CodeType:
             f"--run takes a Python expression, and '{text}' is not one: {error.msg}",
             hint='put all of it in quotes, as in --run "saxpy(y, x, 2.0)"',
         ) from None
-
-
-def _compile(cell: str, options: MagicLine) -> Program:
-    try:
-        target = open_device().target
-    except DeviceError:  # compiling and inspecting need no device; a launch will explain
-        target = Target()
-    # The name is the same on every run, so that an unchanged cell is found in the cache.
-    source = Source(cell, "cell", options.language, os.getcwd(), cells.lines_above_body())
-    program = build_program(source, options.build_options, target, options.check)
-    if options.name in program:
-        raise compile_error(f"--name {options.name} would hide the kernel of that name")
-    return program
-
-
-def _warn(program: Program, options: MagicLine) -> None:
-    if program.log:
-        print(program.log.rstrip(), file=sys.stderr)
-    for name in filter(keyword.iskeyword, program.kernels):
-        if not options.name:
-            print(
-                f"warning: '{name}' is a Python keyword. Add --name program, and call "
-                f'program["{name}"].',
-                file=sys.stderr,
-            )

@@ -8,9 +8,7 @@ import weakref
 import ipywidgets.widgets.widget
 import numpy as np
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
 from notebook_tools import SAXPY
-from traitlets.config import Config
 
 import clnb
 from clnb.notebook.magic_line import read_magic_line
@@ -23,17 +21,6 @@ VARIABLES = {
     "flags": "-DA -DB",
     "listed": ["-w", "-DC"],
 }
-
-
-@pytest.fixture
-def shell(tmp_path, monkeypatch):
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
-    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
-    shell.run_cell("%load_ext clnb\nimport numpy as np\nones = np.ones(4, 'f4')").raise_error()
-    yield shell
-    shell.reset()
-    InteractiveShell.clear_instance()
 
 
 def open_widgets():

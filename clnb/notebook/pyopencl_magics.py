@@ -1,0 +1,117 @@
+"""PyOpenCL's three magics, for notebooks that were written with them."""
+
+from __future__ import annotations
+
+import getopt
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
+
+from clnb.errors import Location, compile_error
+from clnb.interface.options import split_options
+from clnb.interface.source import Source
+from clnb.notebook.cells import cells
+from clnb.notebook.compiling import cell_source, compile_for_notebook
+from clnb.notebook.magic_line import MagicLine
+from clnb.program import read_source
+
+_CELL_USAGE = 'write %%cl_kernel [-o "OPTIONS"], or use %%clkernel for its other options'
+_FILE_USAGE = 'the magic takes [-o "OPTIONS"] [-f] FILE'
+_QUOTED_INCLUDE = re.compile(r'^\s*#\s*include\s*"', re.MULTILINE)
+
+
+def register_unless_taken(shell: Any) -> None:
+    """PyOpenCL's own magics stay if they are there, and replace these if they come later."""
+    if shell.find_cell_magic("cl_kernel") is None:
+        shell.register_magics(PyOpenCLStyleMagics)
+
+
+# Unlike %%clkernel, these leave IPython's $name and {expression} on: their notebooks count on it.
+@magics_class
+class PyOpenCLStyleMagics(Magics):
+    shell: Any
+
+    @cell_magic
+    def cl_kernel(self, line: str, cell: str) -> None:
+        """Compile the cell with clnb, and bind each kernel to its own name.
+
+        Usage::
+
+            %%cl_kernel [-o "OPTIONS"]
+
+        This is PyOpenCL's spelling of `%%clkernel -q`. It needs no context, and its kernels
+        take numpy arrays and no queue: `saxpy(y, x, 2.0, global_size=n)`.
+        """
+        __tracebackhide__ = True
+        with cells.attempt(cell):
+            options, rest = _read_line(line, "o:", _CELL_USAGE)
+            if rest:
+                raise compile_error(f"'{rest}' is not an option", hint=_CELL_USAGE)
+            program = compile_for_notebook(cell_source(cell), MagicLine(split_options(options)))
+        cells.compiled(program.kernels.values())
+        self.shell.user_ns.update(program.kernels)
+
+    @line_magic
+    def cl_kernel_from_file(self, line: str) -> None:
+        """Compile a file with clnb, and bind each kernel to its own name.
+
+        Usage::
+
+            %cl_kernel_from_file [-o "OPTIONS"] [-f] FILE
+        """
+        __tracebackhide__ = True
+        options, source = _read_file(line)
+        with cells.attempt(source.text, source.name):
+            program = compile_for_notebook(source, MagicLine(split_options(options)))
+        cells.compiled(program.kernels.values(), file=source.name)
+        self.shell.user_ns.update(program.kernels)
+
+    @line_magic
+    def cl_load_edit_kernel(self, line: str) -> None:
+        """Fill the next cell with a file, under a `%%cl_kernel` line, to be edited and run.
+
+        Usage::
+
+            %cl_load_edit_kernel [-o "OPTIONS"] [-f] FILE
+        """
+        __tracebackhide__ = True
+        options, source = _read_file(line)
+        if source.language != "opencl" or "\0" in source.text:
+            raise compile_error("this is not OpenCL C saved as UTF-8", Location(source.name, 0))
+        # A file finds its headers beside itself, and a cell in the working directory.
+        if _QUOTED_INCLUDE.search(source.text) and not Path.cwd().samefile(source.directory):
+            options = f"{options} -I {shlex.quote(os.path.dirname(source.name))}".lstrip()
+        text = re.sub(r"\r\n?", "\n", source.text)
+        self.shell.set_next_input(f"{_first_line(options)}\n\n{text}")
+
+
+def _read_line(line: str, letters: str, usage: str) -> tuple[str, str]:
+    """The build options, and the rest as one name, so that a file's spaces need no quotes."""
+    try:
+        # A backslash escapes, as tab completion assumes, except where paths have them.
+        words = shlex.split(line) if os.name == "posix" else split_options(line)
+        flags, rest = getopt.gnu_getopt(words, letters)
+    except (getopt.GetoptError, ValueError) as error:
+        raise compile_error(f"cannot read '{line}': {error}", hint=usage) from None
+    options = [value for flag, value in flags if flag == "-o"]
+    files = [value for flag, value in flags if flag == "-f"]
+    return " ".join(options), " ".join(files + rest)
+
+
+def _read_file(line: str) -> tuple[str, Source]:
+    options, name = _read_line(line, "o:f:", _FILE_USAGE)
+    if not name:
+        raise compile_error("no file is named", hint=_FILE_USAGE)
+    return options, read_source(Path(os.path.expanduser(name)), "opencl")
+
+
+def _first_line(options: str) -> str:
+    """The options have been expanded and unquoted once, and must survive a second time."""
+    if not options:
+        return "%%cl_kernel"
+    quoted = shlex.quote(options) if re.search(r'["\\]', options) else f'"{options}"'
+    return "%%cl_kernel -o " + re.sub(r"[{}]|\$(?=[\w$])", r"\g<0>\g<0>", quoted)
