@@ -1,8 +1,9 @@
-"""Every built-in of OpenCL C 1.2, section 6.12, compiles in each of its overload families.
+"""Every built-in of OpenCL C 1.2 compiles in each of its overload families.
 
+The names and families are those of "Built-in Functions" in Khronos's OpenCL C specification.
 In a family, T is the type, and S its scalar. I is int, N the signed and U the unsigned integer of
-T's size, all with T's width. A star points to the type before it.
-The image functions, conversions and reinterpretations have tests of their own.
+T's size, all with T's width. M is U with another width. A star points to the type before it.
+printf, conversions and reinterpretations have tests of their own.
 """
 
 import itertools
@@ -37,6 +38,15 @@ OF_FLOAT = {
     "T": " ".join(f"{kind}_{name}" for kind in ("half", "native") for name in FAST.split()),
     "T T": "half_divide half_powr native_divide native_powr",
 }
+# The sizes of each type's coordinates, and the queries that only some types answer.
+IMAGES = {
+    "image1d_t": (1, ""),
+    "image1d_buffer_t": (1, ""),
+    "image1d_array_t": (2, "array_size"),
+    "image2d_t": (2, "height dim"),
+    "image2d_array_t": (4, "height dim array_size"),
+    "image3d_t": (4, "height depth dim"),
+}
 
 
 def families(scalar, width):
@@ -54,13 +64,17 @@ def families(scalar, width):
     if scalar in INTEGERS and scalar[0] != "u":
         yield {"T": "any all"}
     if width not in (1, 3):
-        yield {"T U": "shuffle", "T T U": "shuffle2"}
+        yield {"T U": "shuffle", "T T U": "shuffle2", "T M": "shuffle", "T T M": "shuffle2"}
 
 
 def calls(scalar, width):
     types = {"T": scalar, "I": "int", "N": integer_like(scalar), "U": integer_like(scalar, False)}
     types = {letter: vector(each, width) for letter, each in types.items()}
-    types |= {"S": scalar, "int": "int"}
+    types |= {
+        "S": scalar,
+        "int": "int",
+        "M": vector(integer_like(scalar, False), width % 16 * 2 or 2),
+    }
     for family in families(scalar, width):
         for signature, names in family.items():
             spaces = ("global", "local", "private") if "*" in signature else ("global",)
@@ -111,6 +125,65 @@ def test_functions_of_memory_and_work_items(standard):
     statements += [f"vload{form}(0, (constant half *)table)" for form in halves]
     source = "constant long16 table[1] = {0};" + kernel("k", statements)
     assert clnb.compile(source, f"-cl-std={standard} -Werror -Wno-unused-value").spirv
+
+
+@pytest.mark.parametrize("scalar", TYPES)
+def test_loads_stores_and_copies(scalar):
+    statements = []
+    for width in WIDTHS:
+        far, near = (
+            f"({space} {vector(scalar, width)} *){space}s" for space in ("global", "local")
+        )
+        statements += [f"prefetch({far}, 1)"]
+        for ends in (f"{far}, {near}", f"{near}, {far}"):
+            statements += [f"event = async_work_group_copy({ends}, 1, 0)"]
+            statements += [f"event = async_work_group_strided_copy({ends}, 1, 2, event)"]
+    writable = [f"({space} {scalar} *){space}s" for space in ("global", "local", "private")]
+    places = [f"(constant {scalar} *)table", *writable, writable[0]]
+    statements += [
+        f"vstore{width}(vload{width}(0, {source}), 0, {target})"
+        for width in WIDTHS[1:]
+        for source, target in itertools.pairwise(places)
+    ]
+    body = ["event_t event", *statements, "wait_group_events(1, &event)"]
+    source = ENABLE_HALF + "constant long16 table[1] = {0};" + kernel("k", body)
+    assert clnb.compile(source, "-Werror").spirv
+
+
+@pytest.mark.parametrize("space", ["global", "local"])
+@pytest.mark.parametrize("prefix", ["atomic", "atom"])
+def test_atomics(prefix, space):
+    operands = dict.fromkeys(("add", "sub", "xchg", "min", "max", "and", "or", "xor"), ", 1")
+    operands |= {"inc": "", "dec": "", "cmpxchg": ", 1, 2"}
+    statements = [
+        f"{prefix}_{name}((volatile {space} {scalar} *){space}s{rest})"
+        for name, rest in operands.items()
+        for scalar in ("int", "uint")
+    ]
+    statements += [f"atomic_xchg((volatile {space} float *){space}s, 1.0f)"]
+    assert clnb.compile(kernel("k", statements), "-Werror").spirv
+
+
+@pytest.mark.parametrize("image", IMAGES)
+def test_functions_of_images(image):
+    size, queries = IMAGES[image]
+    index, place = (f"({vector(scalar, size)})0" for scalar in ("int", "float"))
+    reads = [index, *(f"how, {at}" for at in (index, place) if "buffer" not in image)]
+    asked = [
+        f"get_image_{query}({name})"
+        for query in f"width channel_data_type channel_order {queries}".split()
+        for name in ("source", "target")
+    ]
+    kernels = [
+        f"kernel void k{texel}(read_only {image} source, sampler_t how, write_only {image} target) {{"
+        + "".join(
+            f"write_image{texel}(target, {index}, read_image{texel}(source, {at}));" for at in reads
+        )
+        + ";".join(asked)
+        + ";}"
+        for texel in ("f", "h", "i", "ui")
+    ]
+    assert clnb.compile(ENABLE_HALF + "\n".join(kernels), "-Werror -Wno-unused-value").spirv
 
 
 @pytest.mark.parametrize("scalar", ["int", "float"])
