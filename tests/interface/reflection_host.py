@@ -58,10 +58,10 @@ class Host:
             elif number in ranges:
                 struct.pack_into("<3I", self.pushed, operands[0], *ranges[number])
             elif number == CONSTANT_DATA:
-                self.buffers[*operands[:2]] = False, np.array(bytearray.fromhex(operands[2]))
+                self.buffers[tuple(operands[:2])] = False, np.array(bytearray.fromhex(operands[2]))
             elif number == PRINTF_BUFFER:
                 self.printed = np.zeros(operands[2] // 4, "u4")
-                self.buffers[*operands[:2]] = False, self.printed
+                self.buffers[tuple(operands[:2])] = False, self.printed
         with ExitStack() as self.cleanup:
             self.dispatch(groups)
 
