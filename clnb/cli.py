@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clnb.commands import bench, demo, doctor, files
+from clnb.commands import bench, demo, doctor, files, lab
 from clnb.commands.workloads import WORKLOADS
 from clnb.errors import ClnbError, CompileError
 from clnb.version import __version__
@@ -23,6 +23,10 @@ _TAKE_A_VALUE = (
     "-printf-buffer-size",
 )
 _OWN_FLAGS = ("-o", "-h", "--help", "--output", "--descriptor-map", "--html")
+_OTHER_OPTIONS = {
+    **dict.fromkeys(_BUILDS, "Build options, such as -DN=4 or -pod-ubo, can go anywhere."),
+    "lab": "Edited files are kept. Other options, such as --no-browser, go to JupyterLab.",
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, summary: str) -> argparse.ArgumentParser:
-        epilog = "Build options, such as -DN=4 or -pod-ubo, can go anywhere." * (name in _BUILDS)
+        epilog = _OTHER_OPTIONS.get(name)
         command = commands.add_parser(name, help=summary, description=summary, epilog=epilog)
         if name in _BUILDS:
             command.add_argument("file", type=Path, help="a .cl, .ll, .bc, .clnb or .spv file")
@@ -47,14 +51,20 @@ def _parser() -> argparse.ArgumentParser:
     add("devices", "list the Vulkan devices")
     add("doctor", "check the compiler and the device")
     add("demo", "run some kernels, and compare them with numpy")
+    add("lab", f"copy the course to ./{lab.FOLDER}, and open it in JupyterLab")
     command = add("bench", "time clnb beside PyOpenCL")
     command.add_argument("--only", action="append", choices=WORKLOADS, default=[], metavar="KERNEL")
     command.add_argument("--quick", action="store_true", help="tiny sizes and one round")
     return parser
 
 
-def _split_build_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """argparse would take the value of `-D NAME` for the file."""
+def _split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The command's own words, and those that it passes on to the compiler or to JupyterLab.
+
+    argparse cannot do this: it would take the value of `-D NAME` for the file.
+    """
+    if words and words[0] == "lab" and {"-h", "--help"}.isdisjoint(words):
+        return ["lab"], list(words[1:])
     if not words or words[0] not in _BUILDS:
         return list(words), []
     own, options, remaining = [], [], iter(words)
@@ -74,13 +84,18 @@ def _run(args: argparse.Namespace, options: list[str]) -> int:
             return files.inspect_file(args.file, args.html, options)
         case "bench":
             return bench.bench(args.only, args.quick)
-    return {"devices": doctor.list_devices, "doctor": doctor.doctor, "demo": demo.demo}[
-        args.command
-    ]()
+        case "lab":
+            return lab.lab(options)
+        case "devices":
+            return doctor.list_devices()
+        case "doctor":
+            return doctor.doctor()
+        case _:
+            return demo.demo()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    own, options = _split_build_options(sys.argv[1:] if argv is None else argv)
+    own, options = _split_options(sys.argv[1:] if argv is None else argv)
     try:
         return _run(_parser().parse_args(own), options)
     except CompileError as error:

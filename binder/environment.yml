@@ -1,0 +1,10 @@
+# The software device comes from here, so a session downloads nothing. postBuild adds clnb.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pip
+  - jupyterlab>=4
+  - libvulkan-loader
+  - mesa-lavapipe>=26
+  - spirv-tools
