@@ -73,6 +73,7 @@ class Compilation:
         options: Options,
         target: Target,
         for_checks: Unoptimized | None = None,
+        is_wide: bool = False,
     ) -> None:
         if len(source.text) > MAX_SOURCE_BYTES:
             raise compile_error(f"the source is longer than {MAX_SOURCE_BYTES:,} characters")
@@ -87,11 +88,12 @@ class Compilation:
             rounds_to_even=(),
             preserves_denormals=(),
         )
+        self._is_for_checks = for_checks is not None
         self._executables: dict[tuple[str, Variant], Executable] = {}
         with self._working():
-            self._unoptimized = for_checks or to_llvm(source, options, target)
+            self._unoptimized = for_checks or to_llvm(source, options, target, is_wide)
             self.source = self._unoptimized.source
-            imported = import_program(self._unoptimized, options, for_checks is not None)
+            imported = import_program(self._unoptimized, options, self._is_for_checks)
             self._analyse(imported)
         self.log = imported.log
         self._llvm_ir = imported.llvm_ir
@@ -104,6 +106,16 @@ class Compilation:
     def for_checks(self) -> Compilation:
         """The same program, in which LLVM has removed no faulty access."""
         return Compilation(self.source, self.options, self.target, self._unoptimized)
+
+    @cached_property
+    def wide(self) -> Compilation:
+        """The same program with a 64-bit size_t."""
+        source, need = replace(self.source, is_frozen=True), "Arrays this large need 64-bit offsets"
+        try:
+            wide = Compilation(source, self.options, self.target, is_wide=True)
+        except CompileError as error:
+            raise DeviceError(f"{need}, and with those:\n{error}") from None
+        return wide.for_checks if self._is_for_checks else wide
 
     @cached_property
     def llvm_ir(self) -> str:
@@ -213,7 +225,8 @@ class Compilation:
             context = self._context(name, variant)
             emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
             with self._working():
-                emitter.add_kernel(self._lower(context), variant.local_size)
+                lowered = self._lower(context)
+                emitter.add_kernel(lowered, variant.local_size)
             executable = Executable(
                 emitter.module.to_bytes(),
                 tuple(context.push_constants.values()),
@@ -222,6 +235,8 @@ class Compilation:
                 tuple(sorted(context.filtered_images)),
                 printf_has_ids=True,
                 checks=context.instrumentation,
+                is_brief=not any(block.continue_target for block in lowered.blocks)
+                and all(each.op is not Op.ATOMIC_ELEMENT for each in lowered.instructions()),
             )
             if len(self._executables) >= _CACHED_VARIANTS:
                 self._executables = {}

@@ -31,7 +31,7 @@ def _details(device: Device) -> list[str]:
     lines = [
         f"has {', '.join(name for name in _FEATURES if getattr(context.target, name))}",
         f"work-groups of {limits.group_size:,}, {limits.local_bytes:,} bytes of local memory, "
-        f"buffers of {limits.buffer_bytes:,} bytes",
+        f"arrays of {limits.array_bytes:,} bytes",
     ]
     if context.cuts_loops_short:
         lines.append("unsafe: it silently ends loops after 65,535 turns in all")

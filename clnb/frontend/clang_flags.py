@@ -10,7 +10,7 @@ PRELUDE = Path(__file__).with_name("prelude.h")
 
 _WITHOUT_DOUBLES = PRELUDE.with_name("without_doubles.h")
 _FIXED_FLAGS = (
-    *("-cc1", "-triple", "spir", "-x", "cl", "-fdeclare-opencl-builtins"),
+    *("-cc1", "-x", "cl", "-fdeclare-opencl-builtins"),
     *("-O2", "-disable-llvm-passes", "-emit-llvm", "-ferror-limit", "20"),
     # Keep what the source says, even where C would let the optimiser assume otherwise.
     *("-relaxed-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks"),
@@ -70,7 +70,7 @@ def feature_macros(target: Target, standard: str) -> list[str]:
     return names
 
 
-def language_flags(target: Target, standard: str) -> list[str]:
+def language_flags(target: Target, standard: str, is_wide: bool = False) -> list[str]:
     macros = [f"__OPENCL_VERSION__={max(int(standard[2] + standard[4]) * 10, 120)}", "VULKAN=100"]
     macros += feature_macros(target, standard)
     macros += [
@@ -79,6 +79,7 @@ def language_flags(target: Target, standard: str) -> list[str]:
     ]
     return [
         *_FIXED_FLAGS,
+        *("-triple", "spir64" if is_wide else "spir"),
         f"-cl-std={standard}",
         "-cl-ext=-all," + ",".join(f"+{name}" for name in extensions(target)),
         *(f"-D{macro}" for macro in macros),
@@ -87,7 +88,7 @@ def language_flags(target: Target, standard: str) -> list[str]:
     ]
 
 
-def lenient_flags(target: Target, standard: str) -> list[list[str]]:
+def lenient_flags(target: Target, standard: str, is_wide: bool) -> list[list[str]]:
     """Let what a device lacks exist, so that only the kernels that use it are refused, at launch.
 
     The first try keeps the macros for doubles undefined, for programs that choose by them. But
@@ -95,7 +96,7 @@ def lenient_flags(target: Target, standard: str) -> list[list[str]]:
     """
     if extensions(target) == extensions(Target()):
         return []
-    flags = language_flags(Target(), standard)
+    flags = language_flags(Target(), standard, is_wide)
     if target.float64:
         return [flags]
     flags.append("-cl-single-precision-constant")

@@ -9,7 +9,7 @@ from clnb.frontend.operands import cast_scalar
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import I8, I32, POINTER, Type, int_type
-from clnb.ir.values import Constant, Value, i32
+from clnb.ir.values import Constant, Value
 
 # Longer copies become loops. Drivers keep an array in registers only if no loop indexes it.
 _UNROLLED_BYTES = 1024
@@ -74,7 +74,7 @@ def _looped_part(length: Value, align: int) -> tuple[Value, int, list[tuple[int,
         return length, 1, []
     step = min(align, 16)
     turns = length.bits // step if length.bits > _UNROLLED_BYTES else 0
-    return i32(turns), step, list(_chunks(turns * step, length.bits, align))
+    return Constant(length.type, turns), step, list(_chunks(turns * step, length.bits, align))
 
 
 def _needs_loop(turns: Value) -> bool:
@@ -84,7 +84,7 @@ def _needs_loop(turns: Value) -> bool:
 def copy(
     build: Builder, target: Value, source: Value, length: Value, access: Access, overlaps: bool
 ) -> None:
-    length = build.resize(length, I32)
+    length = build.resize(length, build.function.index_type)
     turns, step, rest = _looped_part(length, access.align)
 
     def read(index: Value | int, stride: int, size: int) -> list[Value]:
@@ -104,13 +104,13 @@ def copy(
                 index = build.select(backwards, build.sub(build.sub(turns, 1), index), index)
             write(index, step, step, read(index, step, step))
 
-        build.for_range(i32(0), turns, 1, turn)
+        build.for_range(Constant(turns.type, 0), turns, 1, turn)
     for (offset, size), values in zip(rest, loaded, strict=True):
         write(offset, 1, size, values)
 
 
 def fill(build: Builder, target: Value, byte: Value, length: Value, access: Access) -> None:
-    turns, step, rest = _looped_part(build.resize(length, I32), access.align)
+    turns, step, rest = _looped_part(build.resize(length, build.function.index_type), access.align)
     word = build.binary(Op.MUL, build.resize(byte, I32), 0x01010101)
 
     def write(index: Value | int, stride: int, size: int) -> None:
@@ -119,6 +119,6 @@ def fill(build: Builder, target: Value, byte: Value, length: Value, access: Acce
         build.store(build.pointer_add(target, index, stride), values, access._replace(align=size))
 
     if _needs_loop(turns):
-        build.for_range(i32(0), turns, 1, lambda index: write(index, step, step))
+        build.for_range(Constant(turns.type, 0), turns, 1, lambda index: write(index, step, step))
     for offset, size in rest:
         write(offset, 1, size)

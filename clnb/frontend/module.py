@@ -15,7 +15,7 @@ from clnb.interface.options import Options
 from clnb.interface.records import ArgInfo, PrintfFormat
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
-from clnb.ir.types import I32, record
+from clnb.ir.types import I32, Type, record
 from clnb.ir.values import Function, Parameter, Root, RootKind, Value
 
 LIBRARY_PREFIX = "__clnb_"
@@ -62,9 +62,9 @@ class ModuleReader:
             self._functions[symbol] = function
         return self._functions[symbol]
 
-    def kernel(self, symbol: str, signature: Signature) -> Function:
+    def kernel(self, symbol: str, signature: Signature, index_type: Type) -> Function:
         text = self.module.functions[symbol]
-        function = Function(signature.name)
+        function = Function(signature.name, index_type=index_type)
         importer = FunctionImporter(self, text, function)
         importer.build.location = signature.location
         values: dict[str, list[Value]] = {}

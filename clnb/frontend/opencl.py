@@ -13,7 +13,9 @@ from clnb.interface.source import Source
 from clnb.target import Target
 
 
-def compile_opencl(source: Source, options: Options, target: Target) -> tuple[str, Source, str]:
+def compile_opencl(
+    source: Source, options: Options, target: Target, is_wide: bool
+) -> tuple[str, Source, str]:
     """The unoptimised LLVM IR, the source with its included files, and the warnings."""
     flags = [
         *("-cl-kernel-arg-info", "-debug-info-kind=standalone", "-fdebug-compilation-dir=.", "-H"),
@@ -21,11 +23,11 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
         *(f"-I{each}" for each in options.include_directories),
     ]
     ir, messages, source = run_with_built_ins(
-        [*language_flags(target, options.standard), *flags], source
+        [*language_flags(target, options.standard, is_wide), *flags], source
     )
     # Only here does clang say which literals became floats.
     literals = [line for line in messages.splitlines() if "casting to single precision" in line]
-    for lenient in lenient_flags(target, options.standard):
+    for lenient in lenient_flags(target, options.standard, is_wide):
         if ir is None:
             ir, messages, source = run_with_built_ins([*lenient, *flags], source)
             messages = "\n".join([*literals, messages])

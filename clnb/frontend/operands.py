@@ -65,13 +65,15 @@ def cast_scalar(build: Builder, kind: str, value: Value, type: Type) -> Value:
     if kind in ("trunc", "zext", "sext"):
         return build.resize(value, type, signed=kind == "sext")
     if kind == "inttoptr":
-        address = build.resize(value, I32)
+        address = build.resize(value, build.function.index_type)
         is_null = isinstance(address, Constant) and not address.bits
         return NULL if is_null else build.emit(Op.INT_TO_POINTER, POINTER, (address,))
     if kind in ("ptrtoint", "ptrtoaddr"):
         if value is NULL:
             return Constant(type, 0)
-        return build.resize(build.emit(Op.POINTER_TO_INT, I32, (value,)), type)
+        return build.resize(
+            build.emit(Op.POINTER_TO_INT, build.function.index_type, (value,)), type
+        )
     # Narrow integers go by way of 32 bits, which every device converts.
     if kind in ("sitofp", "uitofp") and value.type.bits < 32:
         value = build.resize(value, I32, signed=kind == "sitofp")

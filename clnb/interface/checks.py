@@ -64,7 +64,7 @@ def spare_binding(program: ProgramInterface) -> int:
 class CheckBindings(NamedTuple):
     """In set 0."""
 
-    sizes: int  # a word for each argument, then the start of each shadow region
+    sizes: int  # 64 bits for each argument, then the start of each shadow region
     report: int
     stop: int
     shadow: int  # or the trace
@@ -145,6 +145,7 @@ class Instrumentation:
     # Shadow memory starts with two words for each of these barriers, in each group.
     barriers: tuple[Location | None, ...]
     keys: KeyLayout
+    is_wide: bool  # a bounds record's first detail is the high word of its position
 
     @property
     def report_words(self) -> int:

@@ -174,3 +174,6 @@ class ProgramInterface:
     max_ubo_bytes: int = 65536
     # Tables that `Program.spirv` keeps in private memory, and that launches read from a buffer.
     launch_tables: ConstantData | None = None
+
+    def kernel(self, name: str) -> KernelInterface:
+        return next(each for each in self.kernels if each.name == name)

@@ -14,6 +14,8 @@ def why_not_plain(
     args = kernel.args
     if variant.nulls:
         return f"a null pointer for '{args[variant.nulls[0]].name}'"
+    if variant.by_address:
+        return f"an array for '{args[variant.by_address[0]].name}' that is too large for a binding"
     for pair in variant.aliases:
         if any(args[each].written for pair in variant.aliases for each in pair):
             return f"one array for both '{args[pair[1]].name}' and '{args[pair[0]].name}'"

@@ -9,6 +9,13 @@ from clnb.interface.images import ImageFormat
 from clnb.interface.records import PushConstant, Size3
 from clnb.target import Target
 
+# The most that signed 32-bit byte offsets reach. Larger arrays need a wide build of the program.
+NARROW_BYTES = 2**31 - 16
+
+# The binding of a buffer that goes by its address holds three 64-bit words: that address, its
+# size, and the binding's own address. Accesses outside the buffer go to spare bytes after them.
+HEADER_ZEROS, HEADER_JUNK, HEADER_BYTES = 32, 48, 64
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -31,6 +38,7 @@ class Variant:
     padded: bool = False
     image_formats: tuple[tuple[int, ImageFormat], ...] = ()
     sampler_masks: tuple[tuple[int, int], ...] = ()
+    by_address: tuple[int, ...] = ()  # buffers that are too large for a binding
     check: str = ""  # or "bounds", "all" or "trace"
     group_bits: int = 0  # enough to number the work-groups, for "all"
     # Range values to build in, for when they cannot be pushed.
@@ -56,6 +64,8 @@ class Executable:
     printf_has_ids: bool = False
     spec_constants: tuple[tuple[int, int], ...] = ()  # id, value
     checks: Instrumentation | None = None
+    # With no loop and no atomic, a work-item waits for memory only a few times.
+    is_brief: bool = False
 
 
 class NeedsRangeConstants(Exception):

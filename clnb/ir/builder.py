@@ -9,7 +9,7 @@ from clnb.errors import Location
 from clnb.ir.folding import FOLDERS
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, Type, int_type, record, vector
-from clnb.ir.values import TRUE, Block, Constant, Function, Instruction, Value, i32
+from clnb.ir.values import TRUE, Block, Constant, Function, Instruction, Value
 
 Arm = Callable[[], Sequence[Value] | None]
 
@@ -181,7 +181,8 @@ class Builder:
     # Memory
 
     def pointer_add(self, pointer: Value, index: Value | int, stride: int = 1) -> Value:
-        index = i32(index) if isinstance(index, int) else self.resize(index, I32, signed=True)
+        type = self.function.index_type
+        index = Constant(type, index) if isinstance(index, int) else self.resize(index, type, True)
         if not stride or (isinstance(index, Constant) and not index.bits):
             return pointer
         return self.append(Op.POINTER_ADD, POINTER, (pointer, index), stride)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -181,6 +181,7 @@ class Function:
     parameters: list[Parameter] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     is_library: bool = False
+    index_type: Type = I32  # of offsets and addresses
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
@@ -218,6 +219,4 @@ class Function:
         for copy in blocks.values():
             for new in copy.instructions:
                 new.operands = [values.get(operand, operand) for operand in new.operands]
-        return Function(
-            self.name, self.return_type, self.parameters, list(blocks.values()), self.is_library
-        )
+        return replace(self, blocks=list(blocks.values()))

@@ -11,7 +11,18 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import MEMORY_ACCESSES, Atomic, Op
 from clnb.ir.rewriter import rewrite
 from clnb.ir.types import I32, VOID
-from clnb.ir.values import NULL, TRUE, Function, Instruction, Root, RootKind, Value, Variable, i32
+from clnb.ir.values import (
+    NULL,
+    TRUE,
+    Constant,
+    Function,
+    Instruction,
+    Root,
+    RootKind,
+    Value,
+    Variable,
+    i32,
+)
 from clnb.passes.check_races import Races, action_of
 from clnb.passes.check_state import CheckState
 from clnb.passes.context import Context
@@ -35,6 +46,7 @@ class Checks:
         self._used_lanes: dict[Value, list[int]] = defaultdict(list)
         self._uses: dict[Root, list[Use]] = defaultdict(list)
         self._use_of: dict[Instruction, Use] = {}
+        self._is_wide = function.index_type is not I32
         self._promises: dict[Instruction, int] = {}
         self._pointers, as_written = PointerAnalysis(function), PointerAnalysis(original)
         for old, instruction in zip(original.instructions(), function.instructions(), strict=True):
@@ -89,7 +101,12 @@ class Checks:
         regions = tuple(self.races.regions.values()) if self.races else ()
         barriers = tuple(self.races.barriers) if self.races else ()
         return Instrumentation(
-            self.state.level, tuple(self.state.sites), regions, barriers, self.state.keys
+            self.state.level,
+            tuple(self.state.sites),
+            regions,
+            barriers,
+            self.state.keys,
+            self._is_wide,
         )
 
     def add_to(self, function: Function) -> None:
@@ -151,11 +168,11 @@ class Checks:
             return
         state, site = self.state, self._sites[access, root or NULL]
         number, position = state.number(site), offset.in_units(build, site.unit)
+        is_outside = self._is_outside(build, root, position, site) if root else TRUE
+        position, *high = build.reinterpret([position], [I32] * (position.type.size // 4))
+        state.note(build, "bounds", is_outside, number, position, *high)
         if root is None:
-            state.note(build, "bounds", TRUE, number, position)
             return
-        is_outside = self._is_outside(build, root, position, site)
-        state.note(build, "bounds", is_outside, number, position)
         if promised := self._promises.get(access):
             byte = offset.in_units(build, 1)
             is_misaligned = build.compare("ne", build.bit_and(byte, promised - 1), 0)
@@ -164,7 +181,7 @@ class Checks:
                 "bounds",
                 is_misaligned,
                 state.number(replace(site, kind="misaligned")),
-                byte,
+                *build.reinterpret([byte], [I32, I32]),
                 i32(promised),
             )
         if self.races and root in self.races.regions:
@@ -179,17 +196,20 @@ class Checks:
         span, state = site.access_bytes // site.unit, self.state
         if root.kind is RootKind.BUFFER:
             assert root.ordinal is not None
-            size = state.sizes.read(build, 4 * root.ordinal, f"{root.name}_bytes")
+            size = state.host_number(build, root.ordinal, f"{root.name}_bytes", position.type)
             starts = build.sub(build.lshr(size, site.unit.bit_length() - 1), span - 1)
-            return build.compare("uge", position, build.glsl("SMax", starts, i32(0)))
+            return build.compare(
+                "uge", position, build.glsl("SMax", starts, Constant(size.type, 0))
+            )
         size_bytes = (
             root.size if root.ordinal is None else dict(state.variant.local_bytes)[root.ordinal]
         )
         if size_bytes < site.access_bytes:
             return TRUE
         # As a clamp, so that the check goes wherever the index is proven to be in range.
-        last = i32(size_bytes // site.unit - span)
-        return build.compare("ne", build.emit(Op.CLAMP_INDEX, I32, (position, last)), position)
+        last = Constant(position.type, size_bytes // site.unit - span)
+        clamped = build.emit(Op.CLAMP_INDEX, position.type, (position, last))
+        return build.compare("ne", clamped, position)
 
     def _check_race(
         self,
@@ -209,7 +229,7 @@ class Checks:
         needs_a_value = (access.op is Op.LOAD and not use.is_copy) or (
             access.op is Op.ATOMIC and access.detail.operation not in ("store", "exchange")
         )
-        granule = offset.in_units(build, self.races.regions[root].granule)
+        granule = offset.as_index(build, self.races.regions[root].granule)
         self.races.check(
             build,
             root,

@@ -134,8 +134,8 @@ class Races:
         """Expects an access that is in bounds. `values` are those that it stores."""
         state, region = self.state, self.regions[root]
         action, granule = self._action(use, self._uses[root]), region.granule
-        start = state.sizes.read(
-            build, 4 * (len(state.context.kernel.args) + list(self.regions).index(root)), "shadow"
+        start = state.host_number(
+            build, len(state.context.kernel.args) + list(self.regions).index(root), "shadow"
         )
         if region.per_group:
             granules = -(-region.variable_bytes // granule)

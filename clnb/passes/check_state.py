@@ -16,7 +16,7 @@ from clnb.interface.checks import (
 )
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Op
-from clnb.ir.types import I32, VOID
+from clnb.ir.types import I32, VOID, Type
 from clnb.ir.values import Value, Variable, i32
 from clnb.passes.context import Context, WordBlock
 
@@ -41,13 +41,18 @@ class CheckState:
         local_bits = (math.prod(self.variant.enqueued_local_size) - 1).bit_length()
         self.keys = KeyLayout(self.variant.group_bits, local_bits)
         self.sites: dict[Site, int] = {}
-        self.sizes = WordBlock("sizes", "Uniform", (0, self.bindings.sizes))
+        self._sizes = WordBlock("sizes", "Uniform", (0, self.bindings.sizes))
         self.report = Variable("report", "StorageBuffer", I32, 0, binding=(0, self.bindings.report))
         self.report.decorations = ("Coherent", "Restrict")
         self._variables: dict[str, Variable] = {}
 
     def number(self, site: Site) -> int:
         return self.sites.setdefault(site, len(self.sites) + 1)
+
+    def host_number(self, build: Builder, index: int, name: str, type: Type = I32) -> Value:
+        """One of the 64-bit numbers in the `sizes` binding."""
+        words = [self._sizes.read(build, 8 * index + at, name) for at in range(0, type.size, 4)]
+        return build.reinterpret(words, [type])[0]
 
     def _variable(self, name: str) -> Variable:
         return self._variables.setdefault(name, Variable(name, "Function", I32))

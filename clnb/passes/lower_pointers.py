@@ -81,7 +81,7 @@ class _Pointers(Rewriter):
         if self.pointers[pointer].is_address:
             return self._offset(pointer)
         build = self.build
-        chosen: Value = i32(0)
+        chosen: Value = Constant(self.function.index_type, 0)
         for root in self.pointers.roots(pointer):
             is_it = build.compare("eq", self._tag(pointer), self.pointers.tag(root))
             chosen = build.select(is_it, self.places.addresses[root], chosen)
@@ -108,7 +108,8 @@ class _Pointers(Rewriter):
             return
         parts: Sequence[Value]
         if pointer.op is Op.PHI:
-            parts = phis = [build.append(Op.PHI, I32) for _ in range(1 + _is_tagged(pointee))]
+            types = [self.function.index_type, *[I32] * _is_tagged(pointee)]
+            parts = phis = [build.append(Op.PHI, type) for type in types]
             self._open_phis.append((pointer, phis))
         else:
             pairs = zip(*(self._parts(each, pointee) for each in operands[1:]), strict=True)

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
-from clnb.ir.values import Constant, Value, i32
+from clnb.ir.types import I32
+from clnb.ir.values import Constant, Value
 from clnb.passes.pointer_analysis import MAX_ALIGN, Alignment, known_factor
 
 _MAX_TERMS = 6
 
 
 class Offset(NamedTuple):
-    """constant + sum(value * factor). Values are 32-bit, and may be negative."""
+    """constant + sum(value * factor). Values have the index type, and may be negative."""
 
     terms: tuple[tuple[Value, int], ...] = ()
     constant: int = 0
@@ -37,12 +38,16 @@ class Offset(NamedTuple):
             terms = ((Offset(terms).in_units(build, unit), unit),)
         return Offset((*terms, (value, factor)), self.constant)
 
+    def as_index(self, build: Builder, unit: int) -> Value:
+        """`in_units` as a 32-bit number, for memory that is known to be small."""
+        return build.resize(self.in_units(build, unit), I32)
+
     def in_units(self, build: Builder, unit: int) -> Value:
         """The offset divided by a power of two, rounded down."""
         shift = unit.bit_length() - 1
         if Offset(self.terms).alignment.modulus < min(unit, MAX_ALIGN):
             return build.binary(Op.ASHR, self.in_units(build, 1), shift)
-        total: Value = i32(0)
+        total: Value = Constant(build.function.index_type, 0)
         for value, factor in self.terms:
             from_factor = min(factor & -factor, unit)
             value = build.binary(Op.ASHR, value, (unit // from_factor).bit_length() - 1)

@@ -21,7 +21,14 @@ from clnb.ir.values import (
 )
 from clnb.passes.context import Context, binding_of
 from clnb.passes.pointer_analysis import PointerAnalysis
-from clnb.passes.storage import ArrayStorage, BufferStorage, Storage, Use, element_for
+from clnb.passes.storage import (
+    AddressedStorage,
+    ArrayStorage,
+    BufferStorage,
+    Storage,
+    Use,
+    element_for,
+)
 from clnb.target import Target
 
 # Roots are this far apart at least, so that no pointer past one's end is in the next.
@@ -67,13 +74,13 @@ class RootPlaces:
         self.addresses: dict[Root, Value] = {}  # ascending
 
     def assign_addresses(self, build: Builder) -> None:
-        """Lay the roots out in one 32-bit address space. Buffers go last: their sizes vary."""
-        end: Value = i32(_ADDRESS_STEP)
+        """Lay the roots out in one address space. Buffers go last: their sizes vary."""
+        end: Value = Constant(build.function.index_type, _ADDRESS_STEP)
         for root in sorted(self._addressed, key=lambda root: root.kind is RootKind.BUFFER):
             self.addresses[root] = end
-            size: Value = i32(root.size or _LOCAL_ARGUMENT_SPAN)
+            size: Value = Constant(end.type, root.size or _LOCAL_ARGUMENT_SPAN)
             if root.kind is RootKind.BUFFER and isinstance(storage := self[root][0], BufferStorage):
-                size = build.shl(build.emit(Op.ARRAY_LENGTH, I32, [storage.view(I32)]), 2)
+                size = storage.size_bytes(build)
             span = build.bit_and(build.add(size, 2 * _ADDRESS_STEP - 1), -_ADDRESS_STEP)
             end = build.add(end, span)
 
@@ -138,4 +145,6 @@ class RootPlaces:
             "Coherent": is_volatile or (self._shares_global_memory and len(ops) > 1),
         }
         decorations = tuple(name for name, is_wanted in wanted.items() if is_wanted)
-        return BufferStorage(arg.name, binding_of(arg), self.target, decorations)
+        variant = self.context.variant
+        kind = AddressedStorage if variant and arg.ordinal in variant.by_address else BufferStorage
+        return kind(arg.name, binding_of(arg), self.target, decorations)

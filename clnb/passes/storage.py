@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from clnb.errors import compile_error
+from clnb.interface.variants import HEADER_JUNK, HEADER_ZEROS
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Op
 from clnb.ir.types import I32, I64, VOID, Type, int_type, vector
@@ -50,7 +51,7 @@ class Storage:
         raise NotImplementedError
 
     def place(
-        self, build: Builder, cell: Type, offset: Offset, alignment: Alignment, most: int
+        self, build: Builder, cell: Type, offset: Offset, alignment: Alignment, most: int, op: Op
     ) -> tuple[list[Value], int]:
         """A variable and indices that reach up to `most` cells, and how many they reach."""
         raise NotImplementedError
@@ -61,7 +62,7 @@ class Storage:
         while at < use.type.size:
             here, alignment = offset.plus_bytes(at), use.alignment.plus(at)
             most = (use.type.size - at) // cell.size if step == cell.size else 1
-            place, count = self.place(build, cell, here, alignment, most)
+            place, count = self.place(build, cell, here, alignment, most, use.op)
             found = build.emit(Op.READ, vector(cell, count), place, use.is_volatile)
             if step < cell.size:
                 part = build.lshr(build.as_int(found), _shift(build, cell, here, alignment))
@@ -78,7 +79,7 @@ class Storage:
         while done < len(pieces):
             here, alignment = offset.plus_bytes(done * step), use.alignment.plus(done * step)
             most = len(pieces) - done if piece is cell else 1
-            place, count = self.place(build, cell, here, alignment, most)
+            place, count = self.place(build, cell, here, alignment, most, use.op)
             value = build.pack(pieces[done : done + count])
             if piece is cell:
                 build.emit(Op.WRITE, VOID, (*place, value), use.is_volatile)
@@ -89,7 +90,7 @@ class Storage:
     def atomic(
         self, build: Builder, offset: Offset, use: Use, operands: Sequence[Value], atomic: Atomic
     ) -> Value:
-        place, _ = self.place(build, use.type, offset, use.alignment, 1)
+        place, _ = self.place(build, use.type, offset, use.alignment, 1, use.op)
         type = VOID if atomic.operation == "store" else use.type
         return build.emit(Op.ATOMIC_ELEMENT, type, (*place, *operands), atomic)
 
@@ -115,7 +116,7 @@ def _within(build: Builder, size: int, unit: int, offset: Offset, alignment: Ali
     """Which `unit` of its `size`-byte element the offset is at."""
     if alignment.modulus >= size:
         return i32(alignment.residue % size // unit)
-    return build.bit_and(offset.in_units(build, unit), size // unit - 1)
+    return build.bit_and(offset.as_index(build, unit), size // unit - 1)
 
 
 def _shift(build: Builder, cell: Type, offset: Offset, alignment: Alignment) -> Value:
@@ -146,12 +147,47 @@ class BufferStorage(Storage):
         return _storable(use.element, self.target)
 
     def place(
-        self, build: Builder, cell: Type, offset: Offset, alignment: Alignment, most: int
+        self, build: Builder, cell: Type, offset: Offset, alignment: Alignment, most: int, op: Op
     ) -> tuple[list[Value], int]:
         fits = (n for n in (4, 2) if n <= most and n * cell.size <= alignment.bytes)
         type = vector(cell, next(fits, 1))
+        return self._element(build, type, offset, op), len(type.lanes)
+
+    def _element(self, build: Builder, type: Type, offset: Offset, op: Op) -> list[Value]:
         # robustBufferAccess keeps the index inside the buffer.
-        return [self.view(type), offset.in_units(build, type.size)], len(type.lanes)
+        return [self.view(type), offset.as_index(build, type.size)]
+
+    def size_bytes(self, build: Builder) -> Value:
+        words = build.emit(Op.ARRAY_LENGTH, I32, [self.view(I32)])
+        return build.resize(build.shl(words, 2), build.function.index_type)
+
+
+class AddressedStorage(BufferStorage):
+    """A buffer that is too large for a binding. The binding says where it is, and how large."""
+
+    def __init__(
+        self, name: str, binding: tuple[int, int], target: Target, decorations: tuple[str, ...]
+    ) -> None:
+        super().__init__(name, binding, target, decorations)
+        members = [(each, I64, 8 * at) for at, each in enumerate(("start", "size", "spare"))]
+        self._header = replace(self._first, length=None, members=members)
+        self._header.decorations = ("NonWritable", "Restrict")
+        self._coherent = tuple(each for each in decorations if each == "Coherent")
+
+    def _read(self, build: Builder, member: int) -> Value:
+        return build.emit(Op.READ, I64, (self._header, i32(member)))
+
+    def size_bytes(self, build: Builder) -> Value:
+        return build.resize(self._read(build, 1), build.function.index_type)
+
+    def _element(self, build: Builder, type: Type, offset: Offset, op: Op) -> list[Value]:
+        """Nothing else confines an address: outside, a load finds zeros, and a store is lost."""
+        index, shift = offset.in_units(build, type.size), type.size.bit_length() - 1
+        is_inside = build.compare("ult", index, build.lshr(self.size_bytes(build), shift))
+        inside = build.add(self._read(build, 0), build.shl(build.resize(index, I64), shift))
+        outside = build.add(self._read(build, 2), HEADER_ZEROS if op is Op.LOAD else HEADER_JUNK)
+        view = Variable(self._first.name, "PhysicalStorageBuffer", type, decorations=self._coherent)
+        return [view, build.select(is_inside, inside, outside)]
 
 
 class ArrayStorage(Storage):
@@ -165,10 +201,10 @@ class ArrayStorage(Storage):
         return self.variable.element.lanes[0]
 
     def place(
-        self, build: Builder, cell: Type, offset: Offset, alignment: Alignment, most: int
+        self, build: Builder, cell: Type, offset: Offset, alignment: Alignment, most: int, op: Op
     ) -> tuple[list[Value], int]:
         element = self.variable.element
-        operands = (offset.in_units(build, element.size), self._last_index(build))
+        operands = (offset.as_index(build, element.size), self._last_index(build))
         place = [self.variable, build.emit(Op.CLAMP_INDEX, I32, operands)]
         if element is cell or (most >= len(element.lanes) and alignment.bytes >= element.size):
             return place, len(element.lanes)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from clnb.interface.variants import NARROW_BYTES
 from clnb.runtime import vk
 from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
@@ -27,10 +28,13 @@ _FEATURE_STRUCTURES = {
     "ShaderFloat16Int8Features": "VK_KHR_shader_float16_int8",
     "ShaderAtomicInt64Features": "VK_KHR_shader_atomic_int64",
     "ShaderSubgroupExtendedTypesFeatures": "VK_KHR_shader_subgroup_extended_types",
+    "BufferDeviceAddressFeatures": "VK_KHR_buffer_device_address",
 }
 _FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
+_HOST_MEMORY = "VK_EXT_external_memory_host"
+_BUFFER_SIZE = "VK_KHR_maintenance4"
 _OTHER_EXTENSIONS = (
-    _FLOAT_CONTROLS,
+    *(_FLOAT_CONTROLS, _HOST_MEMORY, _BUFFER_SIZE),
     "VK_KHR_shader_non_semantic_info",
     "VK_KHR_portability_subset",
 )
@@ -52,12 +56,13 @@ class Limits:
     group_shape: tuple[int, ...]
     group_counts: tuple[int, ...]
     local_bytes: int
-    buffer_bytes: int
+    buffer_bytes: int  # that a binding reaches; larger arrays go by their addresses
     uniform_buffer_bytes: int
     push_constant_bytes: int
     storage_buffers: int
     uniform_buffers: int
     descriptor_sets: int
+    array_bytes: int
 
 
 def find_adapters() -> list[Adapter]:
@@ -108,8 +113,15 @@ class Adapter:
         self.is_usable = bool(computing) and self.properties.apiVersion >= _VULKAN_1_1
         if not self.is_usable:
             return
-        self.queue_family = computing[0]
-        self.timestamp_bits: int = families[computing[0]].timestampValidBits
+        # A queue that cannot draw answers sooner, and a long kernel on it spares the desktop's.
+        self.queue_family = min(
+            computing,
+            key=lambda i: (
+                not families[i].timestampValidBits,
+                families[i].queueFlags & c.VK_QUEUE_GRAPHICS_BIT,
+            ),
+        )
+        self.timestamp_bits: int = families[self.queue_family].timestampValidBits
         offered = vk.listed(
             "VkExtensionProperties",
             lambda *out: api.EnumerateDeviceExtensionProperties(handle, NULL, *out),
@@ -117,9 +129,13 @@ class Adapter:
         wanted = {*_FEATURE_STRUCTURES.values(), *_OTHER_EXTENSIONS}
         self.extensions = [n for n in (vk.text(e.extensionName) for e in offered) if n in wanted]
         self._read_features()
-        self._read_properties()
+        self.has_addresses = self.has("bufferDeviceAddress", "shaderInt64")
         self.memory = vk.new("PhysicalDeviceMemoryProperties")
         api.GetPhysicalDeviceMemoryProperties(handle, self.memory)
+        self.largest_heap_bytes: int = max(
+            self.memory.memoryHeaps[i].size for i in range(self.memory.memoryHeapCount)
+        )
+        self._read_properties()
 
     def _read_features(self) -> None:
         self.features = vk.new("PhysicalDeviceFeatures2")
@@ -131,33 +147,49 @@ class Adapter:
         self.api.GetPhysicalDeviceFeatures2(self.handle, self.features)
         for name in set(dir(self.features.features)).difference(_CORE_FEATURES):
             setattr(self.features.features, name, 0)
+        for each in self._feature_chain:
+            if hasattr(each, "bufferDeviceAddress"):
+                each.bufferDeviceAddressCaptureReplay = each.bufferDeviceAddressMultiDevice = 0
 
     def has(self, *features: str) -> bool:
         structures = [self.features.features, *self._feature_chain]
         return all(any(getattr(each, name, 0) for each in structures) for name in features)
 
     def _read_properties(self) -> None:
-        self._floats = vk.new("PhysicalDeviceFloatControlsProperties")
-        rest = self._floats if _FLOAT_CONTROLS in self.extensions else NULL
-        allocations = vk.new("PhysicalDeviceMaintenance3Properties", pNext=rest)
-        self._subgroups = vk.new("PhysicalDeviceSubgroupProperties", pNext=allocations)
-        whole = vk.new("PhysicalDeviceProperties2", pNext=self._subgroups)
-        self.api.GetPhysicalDeviceProperties2(self.handle, whole)
-        self.max_allocation_bytes: int = allocations.maxMemoryAllocationSize
+        self._floats = self._properties("FloatControls", _FLOAT_CONTROLS)
+        self._subgroups = self._properties("Subgroup")
+        # Host memory is imported in whole pages; 0 where it cannot be.
+        self.page_bytes: int = self._properties(
+            "ExternalMemoryHost", _HOST_MEMORY, "EXT"
+        ).minImportedHostPointerAlignment
+        # A driver may refuse an allocation past its stated maximum, but NVIDIA's does not.
+        largest = self._properties("Maintenance4", _BUFFER_SIZE).maxBufferSize
+        if not largest or self.kind == "software":
+            largest = self._properties("Maintenance3").maxMemoryAllocationSize
+        self.max_allocation_bytes: int = min(largest, self.largest_heap_bytes)
         limits = self.properties.limits
+        bound = min(limits.maxStorageBufferRange, self.max_allocation_bytes, NARROW_BYTES) & -16
         self.limits = Limits(
             min(limits.maxComputeWorkGroupInvocations, 1024),  # collectives have room for this
             tuple(limits.maxComputeWorkGroupSize),
             tuple(limits.maxComputeWorkGroupCount),
             limits.maxComputeSharedMemorySize,
-            # Byte offsets are signed 32-bit numbers.
-            min(limits.maxStorageBufferRange, self.max_allocation_bytes, 2**31 - 16) & -16,
+            bound,
             limits.maxUniformBufferRange,
             limits.maxPushConstantsSize,
             limits.maxPerStageDescriptorStorageBuffers,
             limits.maxPerStageDescriptorUniformBuffers,
             limits.maxBoundDescriptorSets,
+            self.max_allocation_bytes if self.has_addresses else bound,
         )
+
+    def _properties(self, name: str, extension: str | None = None, suffix: str = "") -> Handle:
+        """All zeros where the device lacks the extension."""
+        wanted = vk.new(f"PhysicalDevice{name}Properties{suffix}")
+        if extension is None or extension in self.extensions:
+            whole = vk.new("PhysicalDeviceProperties2", pNext=wanted)
+            self.api.GetPhysicalDeviceProperties2(self.handle, whole)
+        return wanted
 
     @property
     def vulkan_version(self) -> str:

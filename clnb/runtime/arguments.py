@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from numbers import Integral, Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from clnb.errors import ArgumentError
 from clnb.interface.records import BUFFER_KINDS, POD_KINDS, ArgInfo, KernelInterface
 from clnb.runtime.arrays import DeviceArray, Shape, plain_layout
-from clnb.runtime.by_value import describe, packer, same_layout
+from clnb.runtime.by_value import describe, pack_value, same_layout, with_shortcut
 from clnb.runtime.images import Geometry, Image, Sampler, image_geometry, sampler_mask
 
 Array = NDArray[Any] | DeviceArray
@@ -76,6 +77,20 @@ def signature_text(kernel: KernelInterface) -> str:
     return f"{kernel.name}({', '.join(map(declaration, kernel.args))})"
 
 
+def _is_pyopencl_call(args: Sequence[Any]) -> bool:
+    """k(queue, global_size, local_size, ...), where the queue may be a mere placeholder."""
+
+    def is_size(value: object) -> bool:
+        return isinstance(value, tuple | list) and all(isinstance(n, Integral) for n in value)
+
+    return (
+        len(args) >= 3
+        and not isinstance(args[0], np.ndarray | DeviceArray | Number)
+        and is_size(args[1])
+        and (args[2] is None or is_size(args[2]))
+    )
+
+
 def in_source_order(
     kernel: KernelInterface, args: Sequence[Any], named: Mapping[str, Any]
 ) -> list[Any]:
@@ -84,6 +99,13 @@ def in_source_order(
 
     names = [arg.name for arg in kernel.args]
     if len(args) > len(names):
+        if _is_pyopencl_call(args):
+            sizes = f"global_size={args[1]}" + f", local_size={args[2]}" * (args[2] is not None)
+            raise ArgumentError(
+                "This is PyOpenCL's form of a call. There is no queue here, sizes go by keyword, "
+                "and numpy arrays need no buffers:\n"
+                f"    {kernel.name}({', '.join([*names, sizes])})"
+            )
         raise refuse(
             f"'{kernel.name}' takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
             f"{len(args)}. "
@@ -126,12 +148,11 @@ def _refuse(arg: ArgInfo, takes: str, value: object, fix: str = "") -> ArgumentE
 
 def _value_checker(arg: ArgInfo) -> Callable[[Any], bytes]:
     type = arg.data_type
-    pack = packer(type, arg.name) if type else None
     sizes = (arg.size, type.reported_size if type else arg.size)
 
     def check(value: Any) -> bytes:
-        if pack and value.__class__ is not Raw:
-            return pack(value)
+        if type and value.__class__ is not Raw:
+            return pack_value(type, value, arg.name)
         # A module from elsewhere may tell only the size, so the value must bring its own type.
         array = value.array if isinstance(value, Raw) else value
         if not isinstance(array, np.ndarray | np.generic | DeviceArray) or array.dtype.hasobject:
@@ -142,7 +163,7 @@ def _value_checker(arg: ArgInfo) -> Callable[[Any], bytes]:
             raise _refuse(arg, f"{arg.size} bytes", array, f"That has {array.nbytes} bytes.")
         return np.asarray(array).tobytes().ljust(arg.size, b"\0")
 
-    return check
+    return with_shortcut(type, check) if type and type.kind == "scalar" else check
 
 
 def _buffer_checker(arg: ArgInfo) -> Callable[[Any], Array | None]:

@@ -16,19 +16,10 @@ from clnb.runtime.devices import open_device
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
-    from clnb.runtime.memory import Bytes
 
 _serials = itertools.count()
 
 Shape = int | tuple[int, ...] | list[int]
-
-
-def as_bytes(array: NDArray[Any]) -> Bytes:
-    """The bytes in C order: a view if the array is contiguous, and otherwise a copy."""
-    if not array.flags.c_contiguous:
-        # As opaque items, so that a struct's padding is copied too.
-        array = np.ascontiguousarray(array.view(f"V{array.itemsize}"))
-    return np.frombuffer(array, np.uint8) if array.nbytes else np.empty(0, np.uint8)
 
 
 def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -55,15 +46,16 @@ class DeviceArray:
     def __init__(self, shape: Shape, dtype: DTypeLike) -> None:
         self._shape, self._dtype = plain_layout(shape, dtype)
         self._nbytes = math.prod(self._shape) * self._dtype.itemsize
-        self._key = next(_serials)  # unlike an id(), never used again
         self._context: DeviceContext = open_device()
         with self._context:
             self._buffer = self._context.buffers.take(self._nbytes)
+        # Equal for a later array of this layout in this buffer, which a launch cannot tell apart.
+        layout = next(_serials) if self._dtype.names else self._dtype.str
+        self._key = f"{self._buffer.serial} {layout} {self._shape}"
 
     def __del__(self) -> None:
         if hasattr(self, "_buffer"):
-            buffers, buffer = self._context.buffers, self._buffer
-            self._context.released.append(lambda: buffers.give_back(buffer))
+            self._context.released.append(self._buffer.give_back)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -95,7 +87,7 @@ class DeviceArray:
         result = np.empty(self._shape, self._dtype)
         with self._context:
             self._context.watch.wait_if_checked()
-            self._context.transfers.download([(self._buffer, as_bytes(result))])
+            self._context.transfers.download([(self._buffer, result)])
         return result
 
     def set(self, array: ArrayLike) -> None:
@@ -108,7 +100,7 @@ class DeviceArray:
                 "array",
             )
         with self._context:
-            self._context.transfers.upload([(self._buffer, as_bytes(array))])
+            self._context.transfers.upload([(self._buffer, array)])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -30,21 +30,24 @@ def describe(value: object) -> str:
     return reprlib.repr(value.item() if isinstance(value, np.number) else value)
 
 
-def packer(type: DataType, name: str) -> Callable[[Any], bytes]:
-    """A function that packs values of the type, quickly where they are plain numbers."""
-    if type.kind != "scalar":
-        return lambda value: _pack(type, value, name, name)
-    quick, exact = _PACKERS[type.name], type.dtype.type
+def pack_value(type: DataType, value: Any, name: str) -> bytes:
+    return _pack(type, value, name, name)
+
+
+def with_shortcut(scalar: DataType, otherwise: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
+    """Pack plain numbers quickly, and leave all else to the function given."""
+    quick, exact = _PACKERS[scalar.name], scalar.dtype.type
 
     def pack(value: Any) -> bytes:
-        if value.__class__ is exact:
-            return bytes(value.data)
-        if value.__class__ is int or value.__class__ is float:
+        kind = value.__class__
+        if kind is exact:
+            return memoryview(value).tobytes()
+        if kind is int or kind is float:
             try:
                 return quick(value)
             except (struct.error, OverflowError):
                 pass
-        return _pack(type, value, name, name)
+        return otherwise(value)
 
     return pack
 

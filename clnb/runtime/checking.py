@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from clnb.errors import DeviceError
 from clnb.interface.checks import INCOMPLETE_WORD, MAX_GROUP_BITS, STOPPED_WORD, TRACE_WORDS
 from clnb.interface.data_types import round_up
-from clnb.runtime.arrays import as_bytes
 from clnb.runtime.faults import FaultReader
 from clnb.runtime.memory import Buffer
 from clnb.runtime.pipelines import Resource, buffer_resource
@@ -58,7 +57,7 @@ class CheckedLaunch:
             self._shadow_bytes = 4 * TRACE_WORDS * (MAX_TRACED_ACCESSES + 1)
         self._check_limits(groups)
         sizes = [reader.sizes.get(ordinal, 0) for ordinal in range(argument_count)]
-        self._sizes = np.array([*sizes, *starts, 0], np.uint32).tobytes()
+        self._sizes = np.array([*sizes, *starts, 0], np.uint64).tobytes()
         self._report_bytes = 4 * checks.report_words
         extents = (len(self._sizes), self._report_bytes, self._shadow_bytes)
         self._sizes_buffer, self._report, self._shadow = buffers = list(map(temporary, extents))
@@ -114,13 +113,13 @@ class CheckedLaunch:
                     "not looked for."
                 )
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
-            context.host_buffers.give_back(copy)
+            copy.give_back()
             context.watch.keep(fault)
 
         context.queue.when_done(read)
 
     def trace(self) -> Recording:
         words = np.empty((MAX_TRACED_ACCESSES + 1, TRACE_WORDS), np.uint32)
-        self.context.transfers.download([(self._shadow, as_bytes(words))])
+        self.context.transfers.download([(self._shadow, words)])
         total = int(words[0, 0])
         return Recording(self.reader, words[1 : 1 + total].copy(), total)

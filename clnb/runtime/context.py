@@ -14,7 +14,7 @@ from clnb.runtime.forks import has_forked, refuse_after_fork
 from clnb.runtime.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
 from clnb.runtime.pipelines import COMPUTE, Pipeline
 from clnb.runtime.probe import probe
-from clnb.runtime.queue import Queue
+from clnb.runtime.queue import Batch, Queue
 from clnb.runtime.textures import Textures
 from clnb.runtime.transfers import STAGING_BYTES, Transfers
 from clnb.runtime.vk import NULL, Handle
@@ -23,6 +23,7 @@ from clnb.runtime.watch import Watch
 
 _KEPT_BYTES = 2 << 30
 _EXIT_WAIT_S = 5
+_BIND_POINT = c.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
 class DeviceContext:
@@ -41,18 +42,19 @@ class DeviceContext:
             for i in range(memory.memoryTypeCount)
         )
         is_mapped = is_unified and not always_stage
-        largest_heap = max(memory.memoryHeaps[i].size for i in range(memory.memoryHeapCount))
+        kept_bytes = min(_KEPT_BYTES, adapter.largest_heap_bytes // 8)
         choices = (shared,) if is_mapped else (DEVICE_LOCAL, 0)
-        self.buffers = BufferPool(adapter, self.queue, choices, min(_KEPT_BYTES, largest_heap // 8))
+        self.buffers = BufferPool(adapter, self.queue, choices, kept_bytes)
         self.host_buffers = BufferPool(adapter, self.queue, (CACHED, MAPPABLE), STAGING_BYTES)
-        self.transfers = Transfers(self.queue, None if is_mapped else self.host_buffers)
+        self.transfers = Transfers(self.queue, self.host_buffers)
+        # A GPU would reach such memory too, but only at the speed of its bus.
+        self.borrows_arrays = is_mapped and adapter.kind == "software" and adapter.page_bytes > 0
         # A running kernel sees the host's writes to device memory; host memory it may cache.
         flags = BufferPool(adapter, self.queue, (DEVICE_LOCAL | MAPPABLE, MAPPABLE), 0)
         self.watch = Watch(self.queue, flags.take(4), self.name)
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
         self.released: deque[Callable[[], None]] = deque()
-        self._bound: object = None  # in which batch, which pipeline and sets
         findings = probe(self)
         self.cuts_loops_short = findings.cuts_loops_short
         self.target = replace(adapter.target(), fused_fma=findings.fused_fma)
@@ -64,38 +66,45 @@ class DeviceContext:
         try:
             if self.queue.is_lost:
                 vk.check(c.VK_ERROR_DEVICE_LOST, "use the device")
-            while self.released:
-                self.released.popleft()()
+            self.run_releases()
         except BaseException:
             self.queue.lock.release()
             raise
 
+    def run_releases(self) -> None:
+        while self.released:
+            self.released.popleft()()
+
     def __exit__(self, *_: object) -> None:
         self.queue.lock.release()
 
-    def finish(self) -> None:
-        with self:
-            self.watch.wait()
+    def finish(self, batch: int | None = None) -> None:
+        """Wait for that batch, or for all, and raise the first fault among them."""
+        refuse_after_fork()
+        with self.queue.lock:
+            self.run_releases()
+            self.watch.wait(batch)
 
     def dispatch(
         self,
-        commands: Handle,
+        batch: Batch,
         pipeline: Pipeline,
         sets: Handle | None,
         pushed: bytes,
         groups: Size3,
     ) -> None:
-        api, point = self.api, c.VK_PIPELINE_BIND_POINT_COMPUTE
-        bound, self._bound = self._bound, (self.queue.recorded, pipeline, sets)
-        is_bound = bound == self._bound
-        if not is_bound:
-            api.CmdBindPipeline(commands, point, pipeline.handle)
-        if not is_bound and sets is not None:
+        api, commands, size = self.api, batch.commands, len(pushed)
+        if batch.pipeline is not pipeline:
+            batch.pipeline, batch.sets, batch.pushed = pipeline, None, b""
+            api.CmdBindPipeline(commands, _BIND_POINT, pipeline.handle)
+        if batch.sets is not sets:
+            batch.sets = sets
             api.CmdBindDescriptorSets(
-                commands, point, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL
+                commands, _BIND_POINT, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL
             )
-        if pushed:
-            api.CmdPushConstants(commands, pipeline.layout, COMPUTE, 0, len(pushed), pushed)
+        if batch.pushed != pushed:
+            batch.pushed = pushed
+            api.CmdPushConstants(commands, pipeline.layout, COMPUTE, 0, size, pushed)
         api.CmdDispatch(commands, *groups)
 
     def _settle(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,23 +12,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.errors import ArgumentError, DeviceError
+from clnb.errors import ArgumentError
 from clnb.interface.images import NORMALIZED_BIT
 from clnb.interface.records import BUFFER_KINDS, ArgInfo
 from clnb.interface.source import Source
+from clnb.interface.variants import HEADER_BYTES
 from clnb.runtime import vk
 from clnb.runtime.arguments import Array, BoundImage, Checked
-from clnb.runtime.arrays import DeviceArray, as_bytes
+from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.borrowing import Borrowed, can_borrow
 from clnb.runtime.checking import CheckedLaunch
 from clnb.runtime.faults import FaultReader
-from clnb.runtime.memory import Buffer
+from clnb.runtime.large_arrays import through_header
+from clnb.runtime.memory import Buffer, BufferPool
 from clnb.runtime.pipelines import Resource, buffer_resource
 from clnb.runtime.plans import DeviceKernel, Plan
 from clnb.runtime.printing import printed_text
+from clnb.runtime.repeats import SMALL_BYTES
 from clnb.runtime.textures import Texture
 from clnb.runtime.transfers import Transfer
 
-_ADDRESS_SPACE = 2**32 - 2**26  # what is left beside a kernel's own variables
+_FEW_WORK_ITEMS = 1 << 15
 
 
 class Execution:
@@ -44,6 +49,7 @@ class Execution:
         values: Sequence[Checked],
         arrays: Sequence[tuple[ArgInfo, Array]],
         owners: Sequence[int],
+        by_address: Sequence[int],
     ) -> None:
         self.kernel = kernel
         self.context = kernel.context
@@ -59,69 +65,75 @@ class Execution:
         self._temporaries: list[Buffer] = []
         self._releases: list[Callable[[], None]] = []
         self.uses_device_arrays = any(isinstance(array, DeviceArray) for _, array in arrays)
-        self._check_sizes(arrays)
         self.checked: CheckedLaunch | None = None
-
-    def _check_sizes(self, arrays: Sequence[tuple[ArgInfo, Array]]) -> None:
-        context, addressed = self.context, 0
-        for arg, array in arrays:
+        self._by_address = by_address
+        for arg, _ in arrays:
             if arg.image:
-                is_filtered = arg.ordinal in self.plan.executable.filtered_images
-                context.textures.check(arg, self.values[arg.ordinal].geometry, is_filtered)
-                continue
-            limit = context.limits.buffer_bytes
-            if arg.kind == "buffer_ubo":
-                limit = min(context.limits.uniform_buffer_bytes, self.kernel.program.max_ubo_bytes)
-            if array.nbytes > limit:
-                advice = (
-                    "Drop -constant-args-ubo."
-                    if arg.kind == "buffer_ubo"
-                    else "Work on it in parts."
-                )
-                raise DeviceError(
-                    f"'{arg.name}' has {array.nbytes:,} bytes, and a buffer on {context.name} "
-                    f"can have {limit:,}. {advice}"
-                )
-            addressed += array.nbytes * (arg.ordinal in self.kernel.kernel.usage.addressed)
-        if addressed > _ADDRESS_SPACE:
-            raise DeviceError(
-                f"The kernel keeps pointers to buffers of {addressed:,} bytes in all in memory or "
-                f"in integers, and 32-bit addresses reach {_ADDRESS_SPACE:,}. Keep indices instead."
-            )
+                is_filtered = arg.ordinal in plan.executable.filtered_images
+                self.context.textures.check(arg, values[arg.ordinal].geometry, is_filtered)
 
     def load(self, scratch: bool = False) -> list[tuple[Buffer, int]]:
         """Put the arguments on the device. Returns the buffers that the kernel writes, with sizes.
 
         With `scratch`, the kernel gets copies of the device arrays that it writes.
         """
-        context, written = self.context, []
+        written: list[tuple[Buffer, int]] = []
         uploads: list[Transfer] = []
         for group in self.groups.values():
             first, array = group[0]
             is_written = any(arg.written for arg, _ in group)
             if isinstance(array, DeviceArray):
-                buffer = array._buffer
-                if scratch and is_written:
-                    if first.image:
-                        self.values[first.ordinal].image._save_texture()
-                    buffer = self._temporary(array.nbytes)
-                    context.transfers.copy(
-                        context.queue.step(), buffer, array._buffer, max(array.nbytes, 1)
-                    )
+                buffer = self._copy_of(first, array) if scratch and is_written else array._buffer
+            elif not scratch and self._borrow(group, array, is_written):
+                continue
             else:
-                buffer = self._temporary(array.nbytes)
+                buffer = self._temporary(array.nbytes, self._pool_for(first, array))
                 if len(group) > 1 or not self._is_overwritten(first, array):
-                    uploads.append((buffer, as_bytes(array)))
+                    uploads.append((buffer, array))
                 if is_written:  # the first of the views may be a read-only one
                     target = next(each for arg, each in group if arg.written)
                     assert isinstance(target, np.ndarray)
                     self.results.append((buffer, target))
             self._buffers[first.ordinal] = buffer
             written += [(buffer, array.nbytes)] * is_written
-        context.transfers.upload(uploads)
+        self.context.transfers.upload(uploads)
         for group in self.groups.values():
-            self._bind(group, self._buffers[group[0][0].ordinal])
+            if group[0][0].ordinal in self._buffers:
+                self._bind(group, self._buffers[group[0][0].ordinal])
         return written
+
+    def _copy_of(self, arg: ArgInfo, array: DeviceArray) -> Buffer:
+        if arg.image:
+            self.values[arg.ordinal].image._save_texture()
+        buffer, context = self._temporary(array.nbytes), self.context
+        context.transfers.copy(context.queue.step(), buffer, array._buffer, max(array.nbytes, 1))
+        return buffer
+
+    def _pool_for(self, arg: ArgInfo, array: NDArray[Any]) -> BufferPool:
+        """A short launch is done sooner if it reaches over the bus than if it waits for copies."""
+        is_short = (
+            self.plan.executable.is_brief
+            and math.prod(self.plan.range.global_size) <= _FEW_WORK_ITEMS
+            and array.nbytes <= SMALL_BYTES
+        )
+        return self.context.host_buffers if is_short and not arg.image else self.context.buffers
+
+    def _borrow(
+        self, group: list[tuple[ArgInfo, Array]], array: NDArray[Any], is_written: bool
+    ) -> bool:
+        """Use the array in place, if that can be done and is worth it."""
+        context = self.context
+        if (
+            array.nbytes <= SMALL_BYTES
+            or any(arg.kind != "buffer" for arg, _ in group)
+            or (is_written and self.plan.executable.checks)  # a fault must leave it as it was
+            or not can_borrow(context, array, is_written)
+        ):
+            return False
+        borrowed = Borrowed(context, array)
+        self._releases.append(partial(context.queue.when_done, borrowed.close))
+        self._resources |= {arg.ordinal: borrowed.resource for arg, _ in group}
+        return True
 
     def add_checks(self, source: Source) -> CheckedLaunch:
         """Before `descriptor_sets`, for a kernel that was built with checks."""
@@ -165,8 +177,8 @@ class Execution:
 
         return restore
 
-    def _temporary(self, size: int) -> Buffer:
-        self._temporaries.append(self.context.buffers.take(size))
+    def _temporary(self, size: int, pool: BufferPool | None = None) -> Buffer:
+        self._temporaries.append((pool or self.context.buffers).take(size))
         return self._temporaries[-1]
 
     def _is_overwritten(self, arg: ArgInfo, array: Array) -> bool:
@@ -225,6 +237,9 @@ class Execution:
     def _resource(self, source: ArgInfo | Resource) -> Resource:
         if isinstance(source, Resource):
             return source
+        if source.ordinal in self._by_address:
+            whole = self._resources[source.ordinal]
+            return through_header(self.context, whole, self._temporary(HEADER_BYTES))
         if source.ordinal in self._resources:
             return self._resources[source.ordinal]
         if source.kind == "sampler":
@@ -254,13 +269,15 @@ class Execution:
         self, sets: Sequence[vk.Handle | None], before: Callable[[vk.Handle], None] | None = None
     ) -> vk.Handle:
         """Record the dispatches, and return the command buffer."""
-        return self.kernel.record(self.plan, sets, self.values, before)
+        return self.kernel.record(
+            self.kernel.commands(self.plan, sets, self.values), before
+        ).commands
 
     @property
     def is_repeatable(self) -> bool:
         """Whether recording it again is all that running it again takes."""
         has_images = any(arg.image for arg in self.kernel.kernel.args)
-        return not (has_images or self.checked or self.kernel.printf_buffer)
+        return not (has_images or self.checked or self.kernel.printf_buffer or self._by_address)
 
     @cached_property
     def is_on_host(self) -> bool:
@@ -298,24 +315,15 @@ class Execution:
             self._print(self.kernel.printf_buffer)
         if self.is_on_host:
             context.watch.wait_if_checked()
-        landings = [
-            array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
-            for _, array in self.results
-        ]
-        buffers = (buffer for buffer, _ in self.results)
-        context.transfers.download(list(zip(buffers, map(as_bytes, landings), strict=True)))
-        for (_, array), landing in zip(self.results, landings, strict=True):
-            if landing is not array:
-                opaque = f"V{array.itemsize}"
-                np.asarray(array).view(opaque)[...] = landing.view(opaque)
+        context.transfers.download(self.results)
 
     def _print(self, buffer: Buffer) -> None:
         printf, download = self.kernel.program.printf, self.context.transfers.download
         assert printf
         counter = np.empty(1, np.uint32)
-        download([(buffer, as_bytes(counter))])
+        download([(buffer, counter)])
         words = np.empty(min(int(counter[0]) + 1, printf.size // 4), np.uint32)
-        download([(buffer, as_bytes(words))])
+        download([(buffer, words)])
         sys.stdout.write(
             printed_text(printf, words[1:], int(counter[0]), self.plan.executable.printf_has_ids)
         )
@@ -324,4 +332,4 @@ class Execution:
         while self._releases:
             self._releases.pop()()
         while self._temporaries:
-            self.context.buffers.give_back(self._temporaries.pop())
+            self._temporaries.pop().give_back()

@@ -100,13 +100,16 @@ class FaultReader:
         other_line = other.line if other else None
         return KernelFault("\n".join(lines), kind, file, line, who, other_line=other_line, **fields)
 
-    def _element(self, record: Record) -> tuple[Site, int, Size3]:
+    def _element(self, record: Record, position: int | None = None) -> tuple[Site, int, Size3]:
         site = self.checks.sites[record.site - 1]
-        index = _signed(record.position) * site.unit // site.element_bytes
-        return site, index, (record.x, record.y, record.z)
+        position = _signed(record.position) if position is None else position
+        return site, position * site.unit // site.element_bytes, (record.x, record.y, record.z)
 
     def _bounds(self, record: Record, others: int) -> KernelFault:
-        site, index, who = self._element(record)
+        position = _signed(record.position)
+        if self.checks.is_wide:
+            position = _signed(record.first_detail) << 32 | record.position
+        site, index, who = self._element(record, position)
         name, verb, kind = site.variable, _VERBS[site.action], "out_of_bounds"
         where: int | tuple[int, ...] = index
         if site.kind == "null":
@@ -123,10 +126,10 @@ class FaultReader:
             text = f"wrote {name} at {where}, but {name} is {' by '.join(map(str, shape))}"
             hint = "return early where the coordinates are not below get_image_width and its kin"
         elif site.kind == "misaligned":
-            kind, where = "misaligned", record.position // site.element_bytes
+            kind, where = "misaligned", position // site.element_bytes
             text = (
-                f"{verb} {name} at byte {record.position}, through a pointer that needs a "
-                f"multiple of {record.first_detail}"
+                f"{verb} {name} at byte {position}, through a pointer that needs a "
+                f"multiple of {record.second_detail}"
             )
             hint = "vloadn and vstoren need only the alignment of one element"
         else:
@@ -137,10 +140,7 @@ class FaultReader:
             )  # a wide access runs off the end
             text = f"{verb} {name}[{index}], but {name} has {length} element{'s' * (length != 1)}"
             if site.ordinal is None and length == 1:  # a struct or a scalar, not an array
-                text = (
-                    f"{verb} byte {_signed(record.position) * site.unit} of {name}, which has "
-                    f"{size} bytes"
-                )
+                text = f"{verb} byte {position * site.unit} of {name}, which has {size} bytes"
             elif size % site.element_bytes:
                 text += f" ({size} bytes, and one takes {site.element_bytes})"
             hint = self._bounds_hint(site, index, length, who)

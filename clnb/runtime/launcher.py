@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clnb.errors import ArgumentError
+from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.compiled import Compiled
 from clnb.interface.records import (
     BUFFER_KINDS,
@@ -72,8 +72,7 @@ class Launch:
 
     def wait(self) -> Launch:
         if self._context:
-            with self._context:
-                self._context.watch.wait(self._batch)
+            self._context.finish(self._batch)
         return self
 
     def __repr__(self) -> str:
@@ -94,7 +93,7 @@ class Launcher:
         check: str = "",
     ) -> None:
         self._compiled = compiled
-        self._kernel = kernel = next(k for k in compiled.interface.kernels if k.name == name)
+        self._kernel = kernel = compiled.interface.kernel(name)
         self._check = check
         self._device = device
         self._checkers = [checker(arg) for arg in kernel.args]
@@ -103,9 +102,9 @@ class Launcher:
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
         self._samplers = [arg.ordinal for arg in used if arg.kind == "sampler"]
-        self._on_devices: dict[DeviceContext, DeviceKernel] = {}
+        self._on_devices: dict[tuple[DeviceContext, bool], DeviceKernel] = {}
         self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
-        self._value_checkers = [
+        self._packers = [
             (arg.ordinal, self._checkers[arg.ordinal])
             for arg in kernel.args
             if arg.kind in POD_KINDS
@@ -115,13 +114,13 @@ class Launcher:
     def launch(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Launch:
         if named or len(args) != len(self._checkers):
             args = in_source_order(self._kernel, args, named)
-        key = None if self._check else repeat_key([args[ordinal] for ordinal in self._resources])
+        key = None if self._check else repeat_key(sizes, args, self._resources)
         try:
-            repeat = self._repeats.get((sizes, key))
+            repeat = self._repeats.get(key)
         except TypeError:  # a size is a list
             key = repeat = None
-        if repeat and (launch := self._repeat(repeat, args)):
-            return launch
+        if repeat and repeat.run(args):
+            return Launch(self._kernel, args, repeat.global_size, repeat.context)
         with self._execution(args, sizes) as (execution, global_size):
             if execution is None:
                 return Launch(self._kernel, args, global_size)
@@ -134,21 +133,8 @@ class Launcher:
             if key is not None and execution.is_repeatable:
                 if len(self._repeats) >= _REMEMBERED_LAUNCHES:
                     self._repeats.clear()
-                self._repeats[sizes, key] = Repeat(execution, sets)
+                self._repeats[key] = Repeat(execution, sets, self._device, self._packers)
             return Launch(self._kernel, args, global_size, execution.context)
-
-    def _repeat(self, repeat: Repeat, args: Sequence[Any]) -> Launch | None:
-        context, values = repeat.context, list(args)
-        if repeat.follows_current_device and context is not open_device(self._device):
-            return None
-        for ordinal, check in self._value_checkers:
-            values[ordinal] = check(args[ordinal])
-        with context:
-            return (
-                Launch(self._kernel, args, repeat.global_size, context)
-                if repeat.run(values)
-                else None
-            )
 
     def benchmark(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Benchmark:
         with self._execution(in_source_order(self._kernel, args, named), sizes) as (execution, _):
@@ -190,8 +176,16 @@ class Launcher:
             return
         context = self._context(arrays)
         from clnb.runtime.execution import Execution
+        from clnb.runtime.large_arrays import find_reach, widened
         from clnb.runtime.plans import DeviceKernel, Shape
 
+        by_address, is_wide = find_reach(
+            context, self._kernel, self._compiled.interface.max_ubo_bytes, arrays
+        )
+        if is_wide and self._check == "trace":
+            raise DeviceError(
+                "A trace follows arrays of less than 2 GiB. Trace a part of this one."
+            )
         shape = Shape(
             global_size,
             local_size,
@@ -203,14 +197,15 @@ class Launcher:
                 (arg.ordinal, values[arg.ordinal].geometry.format) for arg, _ in arrays if arg.image
             ),
             tuple((ordinal, values[ordinal]) for ordinal in self._samplers),
+            by_address,
         )
         with context:
-            if context not in self._on_devices:
-                self._on_devices[context] = DeviceKernel(
-                    context, self._compiled, self._kernel, self._check
-                )
-            kernel = self._on_devices[context]
-            execution = Execution(kernel, kernel.plan(shape), values, arrays, owners)
+            kernel = self._on_devices.get((context, is_wide))
+            if kernel is None:
+                compiled = widened(self._compiled, self._kernel) if is_wide else self._compiled
+                kernel = DeviceKernel(context, compiled, self._kernel.name, self._check)
+                self._on_devices[context, is_wide] = kernel
+            execution = Execution(kernel, kernel.plan(shape), values, arrays, owners, by_address)
             try:
                 yield execution, global_size
             finally:

@@ -30,6 +30,7 @@ _USAGE = (
     | c.VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
     | c.VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
 )
+_USAGE_BY_ADDRESS, _ALLOCATE_WITH_ADDRESS = 0x20000, 0x2  # the bindings lack these two
 # Drivers may allow as few as 4,096 allocations, so buffers up to a size share them.
 _LARGEST_SHARED = 16 << 20
 _SLAB_BYTES = 64 << 20
@@ -55,20 +56,47 @@ class Buffer:
     handle: Handle
     capacity: int
     mapped: Bytes | None
+    pool: BufferPool
     slab: _Slab
     offset: int
     serial: int = field(default_factory=lambda: next(_serials))  # handles get reused; these do not
     last_batch: int = 0  # that may use it, from before it was given back
 
+    def give_back(self) -> None:
+        self.pool.keep(self)
+
 
 def _capacity(size: int) -> int:
     """Sizes come in steps, so that a buffer can serve a later array of about the same size."""
     power = 1 << max(size - 1, 255).bit_length()
-    return power if power <= 1 << 20 else round_up(size, power // 16)
+    return power if power <= 1 << 20 else round_up(size, min(power // 16, _SLAB_BYTES))
+
+
+def create_buffer(api: vk.Objects, adapter: Adapter, size: int, more: Handle = vk.NULL) -> Handle:
+    usage = _USAGE | _USAGE_BY_ADDRESS * adapter.has_addresses
+    return api.create("Buffer", pNext=more, size=size, usage=usage)
+
+
+def address_of(api: vk.Objects, buffer: Handle) -> int:
+    info = vk.new("BufferDeviceAddressInfo", buffer=buffer)
+    return int(api.GetBufferDeviceAddressKHR(api.device, info))
+
+
+def _require_room(adapter: Adapter, size: int) -> None:
+    if size > adapter.max_allocation_bytes:
+        raise DeviceError(
+            f"{size:,} bytes are more than the {adapter.max_allocation_bytes:,} that "
+            f"{adapter.name} can allocate at once. Work on the data in parts."
+        )
 
 
 def allocate(
-    api: vk.Objects, adapter: Adapter, size: int, allowed: int, choices: tuple[int, ...]
+    api: vk.Objects,
+    adapter: Adapter,
+    size: int,
+    allowed: int,
+    choices: tuple[int, ...],
+    more: Handle = vk.NULL,
 ) -> Handle:
     """Memory of an allowed type that has the first of these sets of properties that any has."""
     types = adapter.memory.memoryTypes
@@ -78,15 +106,17 @@ def allocate(
     )
     if index is None:
         raise DeviceError(f"{adapter.name} has no suitable kind of memory.")
-    heap_bytes = adapter.memory.memoryHeaps[types[index].heapIndex].size
-    if size > min(heap_bytes, adapter.max_allocation_bytes):
-        raise DeviceError(
-            f"{size:,} bytes are more than the {min(heap_bytes, adapter.max_allocation_bytes):,} "
-            f"that {adapter.name} can allocate at once. Work on the data in parts."
-        )
+    doing = f"allocate {size:,} bytes on {adapter.name}"
+    if size > adapter.memory.memoryHeaps[types[index].heapIndex].size:
+        vk.check(c.VK_ERROR_OUT_OF_DEVICE_MEMORY, doing)
     memory = vk.ffi.new("VkDeviceMemory*")
-    info = vk.new("MemoryAllocateInfo", allocationSize=size, memoryTypeIndex=index)
-    vk.check(api.AllocateMemory(api.device, info, vk.NULL, memory), f"allocate {size:,} bytes")
+    flags = vk.new(
+        "MemoryAllocateFlagsInfo",
+        pNext=more,
+        flags=_ALLOCATE_WITH_ADDRESS * adapter.has_addresses,
+    )
+    info = vk.new("MemoryAllocateInfo", pNext=flags, allocationSize=size, memoryTypeIndex=index)
+    vk.check(api.AllocateMemory(api.device, info, vk.NULL, memory), doing)
     return api.created("Memory", memory[0])
 
 
@@ -106,7 +136,8 @@ class BufferPool:
 
     def take(self, size: int, idle: bool = False) -> Buffer:
         """Commands run in order, so only a buffer that the host will write must be `idle`."""
-        capacity = _capacity(size)
+        _require_room(self._adapter, size)
+        capacity = min(_capacity(size), self._adapter.max_allocation_bytes)
         for buffer in reversed(self._kept_by_capacity[capacity]):
             if not idle or buffer.last_batch <= self._queue.completed:
                 self._unkeep(buffer)
@@ -118,7 +149,7 @@ class BufferPool:
             self.trim(0)
             return self._create(capacity)
 
-    def give_back(self, buffer: Buffer) -> None:
+    def keep(self, buffer: Buffer) -> None:
         buffer.last_batch = self._queue.recorded
         self._kept[buffer] = None
         self._kept_by_capacity[buffer.capacity].append(buffer)
@@ -138,9 +169,7 @@ class BufferPool:
 
     def _create(self, capacity: int) -> Buffer:
         api = self._queue.api
-        if capacity > self._adapter.max_allocation_bytes:
-            allocate(api, self._adapter, capacity, -1, self._choices)  # raises, with the figures
-        handle = api.create("Buffer", size=capacity, usage=_USAGE)
+        handle = create_buffer(api, self._adapter, capacity)
         needs = vk.new("MemoryRequirements")
         api.GetBufferMemoryRequirements(api.device, handle, needs)
         slabs = self._open_slabs[capacity]
@@ -158,7 +187,7 @@ class BufferPool:
             slabs.pop()
         vk.check(api.BindBufferMemory(api.device, handle, slab.memory, offset), "bind memory")
         mapped = None if slab.mapped is None else slab.mapped[offset : offset + capacity]
-        return Buffer(handle, capacity, mapped, slab, offset)
+        return Buffer(handle, capacity, mapped, self, slab, offset)
 
     def _new_slab(self, stride: int, allowed_types: int) -> _Slab:
         api = self._queue.api

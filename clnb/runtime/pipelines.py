@@ -40,11 +40,16 @@ class Resource(NamedTuple):
     key: object
     handle: Handle
     size: int = 0  # of a buffer
+    start: int = 0
+
+
+def bound_size(size: int) -> int:
+    """A driver may drop a whole vector access if just its padding is out of range."""
+    return round_up(max(size, 1), 16)
 
 
 def buffer_resource(buffer: Buffer, size: int) -> Resource:
-    # A driver may drop a whole vector access if just its padding is out of range.
-    size = round_up(max(size, 1), 16)
+    size = bound_size(size)
     return Resource((buffer.serial, size), buffer.handle, size)
 
 
@@ -194,5 +199,10 @@ def _describe(slot: Slot, resource: Resource) -> dict[str, Handle]:
             )
         }
     return {
-        "pBufferInfo": vk.new("DescriptorBufferInfo", buffer=resource.handle, range=resource.size)
+        "pBufferInfo": vk.new(
+            "DescriptorBufferInfo",
+            buffer=resource.handle,
+            offset=resource.start,
+            range=resource.size,
+        )
     }

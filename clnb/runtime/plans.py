@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,12 +17,13 @@ from clnb.interface.compiled import Compiled
 from clnb.interface.data_types import round_up
 from clnb.interface.images import ImageFormat
 from clnb.interface.layout import recorded_rows
-from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, Size3
+from clnb.interface.records import POD_KINDS, ArgInfo, Size3
 from clnb.interface.variants import Executable, NeedsRangeConstants, Variant
 from clnb.runtime.arguments import Checked
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.memory import Buffer
 from clnb.runtime.pipelines import Pipeline, Resource, Slot, buffer_resource
+from clnb.runtime.queue import Batch
 from clnb.runtime.ranges import Range, plan_range
 from clnb.runtime.vk import Handle
 
@@ -31,6 +32,7 @@ _CACHED_PLANS = 256
 _CACHED_PIPELINES = 32
 
 _Span = tuple[int, int, int]  # where a by-value argument starts and stops in its block; its ordinal
+Values = Sequence[Checked] | Mapping[int, bytes]  # by ordinal
 
 
 class Shape(NamedTuple):
@@ -44,6 +46,7 @@ class Shape(NamedTuple):
     aliases: tuple[tuple[int, int], ...]
     image_formats: tuple[tuple[int, ImageFormat], ...]
     sampler_masks: tuple[tuple[int, int], ...]
+    by_address: tuple[int, ...]
 
 
 class Step(NamedTuple):
@@ -58,17 +61,24 @@ class Plan(NamedTuple):
     executable: Executable
 
 
+class Commands(NamedTuple):
+    """A launch with its by-value arguments filled in."""
+
+    updates: list[tuple[Buffer, bytes]]
+    dispatches: list[tuple[Pipeline, Handle | None, bytes, Size3]]
+
+
 class DeviceKernel:
     def __init__(
         self,
         context: DeviceContext,
         compiled: Compiled,
-        kernel: KernelInterface,
+        name: str,
         check: str,
     ) -> None:
         self.context = context
         self.program = program = compiled.interface
-        self.kernel = kernel
+        self.kernel = kernel = program.kernel(name)
         self._compiled = compiled
         self._check = check
         self._plans: dict[Shape, Plan] = {}
@@ -103,7 +113,7 @@ class DeviceKernel:
             for pipeline, _ in pipelines.values():
                 context.queue.when_done(pipeline.close)
             for buffer in buffers:
-                context.buffers.give_back(buffer)
+                buffer.give_back()
 
         context.released.append(release)
 
@@ -198,29 +208,34 @@ class DeviceKernel:
             plan = self._plans[shape] = self._make_plan(shape)
         return plan
 
-    def record(
-        self,
-        plan: Plan,
-        sets: Sequence[Handle | None],
-        values: Sequence[Checked],
-        before: Callable[[Handle], None] | None = None,
-    ) -> Handle:
-        """Record a launch's dispatches, and return the command buffer."""
-        context = self.context
-        if self._value_buffers or self.printf_buffer:
-            commands = context.queue.step()
-            for buffer, size, spans in self._value_buffers:
-                data = _with_values(bytes(size), spans, values)
-                context.api.CmdUpdateBuffer(commands, buffer.handle, 0, size, data)
+    def commands(self, plan: Plan, sets: Sequence[Handle | None], values: Values) -> Commands:
+        return Commands(
+            [
+                (buffer, _with_values(bytes(size), spans, values))
+                for buffer, size, spans in self._value_buffers
+            ],
+            [
+                (pipeline, own_sets, _with_values(block, self._pushed_spans, values), groups)
+                for (pipeline, groups, block), own_sets in zip(plan.steps, sets, strict=True)
+            ],
+        )
+
+    def record(self, commands: Commands, before: Callable[[Handle], None] | None = None) -> Batch:
+        """`before` may add commands just ahead of the first dispatch."""
+        context, (updates, dispatches) = self.context, commands
+        if updates or self.printf_buffer:
+            step = context.queue.step()
+            for buffer, data in updates:
+                context.api.CmdUpdateBuffer(step, buffer.handle, 0, len(data), data)
             if self.printf_buffer:
-                context.api.CmdFillBuffer(commands, self.printf_buffer.handle, 0, 4, 0)
-        for index, (pipeline, groups, block) in enumerate(plan.steps):
-            commands = context.queue.step()
-            if before and not index:
-                before(commands)
-            pushed = _with_values(block, self._pushed_spans, values)
-            context.dispatch(commands, pipeline, sets[index], pushed, groups)
-        return commands
+                context.api.CmdFillBuffer(step, self.printf_buffer.handle, 0, 4, 0)
+        for pipeline, sets, pushed, groups in dispatches:
+            batch = context.queue.next_step()
+            if before:
+                before(batch.commands)
+                before = None
+            context.dispatch(batch, pipeline, sets, pushed, groups)
+        return batch
 
     def _make_plan(self, shape: Shape) -> Plan:
         context, kernel = self.context, self.kernel
@@ -248,6 +263,7 @@ class DeviceKernel:
                 range.padded,
                 shape.image_formats,
                 shape.sampler_masks,
+                shape.by_address,
                 self._check,
                 group_bits,
             )
@@ -294,7 +310,7 @@ def _spans(args: Sequence[ArgInfo]) -> list[_Span]:
     return sorted((arg.offset or 0, (arg.offset or 0) + arg.size, arg.ordinal) for arg in args)
 
 
-def _with_values(block: bytes, spans: Sequence[_Span], values: Sequence[Checked]) -> bytes:
+def _with_values(block: bytes, spans: Sequence[_Span], values: Values) -> bytes:
     for start, stop, ordinal in spans:
         block = block[:start] + values[ordinal] + block[stop:]
     return block

@@ -93,9 +93,9 @@ def run_probe(context: DeviceContext) -> Findings:
         transfer = [(buffer, data.view(np.uint8))]
         context.transfers.upload(transfer)
         sets = pipeline.write_sets((), [Resource(None, buffer.handle, data.nbytes)])
-        context.dispatch(context.queue.step(), pipeline, sets, b"", (1, 1, 1))
+        context.dispatch(context.queue.next_step(), pipeline, sets, b"", (1, 1, 1))
         context.transfers.download(transfer)
-        context.buffers.give_back(buffer)
+        buffer.give_back()
         pipeline.close()
     expected = pow(3, _TURNS, 2**33) // 2
     return Findings(int(data[0]) != expected, bool(data.view(np.float32)[1] != 2**-11))

@@ -6,36 +6,64 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from clnb.runtime import vk
 from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
 
 _STAGES = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | c.VK_PIPELINE_STAGE_TRANSFER_BIT
+_STAGES_AND_HOST = _STAGES | c.VK_PIPELINE_STAGE_HOST_BIT
 _WRITES = c.VK_ACCESS_SHADER_WRITE_BIT | c.VK_ACCESS_TRANSFER_WRITE_BIT
 _READS = c.VK_ACCESS_SHADER_READ_BIT | c.VK_ACCESS_UNIFORM_READ_BIT | c.VK_ACCESS_TRANSFER_READ_BIT
 _STEPS_IN_BATCH = 128
 _BATCHES_IN_FLIGHT = 16
 _HELD_BACK_S = 0.002
 _SPIN_S = 0.002  # blocking on a fence costs a GPU's driver tens of microseconds
+_POLLS = range(16)  # between looks at the clock
 _BLOCK_NS = 50_000_000  # between looks for a KeyboardInterrupt
 
 
-class _Batch:
+class Batch:
+    """A command buffer, and what its commands so far have left bound."""
+
+    __slots__ = (
+        "commands",
+        "handles",
+        "is_recording",
+        "pipeline",
+        "pushed",
+        "sets",
+        "steps",
+        "submission",
+    )
+
     def __init__(self, api: vk.Objects, pool: Handle) -> None:
-        self._commands = vk.ffi.new("VkCommandBuffer*")
+        self.handles = vk.ffi.new("VkCommandBuffer*")
         info = vk.new("CommandBufferAllocateInfo", commandPool=pool, commandBufferCount=1)
-        vk.check(api.AllocateCommandBuffers(api.device, info, self._commands), "record commands")
-        self.commands = self._commands[0]
-        self.fence = api.create("Fence")
-        self.fences = vk.array("VkFence", [self.fence])
-        self.submission = vk.new("SubmitInfo", commandBufferCount=1, pCommandBuffers=self._commands)
-        self.number = 0
+        vk.check(api.AllocateCommandBuffers(api.device, info, self.handles), "record commands")
+        self.commands = api.created("CommandBuffer", self.handles[0])
+        self.submission = vk.new("SubmitInfo", commandBufferCount=1, pCommandBuffers=self.handles)
+        self.is_recording = False
+        self.clear()
+
+    def clear(self) -> None:
         self.steps = 0
+        self.pipeline: object = None
+        self.sets: object = None
+        self.pushed = b""
+
+
+class _Fence(NamedTuple):
+    handle: Handle
+    handles: Handle
 
 
 class Queue:
-    """Each step sees all that earlier steps wrote. Callers hold `lock`."""
+    """Each step sees all that earlier steps wrote. Callers hold `lock`.
+
+    A KeyboardInterrupt can come after any call, and must not leave a wait that never ends.
+    """
 
     def __init__(self, api: vk.Objects, family: int, spins: bool) -> None:
         self.api = api
@@ -50,83 +78,164 @@ class Queue:
         self._handle = handle[0]
         flags = c.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT
         self._pool = api.create("CommandPool", flags=flags, queueFamilyIndex=family)
-        self._begin = vk.new(
+        self._for_once = vk.new(
             "CommandBufferBeginInfo", flags=c.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
         )
+        self._for_replay = vk.new("CommandBufferBeginInfo")
         self._between = vk.new(
             "MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES
         )
-        self._to_host = vk.new(
-            "MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_HOST_READ_BIT
+        self._after = vk.new(
+            "MemoryBarrier",
+            srcAccessMask=_WRITES,
+            dstAccessMask=_READS | _WRITES | c.VK_ACCESS_HOST_READ_BIT,
         )
-        self._open: _Batch | None = None
-        self._in_flight: deque[_Batch] = deque()
-        self._spare: list[_Batch] = []
+        self._open: Batch | None = None
+        # Each submission's number and fence, and its batch unless that belongs to a caller.
+        self._in_flight: deque[tuple[int, _Fence, Batch | None]] = deque()
+        self._spare: list[Batch] = []
+        self._fences: list[_Fence] = []
+        self._signalled: list[_Fence] = []
         self._when_done: deque[tuple[int, Callable[[], None]]] = deque()
-        self._timer: threading.Timer | None = None
+        self._has_timer = False
+
+    # Recording
+
+    def next_step(self) -> Batch:
+        """The batch in which to record commands that may run side by side."""
+        batch = self._open or self._start_batch()
+        if batch.steps:
+            self.api.CmdPipelineBarrier(
+                batch.commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL
+            )
+        batch.steps += 1
+        return batch
 
     def step(self) -> Handle:
-        """The command buffer in which to record commands that may run side by side."""
-        batch = self._open or self._start_batch()
-        batch.steps += 1
-        self.api.CmdPipelineBarrier(
-            batch.commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL
-        )
-        return batch.commands
+        """The command buffer of `next_step`."""
+        return self.next_step().commands
 
-    def _start_batch(self) -> _Batch:
+    def _start_batch(self) -> Batch:
         if len(self._in_flight) >= _BATCHES_IN_FLIGHT:
-            self.wait(self._in_flight[0].number)
-        batch = self._spare.pop() if self._spare else _Batch(self.api, self._pool)
-        self._check(self.api.BeginCommandBuffer(batch.commands, self._begin))
+            self.wait(self._in_flight[0][0])
+        self._collect()
+        batch = self._spare.pop() if self._spare else self.new_batch()
+        self._begin(batch, self._for_once)
         self.recorded += 1
-        batch.number, batch.steps, self._open = self.recorded, 0, batch
+        self._open = batch
         return batch
+
+    def _begin(self, batch: Batch, info: Handle) -> None:
+        if batch.is_recording:  # an interrupt left it so
+            self.api.ResetCommandBuffer(batch.commands, 0)
+        batch.clear()
+        batch.is_recording = True
+        self._check(self.api.BeginCommandBuffer(batch.commands, info))
+
+    def _show_to_all(self, batch: Batch) -> None:
+        """The last command of a batch: later ones, and the host, see what it wrote."""
+        self.api.CmdPipelineBarrier(
+            batch.commands, _STAGES, _STAGES_AND_HOST, 0, 1, self._after, 0, NULL, 0, NULL
+        )
 
     def _check(self, result: int) -> None:
         if result < 0:
             self.is_lost = True  # what was recorded is gone, so nothing on the device holds
             vk.check(result, "run commands")
 
+    # Batches that are recorded once and run many times. The device must be idle for both.
+
+    def new_batch(self) -> Batch:
+        return Batch(self.api, self._pool)
+
+    def record_apart(self, batch: Batch, record: Callable[[], object]) -> None:
+        """The steps that `record` takes go into this batch, and do not run."""
+        self._begin(batch, self._for_replay)
+        try:
+            self._open = batch
+            record()
+        finally:
+            self._open = None
+        self._show_to_all(batch)
+        self._check(self.api.EndCommandBuffer(batch.commands))
+        batch.is_recording = False
+
+    def replay(self, batch: Batch) -> None:
+        fence = self._fences.pop() if self._fences else self._new_fence()
+        try:
+            result = self.api.QueueSubmit(self._handle, 1, batch.submission, fence.handle)
+        finally:
+            self.recorded += 1
+            self._in_flight.append((self.recorded, fence, None))
+        self._after_submission(result)
+
+    def free(self, batch: Batch) -> None:
+        self.api.alive["CommandBuffer"] -= 1
+        self.api.FreeCommandBuffers(self.api.device, self._pool, 1, batch.handles)
+
+    # Submitting
+
+    def _new_fence(self) -> _Fence:
+        handle = self.api.create("Fence")
+        return _Fence(handle, vk.array("VkFence", [handle]))
+
     def submit(self) -> None:
-        batch, api = self._open, self.api
+        batch = self._open
         if batch is None:
             return
-        host = c.VK_PIPELINE_STAGE_HOST_BIT
-        api.CmdPipelineBarrier(batch.commands, _STAGES, host, 0, 1, self._to_host, 0, NULL, 0, NULL)
-        self._open = None
-        self._in_flight.append(batch)
-        self._check(
-            api.EndCommandBuffer(batch.commands)
-            or api.QueueSubmit(self._handle, 1, batch.submission, batch.fence)
-        )
+        fence = self._fences.pop() if self._fences else self._new_fence()
+        self._show_to_all(batch)
+        end, submit, result = self.api.EndCommandBuffer, self.api.QueueSubmit, 0
+        self._open, batch.is_recording = None, False
+        try:
+            result = end(batch.commands)
+        finally:
+            try:
+                result = result or submit(self._handle, 1, batch.submission, fence.handle)
+            finally:
+                self._in_flight.append((self.recorded, fence, batch))
+        self._after_submission(result)
+
+    def _after_submission(self, result: int) -> None:
+        """Fences are reset now, when nobody is waiting for it."""
+        self._check(result)
+        while self._signalled:
+            fence = self._signalled.pop()
+            self.api.ResetFences(self.api.device, 1, fence.handles)
+            self._fences.append(fence)
 
     def submit_soon(self) -> None:
         """Submit now if the device has nothing to do. Otherwise let more steps join the batch."""
         if not self._in_flight or (self._open and self._open.steps >= _STEPS_IN_BATCH):
             self.submit()
-            self._collect(keep=1)
-        elif self._timer is None:
-            self._timer = threading.Timer(_HELD_BACK_S, self._submit_held_back)
-            self._timer.daemon = True
-            self._timer.start()
+        elif not self._has_timer:
+            threading.Thread(target=self._submit_held_back, name="clnb-queue", daemon=True).start()
+            self._has_timer = True
 
     def _submit_held_back(self) -> None:
+        """While batches fill up by themselves, this leaves the lock alone."""
+        number = None
+        while number != self.recorded:
+            number = self.recorded
+            time.sleep(_HELD_BACK_S)
         with self.lock:
-            self._timer = None
+            self._has_timer = False
             if not self.is_lost:
                 self.submit()
 
-    def _collect(self, keep: int = 0) -> None:
+    # Waiting
+
+    def _collect(self) -> None:
         api, in_flight = self.api, self._in_flight
-        while len(in_flight) > keep and api.GetFenceStatus(api.device, in_flight[0].fence) == 0:
+        while in_flight and api.GetFenceStatus(api.device, in_flight[0][1].handle) == 0:
             self._retire()
 
     def _retire(self) -> None:
-        batch = self._in_flight.popleft()
-        self.api.ResetFences(self.api.device, 1, batch.fences)
-        self.completed = batch.number
-        self._spare.append(batch)
+        self.completed, fence, batch = self._in_flight[0]
+        del self._in_flight[0]
+        self._signalled.append(fence)
+        if batch:
+            self._spare.append(batch)
         while self._when_done and self._when_done[0][0] <= self.completed:
             self._when_done.popleft()[1]()
 
@@ -135,37 +244,34 @@ class Queue:
         number = self.recorded if number is None else number
         if self.is_lost:
             self._check(c.VK_ERROR_DEVICE_LOST)
-        if number == self.recorded:
+        if self._open and number == self.recorded:
             self.submit()
         try:
-            self._wait(number)
+            while self.completed < number:
+                if status := self._wait_for(self._in_flight[0][1]):
+                    self._check(status)
+                self._retire()
         except KeyboardInterrupt:
             self.on_interrupt()
             raise
 
-    def _wait(self, number: int) -> None:
-        api, device = self.api, self.api.device
-        while self.completed < number:
-            batch, status = self._in_flight[0], c.VK_NOT_READY
-            if self._spins:
-                poll, fence, deadline = (
-                    api.GetFenceStatus,
-                    batch.fence,
-                    time.perf_counter() + _SPIN_S,
-                )
-                while (status := poll(device, fence)) > 0 and time.perf_counter() < deadline:
-                    pass
-            while status > 0:
-                status = api.WaitForFences(device, 1, batch.fences, 1, _BLOCK_NS)
-            self._check(status)
-            self._retire()
+    def _wait_for(self, fence: _Fence) -> int:
+        api, device, status = self.api, self.api.device, c.VK_NOT_READY
+        if self._spins:
+            poll, handle, deadline = api.GetFenceStatus, fence.handle, time.perf_counter() + _SPIN_S
+            while time.perf_counter() < deadline:
+                for _ in _POLLS:
+                    if (status := poll(device, handle)) <= 0:
+                        return status  # type: ignore[no-any-return]
+        while status > 0:
+            status = api.WaitForFences(device, 1, fence.handles, 1, _BLOCK_NS)
+        return status  # type: ignore[no-any-return]
 
     def is_idle_within(self, seconds: float) -> bool:
         self.submit()
         if self._in_flight:
-            self.api.WaitForFences(
-                self.api.device, 1, self._in_flight[-1].fences, 1, int(seconds * 1e9)
-            )
+            last = self._in_flight[-1][1]
+            self.api.WaitForFences(self.api.device, 1, last.handles, 1, int(seconds * 1e9))
             self._collect()
         return not self._in_flight
 

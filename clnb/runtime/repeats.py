@@ -1,108 +1,156 @@
-"""Run a launch again with little but its by-value arguments and its arrays' contents changed."""
+"""Run a launch again with little but its by-value arguments and its arrays' contents changed.
+
+A repeat is over in microseconds, so this counts its calls.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from clnb.runtime.arguments import Checked, Local
+from clnb.runtime.arguments import Local
 from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.devices import Device, open_device
+from clnb.runtime.forks import refuse_after_fork
 
 if TYPE_CHECKING:
     from clnb.runtime.execution import Execution
     from clnb.runtime.memory import Buffer
+    from clnb.runtime.plans import Commands
+    from clnb.runtime.queue import Batch
     from clnb.runtime.vk import Handle
 
 # Larger numpy arrays take so long to copy that the general path's overhead does not matter.
-_SMALL_BYTES = 128 << 10
+SMALL_BYTES = 128 << 10
 
 
-def repeat_key(resources: Sequence[Any]) -> tuple[object, ...] | None:
+def repeat_key(sizes: object, args: Sequence[Any], resources: Sequence[int]) -> object:
     """Equal keys mean that these arguments pass the same checks and need the same buffers."""
-    key: list[object] = []
-    on_host = []
-    for value in resources:
+    key = [sizes]
+    on_host: list[NDArray[Any]] = []
+    for ordinal in resources:
+        value = args[ordinal]
         kind = value.__class__
         if kind is DeviceArray or kind is Local:
             key.append(value._key)
-        elif kind is np.ndarray and value.nbytes <= _SMALL_BYTES and value.dtype.kind != "V":
+        elif kind is np.ndarray and value.nbytes <= SMALL_BYTES:
             # Assignment copes with any strides, but only a plain block cannot overlap itself.
-            flags = value.flags
-            if not flags.forc:
+            flags, dtype = value.flags, value.dtype
+            if not flags.forc or dtype.kind == "V":
                 return None
-            key.append((value.dtype, value.shape, flags.writeable))
+            for other in on_host:
+                are_apart = flags.owndata and other.flags.owndata and value is not other
+                if not are_apart and np.may_share_memory(value, other):
+                    return None
+            key += dtype, value.shape, flags.writeable
             on_host.append(value)
         else:
             return None
-    for one, other in combinations(on_host, 2):
-        if np.may_share_memory(one, other):
-            return None
     return tuple(key)
+
+
+class _Copy(NamedTuple):
+    """A numpy argument's way to the kernel, or back."""
+
+    ordinal: int
+    view: NDArray[Any]  # of `stage`
+    stage: Buffer
+    buffer: Buffer  # which is `stage` itself, if the host can reach it
 
 
 class Repeat:
     """Keeps the buffers that a finished execution used for its numpy arrays."""
 
-    def __init__(self, execution: Execution, sets: Sequence[Handle | None]) -> None:
+    def __init__(
+        self,
+        execution: Execution,
+        sets: Sequence[Handle | None],
+        device: Device | None,
+        packers: Sequence[tuple[int, Callable[[Any], bytes]]],
+    ) -> None:
+        self.context = context = execution.context
+        self._owned: set[Buffer] = set()
+        self._batch: Batch | None = None
+        self._is_recorded = False  # whether the batch holds `_commands`
         self._kernel = execution.kernel
         self._epoch = self._kernel.epoch
         self._plan = execution.plan
         self._sets = sets
-        self.context = context = execution.context
+        self._device = device
+        self._packers = packers
+        self._values: dict[int, bytes] | None = None
+        self._commands: Commands
         self.global_size = self._plan.range.global_size[: self._plan.range.dimensions]
-        self.follows_current_device = not execution.uses_device_arrays
+        self._follows_device = not execution.uses_device_arrays
         self._waits = execution.is_on_host
-        self._inputs: list[tuple[int, Any, Buffer, Buffer]] = []
-        self._outputs: list[tuple[int, Any, Buffer, Buffer]] = []
-        self._owned: list[tuple[Buffer, Buffer]] = []
+        self._inputs: list[_Copy] = []
+        self._outputs: list[_Copy] = []
         for arg, array, buffer, is_uploaded in execution.hand_over_buffers():
             stage = buffer if buffer.mapped is not None else context.host_buffers.take(array.nbytes)
-            assert stage.mapped is not None
-            view = stage.mapped[: array.nbytes].view(array.dtype).reshape(array.shape)
-            self._owned.append((buffer, stage))
+            self._owned |= {buffer, stage}
             if array.nbytes:
-                self._inputs += [(arg.ordinal, view, buffer, stage)] * is_uploaded
-                self._outputs += [(arg.ordinal, view, buffer, stage)] * arg.written
-        self._is_staged = any(buffer is not stage for buffer, stage in self._owned)
+                view: NDArray[Any] = np.ndarray(array.shape, array.dtype, stage.mapped)
+                self._inputs += [_Copy(arg.ordinal, view, stage, buffer)] * is_uploaded
+                self._outputs += [_Copy(arg.ordinal, view, stage, buffer)] * arg.written
 
     def __del__(self) -> None:
-        context, owned = self.context, self._owned
+        queue, owned, batch = self.context.queue, self._owned, self._batch
 
         def release() -> None:
-            for buffer, stage in owned:
-                context.buffers.give_back(buffer)
-                if stage is not buffer:
-                    context.host_buffers.give_back(stage)
+            for buffer in owned:
+                buffer.give_back()
+            if batch:
+                queue.when_done(lambda: queue.free(batch))
 
-        context.released.append(release)
+        self.context.released.append(release)
 
-    def run(self, values: Sequence[Checked]) -> bool:
-        """The caller holds the device's lock. False means that this is out of date."""
-        if self._epoch != self._kernel.epoch:
-            return False
+    def run(self, args: Sequence[Any]) -> bool:
+        """False means that this is out of date, and that nothing ran."""
         context = self.context
         queue = context.queue
-        if not self._waits:
-            self._kernel.record(self._plan, self._sets, values)
-            queue.submit_soon()
-            return True
-        if queue.completed != queue.recorded:  # an interrupted run may still use the buffers
-            queue.wait()
-        for ordinal, view, _, _ in self._inputs:
-            view[...] = values[ordinal]
-        if self._is_staged:
-            commands = queue.step()
-            for _, view, buffer, stage in self._inputs:
-                context.transfers.copy(commands, buffer, stage, view.nbytes)
-        self._kernel.record(self._plan, self._sets, values)
-        if self._is_staged:
-            commands = queue.step()
-            for _, view, buffer, stage in self._outputs:
-                context.transfers.copy(commands, stage, buffer, view.nbytes)
-        context.watch.wait()
-        for ordinal, view, _, _ in self._outputs:
-            values[ordinal][...] = view
+        refuse_after_fork()
+        if self._follows_device and context is not open_device(self._device):
+            return False
+        values = {}
+        for ordinal, pack in self._packers:
+            values[ordinal] = pack(args[ordinal])
+        with queue.lock:
+            if self._epoch != self._kernel.epoch or queue.is_lost:
+                return False
+            if values != self._values:
+                self._commands = self._kernel.commands(self._plan, self._sets, values)
+                self._values, self._is_recorded = values, False
+            if queue.completed != queue.recorded:
+                if not self._waits:
+                    self._kernel.record(self._commands)
+                    queue.submit_soon()
+                    return True
+                queue.wait()  # an interrupted run may still use the buffers
+            for ordinal, view, _, _ in self._inputs:
+                view[...] = args[ordinal]
+            batch = self._batch
+            if batch is None or not self._is_recorded:
+                self._batch = batch = batch or queue.new_batch()
+                queue.record_apart(batch, self._record)
+                self._is_recorded = True
+            queue.replay(batch)
+            context.run_releases()
+            if self._waits:
+                context.watch.wait()
+                for ordinal, view, _, _ in self._outputs:
+                    args[ordinal][...] = view
         return True
+
+    def _record(self) -> None:
+        self._copy([(each.buffer, each.stage, each.view.nbytes) for each in self._inputs])
+        self._kernel.record(self._commands)
+        self._copy([(each.stage, each.buffer, each.view.nbytes) for each in self._outputs])
+
+    def _copy(self, copies: list[tuple[Buffer, Buffer, int]]) -> None:
+        if needed := [each for each in copies if each[0] is not each[1]]:
+            commands = self.context.queue.step()
+            for each in needed:
+                self.context.transfers.copy(commands, *each)

@@ -1,45 +1,67 @@
-"""Move bytes between the host and buffers, in bounded staging memory."""
+"""Move arrays between the host and buffers, in bounded staging memory."""
 
 from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clnb.runtime import vk
-from clnb.runtime.memory import Buffer, BufferPool, Bytes
+from clnb.runtime.memory import Buffer, BufferPool
 from clnb.runtime.queue import Queue
 
 CHUNK_BYTES = 4 << 20
 CHUNKS_IN_FLIGHT = 24
 STAGING_BYTES = CHUNK_BYTES * CHUNKS_IN_FLIGHT * 2
 
-Transfer = tuple[Buffer, Bytes]
-_Chunk = tuple[Buffer, int, Bytes]  # a buffer, an offset in it, and the host's bytes
+Transfer = tuple[Buffer, NDArray[Any]]  # the buffer holds the array's items in C order
 
 
-def _chunks(transfers: Sequence[Transfer]) -> list[_Chunk]:
-    return [
-        (buffer, at, data[at : at + CHUNK_BYTES])
-        for buffer, data in transfers
-        for at in range(0, len(data), CHUNK_BYTES)
-    ]
+class _Chunk(NamedTuple):
+    buffer: Buffer
+    at: int
+    data: NDArray[Any]
+
+    def seen_in(self, buffer: Buffer, at: int = 0) -> NDArray[Any]:
+        assert buffer.mapped is not None
+        return np.ndarray(self.data.shape, self.data.dtype, buffer.mapped, at)
 
 
-def _view(buffer: Buffer, at: int, size: int) -> Bytes:
-    assert buffer.mapped is not None
-    return buffer.mapped[at : at + size]
+def _pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Views that cover the array in C order, so that no layout needs a whole copy."""
+    if array.flags.c_contiguous:
+        array = np.frombuffer(array, np.uint8)
+    rows = CHUNK_BYTES // (array.nbytes // len(array))
+    if rows:
+        yield from (array[first : first + rows] for first in range(0, len(array), rows))
+    else:
+        for index in range(len(array)):
+            yield from _pieces(array[index, ...])
+
+
+def _chunks(transfers: Sequence[Transfer]) -> tuple[list[_Chunk], list[_Chunk]]:
+    """Those whose buffers the host can reach, and those that must be staged."""
+    direct: list[_Chunk] = []
+    staged: list[_Chunk] = []
+    for buffer, array in transfers:
+        at = 0
+        # As opaque items, so that a struct's padding is copied too.
+        for piece in _pieces(np.asarray(array).view(f"V{array.itemsize}")) if array.nbytes else ():
+            (staged if buffer.mapped is None else direct).append(_Chunk(buffer, at, piece))
+            at += piece.nbytes
+    return direct, staged
 
 
 class Transfers:
     """Large copies are cut into chunks: threads fill some while the device reads others."""
 
-    def __init__(self, queue: Queue, staging: BufferPool | None) -> None:
-        """Without a staging pool, the device's own buffers are mapped."""
+    def __init__(self, queue: Queue, staging: BufferPool) -> None:
         self._queue = queue
         self._staging = staging
         self._region = vk.new("BufferCopy")
@@ -61,74 +83,67 @@ class Transfers:
         region.srcOffset, region.dstOffset, region.size = at, to, size
         self._queue.api.CmdCopyBuffer(commands, source.handle, target.handle, 1, region)
 
-    def _copy_on_host(self, pairs: list[tuple[Bytes, Bytes]]) -> None:
-        if sum(len(target) for target, _ in pairs) > CHUNK_BYTES:
-            wait([self._threads.submit(np.copyto, *pair) for pair in pairs])
+    def _copy_on_host(self, pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> None:
+        if sum(target.nbytes for target, _ in pairs) > CHUNK_BYTES:
+            for done in wait([self._threads.submit(np.copyto, *pair) for pair in pairs]).done:
+                done.result()
         else:
             for target, source in pairs:
-                target[:] = source
+                target[...] = source
 
     def upload(self, transfers: Sequence[Transfer]) -> None:
-        """When this returns, the host's bytes are free to change."""
-        queue, staging, chunks = self._queue, self._staging, _chunks(transfers)
-        if not chunks:
-            return
-        if staging is None:
+        """When this returns, the host's arrays are free to change."""
+        queue, (direct, staged) = self._queue, _chunks(transfers)
+        if direct:
             queue.wait()
-            self._copy_on_host(
-                [(_view(buffer, at, len(data)), data) for buffer, at, data in chunks]
-            )
-            return
-        for first in range(0, len(chunks), CHUNKS_IN_FLIGHT):
+            self._copy_on_host([(each.seen_in(each.buffer, each.at), each.data) for each in direct])
+        for first in range(0, len(staged), CHUNKS_IN_FLIGHT):
             if first:  # let the device take the last group while this one is filled
                 queue.submit()
                 queue.wait(queue.recorded - 1)
-            group = [
-                (staging.take(len(c[2]), idle=True), *c)
-                for c in chunks[first : first + CHUNKS_IN_FLIGHT]
-            ]
-            self._copy_on_host([(_view(stage, 0, len(data)), data) for stage, _, _, data in group])
-            commands = queue.step()
-            for stage, buffer, at, data in group:
-                self.copy(commands, buffer, stage, len(data), to=at)
-                staging.give_back(stage)
-        if sum(len(data) for _, data in transfers) > CHUNK_BYTES:
+            self._upload_group(staged[first : first + CHUNKS_IN_FLIGHT])
+        if sum(each.data.nbytes for each in staged) > CHUNK_BYTES:
             queue.submit()
             queue.wait(queue.recorded - 1)
 
-    def download(self, transfers: Sequence[Transfer]) -> None:
-        """Wait for all commands, and fill the host's bytes."""
-        queue, staging, chunks = self._queue, self._staging, _chunks(transfers)
-        if staging is None or not chunks:
-            queue.wait()
-            self._copy_on_host(
-                [(data, _view(buffer, at, len(data))) for buffer, at, data in chunks]
-            )
-            return
-
-        def request(group: list[_Chunk]) -> tuple[int, list[tuple[Buffer, Bytes]]]:
-            stages = [staging.take(len(data)) for _, _, data in group]
-            commands = queue.step()
-            for stage, (buffer, at, data) in zip(stages, group, strict=True):
-                self.copy(commands, stage, buffer, len(data), at=at)
-            queue.submit()
-            return queue.recorded, [
-                (stage, chunk[2]) for stage, chunk in zip(stages, group, strict=True)
-            ]
-
-        size = CHUNKS_IN_FLIGHT // 2
-        groups = deque(chunks[first : first + size] for first in range(0, len(chunks), size))
-        requested = deque([request(groups.popleft())])
+    def _upload_group(self, chunks: list[_Chunk]) -> None:
+        pairs: list[tuple[Buffer, _Chunk]] = []
         try:
-            while requested:
-                if groups:
-                    requested.append(request(groups.popleft()))
-                batch, staged = requested[0]
-                queue.wait(batch)
-                self._copy_on_host([(data, _view(stage, 0, len(data))) for stage, data in staged])
+            pairs += ((self._staging.take(each.data.nbytes, idle=True), each) for each in chunks)
+            self._copy_on_host([(chunk.seen_in(stage), chunk.data) for stage, chunk in pairs])
+            commands = self._queue.step()
+            for stage, (buffer, at, data) in pairs:
+                self.copy(commands, buffer, stage, data.nbytes, to=at)
+        finally:
+            for stage, _ in pairs:
+                stage.give_back()
+
+    def download(self, transfers: Sequence[Transfer]) -> None:
+        """Wait for all commands, and fill the host's arrays."""
+        direct, staged = _chunks(transfers)
+        size = CHUNKS_IN_FLIGHT // 2
+        groups = deque(staged[first : first + size] for first in range(0, len(staged), size))
+        requested: deque[tuple[int, list[tuple[Buffer, _Chunk]]]] = deque()
+        try:
+            while groups or requested:
+                while groups and len(requested) < 2:
+                    requested.append(self._request(groups.popleft()))
+                batch, pairs = requested[0]
+                self._queue.wait(batch)
+                self._copy_on_host([(chunk.data, chunk.seen_in(stage)) for stage, chunk in pairs])
                 for stage, _ in requested.popleft()[1]:
-                    staging.give_back(stage)
+                    stage.give_back()
         finally:  # an interrupt leaves some
-            for _, staged in requested:
-                for stage, _ in staged:
-                    staging.give_back(stage)
+            for _, pairs in requested:
+                for stage, _ in pairs:
+                    stage.give_back()
+        self._queue.wait()
+        self._copy_on_host([(each.data, each.seen_in(each.buffer, each.at)) for each in direct])
+
+    def _request(self, chunks: list[_Chunk]) -> tuple[int, list[tuple[Buffer, _Chunk]]]:
+        pairs = [(self._staging.take(each.data.nbytes), each) for each in chunks]
+        commands = self._queue.step()
+        for stage, (buffer, at, data) in pairs:
+            self.copy(commands, stage, buffer, data.nbytes, at=at)
+        self._queue.submit()
+        return self._queue.recorded, pairs

@@ -126,7 +126,7 @@ class SavedProgram:
         return rebuilt
 
     def executable(self, name: str, variant: Variant) -> Executable:
-        kernel = next(each for each in self.interface.kernels if each.name == name)
+        kernel = self.interface.kernel(name)
         if _is_plain(self.interface, kernel, variant) and not unmet_requirement(
             self.spirv, variant.target
         ):
@@ -136,6 +136,10 @@ class SavedProgram:
     @property
     def for_checks(self) -> Compilation:
         return self._rebuilt.for_checks
+
+    @property
+    def wide(self) -> Compiled:
+        return self._rebuilt.wide
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         return self._rebuilt.stages(name)

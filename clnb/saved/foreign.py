@@ -58,7 +58,7 @@ class ForeignModule:
         self._runnable = without_reflection(spirv)
 
     def executable(self, name: str, variant: Variant) -> Executable:
-        kernel = next(each for each in self.interface.kernels if each.name == name)
+        kernel = self.interface.kernel(name)
         if missing := unmet_requirement(self.spirv, variant.target):
             raise DeviceError(
                 f"{self.source.name} needs {missing}, which {variant.target.name} lacks."
@@ -73,6 +73,10 @@ class ForeignModule:
     @property
     def for_checks(self) -> ForeignModule:
         raise ArgumentError("A .spv module has no source to add checks to.", "check")
+
+    @property
+    def wide(self) -> ForeignModule:
+        raise DeviceError("A .spv module has no source to build again for arrays of 2 GiB or more.")
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         raise ClnbError("A .spv module has no source, so there are no passes to show.")

@@ -43,7 +43,8 @@ _SCOPES = {"device": 1, "work_group": 2, "sub_group": 3}
 _LOOP_CONTROLS = {None: 0, "dont_unroll": 2}
 _ACQUIRE, _RELEASE, _ACQUIRE_RELEASE = 0x2, 0x4, 0x8
 _BUFFER_MEMORY, _WORKGROUP_MEMORY, _IMAGE_MEMORY = 0x40, 0x100, 0x800
-_VOLATILE, _LOD = 0x1, 0x2
+_VOLATILE, _ALIGNED, _LOD = 0x1, 0x2, 0x2
+_BY_ADDRESS = "PhysicalStorageBuffer"  # such a variable only describes the address after it
 
 
 class FunctionWriter:
@@ -186,7 +187,11 @@ class FunctionWriter:
 
     def _pointer(self, type: Type, variable: Value, *indices: Value) -> int:
         assert isinstance(variable, Variable)
-        ids = [self._id(each) for each in (variable, *indices)]
+        if variable.storage_class == _BY_ADDRESS:
+            block = self.variables.pointer_type_of(variable)
+            ids = [self._op("ConvertUToPtr", block, self._id(indices[0])), self.module.constant(0)]
+        else:
+            ids = [self._id(each) for each in (variable, *indices)]
         if variable.storage_class in BLOCK_CLASSES and variable.length is not None:
             ids.insert(1, self.module.constant(0))
         if len(ids) == 1:
@@ -194,14 +199,22 @@ class FunctionWriter:
         pointer = self.module.pointer(variable.storage_class, self.module.type(type))
         return self._op("AccessChain", pointer, *ids)
 
+    @staticmethod
+    def _memory_operands(access: Instruction) -> list[int]:
+        variable, mask = access.operands[0], _VOLATILE * bool(access.detail)
+        assert isinstance(variable, Variable)
+        if variable.storage_class == _BY_ADDRESS:
+            return [mask | _ALIGNED, variable.element.size]
+        return [mask] if mask else []
+
     def _read(self, instruction: Instruction) -> int:
         pointer = self._pointer(instruction.type, *instruction.operands)
-        return self._op("Load", instruction.type, pointer, *[_VOLATILE] * bool(instruction.detail))
+        return self._op("Load", instruction.type, pointer, *self._memory_operands(instruction))
 
     def _write(self, instruction: Instruction) -> None:
         *place, value = instruction.operands
         pointer = self._pointer(value.type, *place)
-        self._code.add("Store", pointer, self._id(value), *[_VOLATILE] * bool(instruction.detail))
+        self._code.add("Store", pointer, self._id(value), *self._memory_operands(instruction))
 
     def _array_length(self, instruction: Instruction) -> int:
         return self._op("ArrayLength", I32, *self._operands(instruction), 0)

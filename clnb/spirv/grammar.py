@@ -25,7 +25,8 @@ _INSTRUCTIONS = {
         46 ConstantNull 65 AccessChain InBoundsAccessChain PtrAccessChain 77 VectorExtractDynamic
         VectorInsertDynamic 80 CompositeConstruct 83 CopyObject 86 SampledImage 100 Image
         103 ImageQuerySizeLod ImageQuerySize 109 ConvertFToU ConvertFToS ConvertSToF ConvertUToF
-        UConvert SConvert FConvert 124 Bitcast 126 SNegate FNegate IAdd FAdd ISub FSub IMul FMul
+        UConvert SConvert FConvert 120 ConvertUToPtr 124 Bitcast 126 SNegate FNegate
+        IAdd FAdd ISub FSub IMul FMul
         UDiv SDiv FDiv UMod SRem SMod FRem FMod VectorTimesScalar 148 Dot IAddCarry ISubBorrow
         UMulExtended SMulExtended 154 Any All IsNan IsInf 164 LogicalEqual LogicalNotEqual
         LogicalOr LogicalAnd LogicalNot Select IEqual INotEqual UGreaterThan SGreaterThan
@@ -84,11 +85,11 @@ CAPABILITIES = _numbered(
     UniformAndStorageBuffer16BitAccess StoragePushConstant16 4441 VariablePointersStorageBuffer
     VariablePointers 4448 StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess
     StoragePushConstant8 4464 DenormPreserve DenormFlushToZero SignedZeroInfNanPreserve
-    RoundingModeRTE"""
+    RoundingModeRTE 5347 PhysicalStorageBufferAddresses"""
 )
 STORAGE_CLASSES = _numbered(
     """UniformConstant Input Uniform Output Workgroup CrossWorkgroup Private Function Generic
-    PushConstant 11 Image StorageBuffer"""
+    PushConstant 11 Image StorageBuffer 5349 PhysicalStorageBuffer"""
 )
 DECORATIONS = _numbered(
     """1 SpecId Block 6 ArrayStride 11 BuiltIn 19 Restrict Aliased Volatile 23 Coherent
@@ -103,7 +104,7 @@ EXECUTION_MODES = _numbered(
 )
 GROUP_OPERATIONS = _numbered("Reduce InclusiveScan ExclusiveScan")
 ENUMS = {
-    "A": _numbered("Logical"),
+    "A": _numbered("Logical 5348 PhysicalStorageBuffer64"),
     "B": BUILT_INS,
     "C": CAPABILITIES,
     "D": DECORATIONS,

@@ -28,6 +28,7 @@ def unmet_requirement(spirv: bytes, target: Target) -> str | None:
         name = _NAMES.get(int(instruction.operands[0]), f"number {instruction.operands[0]}")
         if (
             name not in CAPABILITIES
+            or name == "PhysicalStorageBufferAddresses"  # nothing would confine its pointers
             or name in target.missing_capabilities
             or not getattr(target, _FEATURES.get(name, "name"))
         ):

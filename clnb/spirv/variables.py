@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from clnb.interface.images import ImageInfo
 from clnb.ir.types import F32, I32, Type
@@ -48,6 +49,23 @@ class Variables:
         for decoration in variable.decorations:
             module.decorate(id, decoration)
         return id
+
+    def pointer_type_of(self, view: Variable) -> int:
+        """For a device address: it points to a block, since only a member can be Coherent."""
+        key = view.storage_class, view.element, view.decorations
+        if key not in self._ids:
+            module = self.module
+            module.require("PhysicalStorageBufferAddresses", "SPV_KHR_physical_storage_buffer")
+            self._require_storage(view.element)
+            block = self._block(replace(view, members=[("element", view.element, 0)]))
+            for decoration in view.decorations:
+                module.decorate_member(block, 0, decoration)
+            self._ids[key] = module.pointer(view.storage_class, block)
+        return self._ids[key]
+
+    def _require_storage(self, element: Type) -> None:
+        if narrow := _NARROW_STORAGE.get(element.lanes[0].bits):
+            self.module.require(*narrow)
 
     def require_subgroups(self) -> None:
         self.module.require("GroupNonUniform")
@@ -96,8 +114,7 @@ class Variables:
                 array = module.own_type("TypeRuntimeArray", module.type(element))
             module.decorate(array, "ArrayStride", element.size)
             members = [("elements", array, 0)]
-            if narrow := _NARROW_STORAGE.get(element.lanes[0].bits):
-                module.require(*narrow)
+            self._require_storage(element)
         block = module.own_type("TypeStruct", *(type for _, type, _ in members))
         module.name(block, f"{variable.name}_block")
         module.decorate(block, "Block")

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Hashable
 
 from clnb.ir.types import BOOL, I32, VOID, Type
-from clnb.spirv.grammar import CAPABILITIES, DECORATIONS, MAGIC, OPCODES, STORAGE_CLASSES
+from clnb.spirv.grammar import CAPABILITIES, DECORATIONS, ENUMS, MAGIC, OPCODES, STORAGE_CLASSES
 
 _TYPE_CAPABILITIES = {
     "i8": "Int8",
@@ -136,7 +136,9 @@ class ModuleWords:
         for extension in self.extensions:
             start.add("Extension", *string(extension))
         start += self.imports
-        start.add("MemoryModel", 0, 1)  # Logical, GLSL450
+        has_addresses = "PhysicalStorageBufferAddresses" in self.capabilities
+        addressing = ENUMS["A"]["PhysicalStorageBuffer64" if has_addresses else "Logical"]
+        start.add("MemoryModel", addressing, ENUMS["M"]["GLSL450"])
         words = [
             *(*start, *self.entry_points, *self.execution_modes, *self.strings, *self.names),
             *(*self.decorations, *self.globals, *self.functions, *self.reflection),

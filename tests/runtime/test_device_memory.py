@@ -1,6 +1,9 @@
+import contextlib
 import gc
 import pickle
+import signal
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -64,6 +67,62 @@ def test_transfers_larger_than_the_staging_memory(context, monkeypatch):
     assert_array_equal(y, ints(100_003) + 3 * x)
 
 
+@pytest.mark.parametrize("shape", [(7, 3000), (3, 50, 70), (5000, 2)])
+def test_any_layout_is_copied_piece_by_piece(context, monkeypatch, shape):
+    monkeypatch.setattr(transfers, "CHUNK_BYTES", 4096)
+    whole = ints(2 * np.prod(shape)).reshape(2, *shape[::-1])
+    y, x = whole.T[..., 1], whole.T[::-1, ..., 0]
+    expected = y + 3 * x
+    clnb.compile(ADD).add(y, x, 3)
+    assert_array_equal(y, expected)
+    assert_array_equal(whole[0].ravel(), ints(whole[0].size))
+
+
+def test_staging_memory_is_bounded(staged_context, monkeypatch):
+    monkeypatch.setitem(devices._contexts, staged_context.adapter, staged_context)
+    pool, made = staged_context.host_buffers, []
+    new_slab = pool._new_slab
+    monkeypatch.setattr(pool, "_new_slab", lambda *a: made.append(new_slab(*a)) or made[-1])
+    y = np.ones((1 << 13, 1 << 15), np.int32)[:, ::2]  # 512 MiB, with gaps
+    tracemalloc.start()
+    clnb.compile(ADD).add(y, y, 2)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert y.min() == y.max() == 3
+    assert peak_bytes + sum(len(slab.mapped) for slab in made) < 256 << 20
+
+
+@pytest.mark.parametrize(("first", "count"), [(0, 2**16), (4, 2**16), (1, 2**16), (4, 2**16 + 1)])
+def test_a_stray_write_stays_inside_a_large_numpy_array(first, count):
+    """The software device works on such arrays in place, where their alignment allows."""
+    whole = ints(2**17)
+    source = "kernel void k(global int* y) { y[(int)get_global_id(0) - 2000] = -1; }"
+    clnb.compile(source).k(whole[2000 + first :][:count], global_size=count + 4000)
+    assert_array_equal(np.flatnonzero(whole == -1), np.arange(count) + 2000 + first)
+
+
+def test_a_fault_leaves_a_large_array_as_it_was():
+    y = ints(2**16)
+    with pytest.raises(clnb.KernelFault):
+        clnb.compile(ADD).add(y, ints(2**16), 1, global_size=2**16 + 1, check=True)
+    assert_array_equal(y, ints(2**16))
+
+
+def test_running_out_of_memory_spoils_nothing(context, monkeypatch):
+    add, y = clnb.compile(ADD).add, ints(3_000_001)
+    with context:
+        context.buffers.trim(0)
+    before = alive(context)
+    with monkeypatch.context() as patch:
+        patch.setattr(context.api, "AllocateMemory", lambda *_: -2)
+        for attempt in (lambda: clnb.empty(1 << 26), lambda: add(y, ints(len(y)), 1)):
+            with pytest.raises(clnb.DeviceError, match="out of memory"):
+                attempt()
+    assert alive(context)["Buffer"] <= before["Buffer"]
+    add(y, ints(len(y)), 1)
+    assert_array_equal(y, 2 * ints(len(y)))
+
+
 def test_launches_run_in_order(context):
     add, y, x = clnb.compile(ADD).add, clnb.zeros(100, np.int32), clnb.to_device(ints(100))
     for a in range(500):
@@ -87,6 +146,47 @@ def test_a_repeated_launch_sees_new_arrays_and_checks_them(context):
     for target, a in ((both[1:].reshape(3, 4), 1), (np.broadcast_to(y, (3, 4)), 1), (y, 2**31)):
         with pytest.raises(clnb.ArgumentError):
             add(target, both[:12].reshape(3, 4), a)
+
+
+def test_a_replayed_launch_follows_its_values_and_its_arrays(context):
+    add, y, total = clnb.compile(ADD).add, clnb.zeros(64, np.int32), 0
+    for turn, a in enumerate([1, 1, 1, 2, 2, np.int32(2), 2.0, 3, 1, 1]):
+        x = clnb.to_device(ints(64) * turn)  # each is likely to get the buffer of one before it
+        add(y, x, a).wait()
+        total += a * turn
+    assert_array_equal(y, total * ints(64))
+    del x
+    with pytest.raises(clnb.ArgumentError, match="float32"):
+        add(y, clnb.empty(64, np.float32), 1)
+
+
+@pytest.mark.parametrize("options", ["", "-pod-ubo"])
+def test_repeats_of_a_kernel_with_a_loop(context, options):
+    source = "kernel void k(global int* y, int n) { while (n--) y[get_global_id(0)] += n; }"
+    kernel, y = clnb.compile(source, options).k, ints(100)
+    for n in (3, 3, 3, 5, 5):
+        kernel(y, n)
+    assert_array_equal(y, ints(100) + 3 * 3 + 2 * 10)
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_an_interrupt_at_any_moment_leaves_the_device_usable(context, waits):
+    gc.collect()  # or an interrupt might land in some finalizer
+    program, y = clnb.compile(ADD), clnb.zeros(64, np.int32)
+    program.fill(y, 0), program.add(y, y, 1)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for turn in range(150):
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 1e-4 + turn * 7e-6)
+                a = 0
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    launch = program.add(y, y, (a := a + 1) // 3)
+                    if waits:
+                        launch.wait()
+            assert_array_equal(program.fill(y, turn).outputs["y"], turn)
+    finally:
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_held_back_launches_are_submitted_without_a_wait(context):
@@ -120,7 +220,7 @@ def test_copies_go_only_where_needed(context, monkeypatch):
         real = getattr(context.transfers, name)
 
         def spy(listed, name=name, real=real):
-            moved[name] = sum(len(data) for _, data in listed)
+            moved[name] = sum(data.nbytes for _, data in listed)
             real(listed)
 
         monkeypatch.setattr(context.transfers, name, spy)

@@ -191,7 +191,7 @@ def test_limits_give_both_figures(program, monkeypatch):
         clnb.DeviceError, match=f"1,048,576 bytes of local.*{context.limits.local_bytes:,}"
     ):
         program.reverse(np.zeros(4, np.int32), clnb.Local(1 << 20))
-    monkeypatch.setattr(context, "limits", dataclasses.replace(context.limits, buffer_bytes=1000))
+    monkeypatch.setattr(context, "limits", dataclasses.replace(context.limits, array_bytes=1000))
     with pytest.raises(clnb.DeviceError, match=r"'out' has 4,000 bytes.*1,000"):
         program.number(np.zeros(1000, np.int32))
     with pytest.raises(clnb.DeviceError, match="can allocate at once"):

@@ -51,11 +51,11 @@ def _group_copy(call: Call, strided: str | None) -> list[Value]:
     element = built_in_type(str(call.parameters[0]).removesuffix("*"))
     if element is None:
         raise LookupError(call.name)
-    stride = build.resize(call.scalar(3), I32) if strided else i32(1)
+    stride = build.resize(call.scalar(3) if strided else i32(1), build.function.index_type)
     is_gather = call.types[0].address_space == 3
 
     def copy_one(index: Value) -> None:
-        spread = build.mul(index, stride)
+        spread = build.mul(build.resize(index, stride.type), stride)
         memory.copy(
             build,
             build.pointer_add(target, index if is_gather else spread, element.size),

@@ -58,10 +58,11 @@ def query(build: Builder, name: str, dimension: int = 0) -> Value:
         count = Instruction(Op.SUBGROUP, I32, [i32(1)], ("IAdd", "Reduce"), build.location, ())
         build.function.blocks[0].instructions.insert(0, count)
         return count
-    total: Value = i32(0)
+    total: Value = Constant(build.function.index_type, 0)
     for axis in (2, 1, 0):
         index = build.sub(query(build, "global_id", axis), query(build, "global_offset", axis))
-        total = build.add(build.mul(total, query(build, "global_size", axis)), index)
+        size = build.resize(query(build, "global_size", axis), total.type)
+        total = build.add(build.mul(total, size), build.resize(index, total.type))
     return total
 
 
