@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -23,9 +24,12 @@ _FIRST_ADDED_NODE = 900_000_000
 
 
 def _run(task: str, request: bytes, source: Source) -> str:
-    command = [sys.executable, "-P", llvm.__file__, task]
+    command = [sys.executable, llvm.__file__, task]
+    environment = os.environ | {"PYTHONSAFEPATH": "1"}  # Python 3.10 has no -P
     try:
-        done = subprocess.run(command, input=request, capture_output=True, timeout=TIME_LIMIT_S)
+        done = subprocess.run(
+            command, input=request, capture_output=True, timeout=TIME_LIMIT_S, env=environment
+        )
     except subprocess.TimeoutExpired:
         raise compile_error(f"LLVM did not finish within {TIME_LIMIT_S} s") from None
     if done.returncode:
