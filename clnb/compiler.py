@@ -1,10 +1,8 @@
-"""The order of the compiler's stages, and the cache of what they made."""
+"""The order of the compiler's stages."""
 
 from __future__ import annotations
 
 import gc
-import threading
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -39,33 +37,11 @@ MAX_SOURCE_BYTES = 32 << 20
 _MAX_INITIALIZER_BYTES = 65_000
 # A driver may give each work-item its own copy of a private table; lavapipe does.
 _MAX_PRIVATE_TABLE_BYTES = 512
-_CACHED_PROGRAMS = 32
-_CACHED_VARIANTS = 64
 _VARIANT_SPIRV_VERSION = (1, 3)  # what Vulkan 1.1 takes
-
-_recent: OrderedDict[tuple[Source, Options, Target], Compilation] = OrderedDict()
-_recent_lock = threading.Lock()
-
-
-def compile_source(source: Source, options: Options, target: Target) -> Compilation:
-    """Compile, or reuse a recent result for the same text and options."""
-    key = source, options, target
-    with _recent_lock:
-        compilation = _recent.pop(key, None)
-    # What a file would include now can only be learnt by running clang again.
-    if compilation is None or (compilation.includes_files and not source.is_frozen):
-        compilation = Compilation(source, options, target)
-    with _recent_lock:
-        _recent[key] = compilation
-        if len(_recent) > _CACHED_PROGRAMS:
-            _recent.popitem(last=False)
-    return compilation
 
 
 class Compilation:
     """A program up to its interface. SPIR-V is made on demand, for one launch or for any host."""
-
-    may_pad = True
 
     def __init__(
         self,
@@ -89,7 +65,6 @@ class Compilation:
             preserves_denormals=(),
         )
         self._is_for_checks = for_checks is not None
-        self._executables: dict[tuple[str, Variant], Executable] = {}
         with self._working():
             self._unoptimized = for_checks or to_llvm(source, options, target, is_wide)
             self.source = self._unoptimized.source
@@ -97,10 +72,6 @@ class Compilation:
             self._analyse(imported)
         self.log = imported.log
         self._llvm_ir = imported.llvm_ir
-        self.includes_files = bool(self.source.included) or "__has_include" in source.text
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return compile_source, (replace(self.source, is_frozen=True), self.options, self.target)
 
     @cached_property
     def for_checks(self) -> Compilation:
@@ -220,28 +191,22 @@ class Compilation:
 
     def executable(self, name: str, variant: Variant) -> Executable:
         """One kernel, specialised for a launch."""
-        executable = self._executables.get((name, variant))
-        if executable is None:
-            context = self._context(name, variant)
-            emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
-            with self._working():
-                lowered = self._lower(context)
-                emitter.add_kernel(lowered, variant.local_size)
-            executable = Executable(
-                emitter.module.to_bytes(),
-                tuple(context.push_constants.values()),
-                context.push_constant_bytes,
-                tuple(sorted(context.normalized_samplers)),
-                tuple(sorted(context.filtered_images)),
-                printf_has_ids=True,
-                checks=context.instrumentation,
-                is_brief=not any(block.continue_target for block in lowered.blocks)
-                and all(each.op is not Op.ATOMIC_ELEMENT for each in lowered.instructions()),
-            )
-            if len(self._executables) >= _CACHED_VARIANTS:
-                self._executables = {}
-            self._executables[name, variant] = executable
-        return executable
+        context = self._context(name, variant)
+        emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
+        with self._working():
+            lowered = self._lower(context)
+            emitter.add_kernel(lowered, variant.local_size)
+        return Executable(
+            emitter.module.to_bytes(),
+            tuple(context.push_constants.values()),
+            context.push_constant_bytes,
+            tuple(sorted(context.normalized_samplers)),
+            tuple(sorted(context.filtered_images)),
+            printf_has_ids=True,
+            checks=context.instrumentation,
+            is_brief=not any(block.continue_target for block in lowered.blocks)
+            and all(each.op is not Op.ATOMIC_ELEMENT for each in lowered.instructions()),
+        )
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         """The kernel's IR as imported and after each pass, with the pass's name."""

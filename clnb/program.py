@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import importlib
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from inspect import getdoc
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from clnb.errors import ArgumentError, ClnbError, CompileError, Location, compile_error
 from clnb.interface.arg_queries import answer
@@ -20,9 +23,9 @@ from clnb.interface.options import parse_options
 from clnb.interface.records import ArgInfo, KernelInterface
 from clnb.interface.source import Source
 from clnb.interface.tables import Remap, StorageClasses
-from clnb.runtime.arguments import signature_text
 from clnb.runtime.devices import Device, find_device, open_device
 from clnb.runtime.launcher import Launch, Launcher
+from clnb.runtime.signatures import call_signature, describe_call, signature_text
 from clnb.runtime.timing import Benchmark
 from clnb.target import Target
 
@@ -48,6 +51,14 @@ class _Inspectable:
         return importlib.import_module("clnb.notebook.inspector").inspect(table)
 
 
+class _Launchers(dict[str, Launcher]):
+    """By level of checks. A cell that is rerun unchanged takes over those of its old kernels."""
+
+
+_launchers_in_use: WeakValueDictionary[object, _Launchers] = WeakValueDictionary()
+_sharing = threading.Lock()
+
+
 class Kernel(_Inspectable):
     """One kernel of a program. Call it to launch it."""
 
@@ -59,8 +70,12 @@ class Kernel(_Inspectable):
         self._out_of_date = ""  # why it must not run, once its notebook cell fails to compile
         self._device = device
         self._check = check
-        self._launchers: dict[str, Launcher] = {}
-        self.__doc__ = f"kernel void {signature_text(interface)}\n\n{Kernel.__call__.__doc__}"
+        with _sharing:
+            key = compilation, interface.name, device
+            self._launchers = _launchers_in_use.setdefault(key, _Launchers())
+        self.__name__ = interface.name
+        self.__signature__ = call_signature(interface)
+        self.__doc__ = f"{describe_call(interface)}\n\n{getdoc(Kernel.__call__)}"
 
     @property
     def name(self) -> str:
@@ -90,7 +105,7 @@ class Kernel(_Inspectable):
             raise ClnbError(self._out_of_date)
         if level not in self._launchers:
             compiled = self._compilation.for_checks if level else self._compilation
-            self._launchers[level] = Launcher(compiled, self.name, self._device, level)
+            self._launchers.setdefault(level, Launcher(compiled, self.name, self._device, level))
         return self._launchers[level]
 
     def __call__(
@@ -140,10 +155,16 @@ class Kernel(_Inspectable):
         return Trace(self._launcher("trace").trace(args, named, sizes))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, (self._compilation, self._interface, None, self._check)
+        return _unpickle_kernel, (self._compilation, self._interface, self._check)
 
     def __repr__(self) -> str:
         return f"<kernel {signature_text(self._interface)}>"
+
+
+@lru_cache(64)
+def _unpickle_kernel(compilation: Compiled, interface: KernelInterface, check: str) -> Kernel:
+    """A worker gets the kernel with every task, and should build its pipelines once."""
+    return Kernel(compilation, interface, None, check)
 
 
 class Program(_Inspectable):
@@ -181,6 +202,9 @@ class Program(_Inspectable):
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._kernels]
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._kernels)
 
     def __contains__(self, name: object) -> bool:
         return name in self._kernels
@@ -272,7 +296,7 @@ def build_program(
     device: Device | None = None,
 ) -> Program:
     """Compile for a target. Without `device`, launches follow the current one."""
-    from clnb.compiler import compile_source
+    from clnb.saved.cached import compile_source
 
     level = check_level(check)
     if source.language not in _LANGUAGES:

@@ -20,10 +20,11 @@ from clnb.interface.options import parse_options
 from clnb.interface.source import Source
 from clnb.interface.tables import html_table, text_table
 from clnb.program import Kernel, build_program, read_source
-from clnb.runtime.arguments import Raw, find_owners, in_source_order
+from clnb.runtime.arguments import Raw, find_owners
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import open_device
 from clnb.runtime.images import Image
+from clnb.runtime.signatures import in_source_order
 from clnb.runtime.timing import duration_text
 
 MAX_COMBINATIONS = 1000

@@ -44,6 +44,7 @@ def pytest_configure(config):
     )
     os.environ.update(
         CLNB_VERIFY="1",
+        CLNB_NO_CACHE="1",  # or a module from an earlier run would escape both
         PATH=f"{os.environ['PATH']}{os.pathsep}{TOOLS / 'bin'}",
         VK_LAYER_PATH=str(VALIDATION_LOG.parent),
         VK_INSTANCE_LAYERS="VK_LAYER_KHRONOS_validation",

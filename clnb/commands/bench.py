@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from clnb.commands.check_costs import bounds_costs, race_costs
 from clnb.commands.contestants import Clnb, Contestant, PyOpenCL
 from clnb.commands.rows import Measure, compare, print_header, print_mean
-from clnb.commands.workloads import WORKLOADS, kernel_source
+from clnb.commands.workloads import ADD_TO_THEIR_RESULT, WORKLOADS, kernel_source
 from clnb.errors import ClnbError, DeviceError
 from clnb.runtime.devices import find_device
 
@@ -49,12 +50,13 @@ def _kernel_row(
     return compare(name, measures, rounds)
 
 
-def _overheads(contestant: Contestant, scale: int) -> dict[str, Measure]:
+def _overheads(contestant: Contestant) -> dict[str, Measure]:
     source, small = kernel_source("saxpy"), WORKLOADS["saxpy"](_SMALL_ARRAY)
     on_device = contestant.upload(small)
     # PyOpenCL's kernels hold their arguments, so each use gets its own.
     launch = contestant.launcher(contestant.build(source, "saxpy"), on_device)
-    finish = contestant.finish
+    relaunch = contestant.relauncher(contestant.build(source, "saxpy"), on_device)
+    finish, counter = contestant.finish, itertools.count()
 
     def launch_and_wait(count: int) -> None:
         for _ in range(count):
@@ -64,18 +66,25 @@ def _overheads(contestant: Contestant, scale: int) -> dict[str, Measure]:
     def edit_and_run() -> None:
         # A new constant in the code, so that no cache anywhere has seen it.
         edited = source.replace("+= a", f"+= {uuid.uuid4().int % 10**7}.0f + a")
-        contestant.round_trip(contestant.build(edited, "saxpy"), small)()
+        contestant.round_trip(contestant.build(edited, "saxpy"), small, True)()
 
-    def round_trip(size: int) -> Callable[[], object]:
-        return contestant.round_trip(contestant.build(source, "saxpy"), WORKLOADS["saxpy"](size))
+    def change_and_wait() -> None:
+        relaunch(np.float32(next(counter)))
+        finish()
 
     return {
         "edited source to result": _timed(edit_and_run, 2),
         "launch and wait": _timed(partial(launch_and_wait, 1), 200),
+        "the same, with a new scalar": _timed(change_and_wait, 200),
         "1,000 launches, one wait": _timed(partial(launch_and_wait, 1000), 1),
-        f"numpy in and out, {_SMALL_ARRAY:,}": _timed(round_trip(_SMALL_ARRAY), 100),
-        f"numpy in and out, {scale:,}": _timed(round_trip(scale), 1),
+        f"numpy in and out, {_SMALL_ARRAY:,}": _round_trip(contestant, "saxpy", _SMALL_ARRAY, 100),
     }
+
+
+def _round_trip(contestant: Contestant, name: str, scale: int, repeats: int) -> Measure:
+    kernel = contestant.build(kernel_source(name), name)
+    work = WORKLOADS[name](scale)
+    return _timed(contestant.round_trip(kernel, work, name in ADD_TO_THEIR_RESULT), repeats)
 
 
 def bench(only: Sequence[str], quick: bool) -> int:
@@ -94,9 +103,16 @@ def bench(only: Sequence[str], quick: bool) -> int:
     peer = "PyOpenCL" if len(contestants) > 1 else None
     print_header("Kernel time", "clnb", peer)
     print_mean([_kernel_row(name, contestants, scale, rounds) for name in only or WORKLOADS])
+    print_header("Large numpy arrays in and out", "clnb", peer)
+    print_mean(
+        [
+            compare(name, [_round_trip(each, name, scale, 1) for each in contestants], rounds)
+            for name in only or WORKLOADS
+        ]
+    )
     if not only:
         print_header("Wall time, saxpy", "clnb", peer)
-        overheads = [_overheads(each, scale) for each in contestants]
+        overheads = [_overheads(each) for each in contestants]
         for label in overheads[0]:
             compare(label, [each[label] for each in overheads], rounds)
     bounds_costs(ours, only or list(WORKLOADS), scale, rounds)

@@ -39,8 +39,13 @@ class Clnb:
         args, global_size, local_size = work
         return lambda: kernel(*args, global_size=global_size, local_size=local_size)
 
-    def round_trip(self, kernel: Any, work: Workload) -> Callable[[], object]:
-        """Run on numpy arrays, and leave the result in the first."""
+    def relauncher(self, kernel: Any, work: Workload) -> Callable[[Any], object]:
+        """Launch with a new value for the last argument."""
+        (*args, _), global_size, local_size = work
+        return lambda last: kernel(*args, last, global_size=global_size, local_size=local_size)
+
+    def round_trip(self, kernel: Any, work: Workload, reads_result: bool) -> Callable[[], object]:
+        """Run on numpy arrays, and leave the result in the first. Only a peer must be told more."""
         return self.launcher(kernel, work)
 
     def kernel_seconds(self, kernel: Any, work: Workload) -> float:
@@ -106,18 +111,30 @@ class PyOpenCL:
         enqueue, queue = self.cl.enqueue_nd_range_kernel, queue or self.queue
         return lambda: enqueue(queue, kernel, work.global_size, work.local_size)
 
-    def round_trip(self, kernel: Any, work: Workload) -> Callable[[], object]:
+    def relauncher(self, kernel: Any, work: Workload) -> Callable[[Any], object]:
+        launch, index = self.launcher(kernel, work), len(work.args) - 1
+
+        def run(last: Any) -> object:
+            kernel.set_arg(index, last)
+            return launch()
+
+        return run
+
+    def round_trip(self, kernel: Any, work: Workload, reads_result: bool) -> Callable[[], object]:
         on_device = self.upload(work)
-        pairs = [
-            (b, a)
-            for b, a in zip(on_device.args, work.args, strict=True)
-            if isinstance(a, np.ndarray)
+        pairs = list(zip(on_device.args, work.args, strict=True))[not reads_result :]
+        buffers = [(there, here) for there, here in pairs if isinstance(here, np.ndarray)]
+        images = [
+            (there, here.get(), {"origin": (0, 0), "region": there.shape})
+            for there, here in pairs
+            if isinstance(here, Image)
         ]
         launch, copy, queue = self.launcher(kernel, on_device), self.cl.enqueue_copy, self.queue
 
         def run() -> None:
             # An event that is dropped early makes PyOpenCL wait for its copy.
-            events = [copy(queue, buffer, array, is_blocking=False) for buffer, array in pairs]
+            events = [copy(queue, buffer, array, is_blocking=False) for buffer, array in buffers]
+            events += [copy(queue, *each, is_blocking=False, **where) for *each, where in images]
             events.append(launch())
             copy(queue, work.args[0], on_device.args[0])
 

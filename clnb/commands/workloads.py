@@ -97,3 +97,4 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
     "spmv": _spmv,
     "blur": _blur,
 }
+ADD_TO_THEIR_RESULT = ("saxpy", "histogram")

@@ -24,6 +24,8 @@ _HINTS = {
         "if you mean the built-in of OpenCL C 2.0, build with -cl-std=CL2.0"
     ),
     "must reside in constant address space": "declare it constant, or pass it as a buffer",
+    "pointer arguments to kernel functions must": "write `global` before it: global float* x",
+    "read-only variable is not assignable": "drop its `const`, or use `global` for `constant`",
     "pointer to a pointer": "there is no shared virtual memory: pass a buffer and indices into it",
     "call to '(min|max|clamp)' is ambiguous": "cast the arguments to one type; size_t is uint here",
 }

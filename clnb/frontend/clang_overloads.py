@@ -31,6 +31,7 @@ _ATOMICS = {
     for name in ("inc", "dec", "add", "sub", "min", "max", "and", "or", "xor", "xchg", "cmpxchg")
 }
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*\)\s*(?:__attribute__\s*\(\([^;{}]*)?\{")
+_DIRECTIVE = re.compile(r"#|%:|\?\?=")
 _LANES = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)$")
 _SCALAR = re.compile(r"\b(?:(u)nsigned )?(char|short|int|long|half|float|double)\b")
 
@@ -38,7 +39,7 @@ _SCALAR = re.compile(r"\b(?:(u)nsigned )?(char|short|int|long|half|float|double)
 def run_with_built_ins(flags: list[str], source: Source) -> tuple[str | None, str, Source]:
     """Like run_clang, and also gives the source with the files that it included."""
     run = run_on_stored_files if source.is_frozen else run_in_place
-    if source.is_frozen or "#" not in source.text:
+    if source.is_frozen or not _DIRECTIVE.search(source.text):
         ir, messages = run(flags, source)
     else:
         ir, messages, source = run_noting_includes(flags, source)

@@ -12,12 +12,18 @@ from clnb.target import Target
 
 
 class Compiled(Protocol):
-    source: Source
     options: Options
     target: Target
-    interface: ProgramInterface
-    log: str
     may_pad: bool  # whether a variant for a padded range comes cheaply
+
+    @property
+    def source(self) -> Source: ...
+
+    @property
+    def interface(self) -> ProgramInterface: ...
+
+    @property
+    def log(self) -> str: ...
 
     @property
     def llvm_ir(self) -> str: ...

@@ -20,8 +20,8 @@ from clnb.notebook.trace_viewer import TraceViewer
 from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
 from clnb.notebook.views.what_if import CHOICES, Switches, switches_of
 from clnb.program import Kernel, Program
-from clnb.runtime.arguments import signature_text
 from clnb.runtime.devices import Device, find_device
+from clnb.runtime.signatures import signature_text
 from clnb.tracing import Trace
 
 TABLES: dict[type, str] = {

@@ -16,10 +16,11 @@ from clnb.notebook.cells import cells
 from clnb.notebook.results import launch_html
 from clnb.notebook.twins import Twin, show_widget
 from clnb.program import Kernel
-from clnb.runtime.arguments import Raw, in_source_order
+from clnb.runtime.arguments import Raw
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.images import Image
 from clnb.runtime.launcher import Launch
+from clnb.runtime.signatures import in_source_order
 
 _LAUNCH_KEYWORDS = ("global_size", "local_size", "global_offset", "check")
 _FLOAT_STEPS = 100

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from clnb.interface.variants import NARROW_BYTES
 from clnb.runtime import vk
+from clnb.runtime.limits import Limits
 from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
 from clnb.target import Target
@@ -48,21 +48,6 @@ _CAPABILITIES = {
     )
 }
 _SUBGROUP_OPERATIONS = 0x37  # basic, vote, arithmetic, shuffle and relative shuffle
-
-
-@dataclass(frozen=True)
-class Limits:
-    group_size: int
-    group_shape: tuple[int, ...]
-    group_counts: tuple[int, ...]
-    local_bytes: int
-    buffer_bytes: int  # that a binding reaches; larger arrays go by their addresses
-    uniform_buffer_bytes: int
-    push_constant_bytes: int
-    storage_buffers: int
-    uniform_buffers: int
-    descriptor_sets: int
-    array_bytes: int
 
 
 def find_adapters() -> list[Adapter]:

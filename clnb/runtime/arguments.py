@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
-from numbers import Integral, Number
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clnb.errors import ArgumentError
-from clnb.interface.records import BUFFER_KINDS, POD_KINDS, ArgInfo, KernelInterface
+from clnb.interface.records import BUFFER_KINDS, POD_KINDS, ArgInfo
 from clnb.runtime.arrays import DeviceArray, Shape, plain_layout
 from clnb.runtime.by_value import describe, pack_value, same_layout, with_shortcut
 from clnb.runtime.images import Geometry, Image, Sampler, image_geometry, sampler_mask
@@ -64,67 +63,6 @@ class BoundImage(NamedTuple):
 # What a parameter's checker gives: bytes for a by-value one, an array or None for a buffer, a
 # size for local memory, a mask for a sampler, and a BoundImage for an image.
 Checked = Any
-
-
-def signature_text(kernel: KernelInterface) -> str:
-    def declaration(arg: ArgInfo) -> str:
-        prefix = arg.access_qualifier if arg.image else arg.address_space
-        const = "const" if "const" in arg.type_qualifier and prefix == "global" else ""
-        return " ".join(
-            filter(None, [prefix * (prefix != "private"), const, arg.type_name, arg.name])
-        )
-
-    return f"{kernel.name}({', '.join(map(declaration, kernel.args))})"
-
-
-def _is_pyopencl_call(args: Sequence[Any]) -> bool:
-    """k(queue, global_size, local_size, ...), where the queue may be a mere placeholder."""
-
-    def is_size(value: object) -> bool:
-        return isinstance(value, tuple | list) and all(isinstance(n, Integral) for n in value)
-
-    return (
-        len(args) >= 3
-        and not isinstance(args[0], np.ndarray | DeviceArray | Number)
-        and is_size(args[1])
-        and (args[2] is None or is_size(args[2]))
-    )
-
-
-def in_source_order(
-    kernel: KernelInterface, args: Sequence[Any], named: Mapping[str, Any]
-) -> list[Any]:
-    def refuse(problem: str, parameter: str | None = None) -> ArgumentError:
-        return ArgumentError(f"{problem} The kernel is {signature_text(kernel)}.", parameter)
-
-    names = [arg.name for arg in kernel.args]
-    if len(args) > len(names):
-        if _is_pyopencl_call(args):
-            sizes = f"global_size={args[1]}" + f", local_size={args[2]}" * (args[2] is not None)
-            raise ArgumentError(
-                "This is PyOpenCL's form of a call. There is no queue here, sizes go by keyword, "
-                "and numpy arrays need no buffers:\n"
-                f"    {kernel.name}({', '.join([*names, sizes])})"
-            )
-        raise refuse(
-            f"'{kernel.name}' takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
-            f"{len(args)}. "
-            "Sizes go by keyword, as global_size= and local_size=."
-        )
-    for name in named:
-        if name not in names:
-            raise refuse(f"'{kernel.name}' has no parameter '{name}'.", name)
-        if name in names[: len(args)]:
-            raise refuse(f"'{name}' is given both by position and by name.", name)
-    if missing := [name for name in names[len(args) :] if name not in named]:
-        count = (
-            f"takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
-            f"{len(args) + len(named)}"
-        )
-        raise refuse(
-            f"'{kernel.name}' {count}: {', '.join(map(repr, missing))} must be given.", missing[0]
-        )
-    return [*args, *(named[name] for name in names[len(args) :])]
 
 
 def checker(arg: ArgInfo) -> Callable[[Any], Checked]:

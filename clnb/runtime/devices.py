@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING
 
 from clnb.errors import DeviceError
 from clnb.runtime.forks import refuse_after_fork, watch_for_forks
-from clnb.runtime.loader import load_loader, only_software_driver
+from clnb.runtime.limits import Limits
+from clnb.runtime.loader import NO_DRIVER_ADVICE, only_software_driver
 
 if TYPE_CHECKING:
-    from clnb.runtime.adapters import Adapter, Limits
+    from clnb.runtime.adapters import Adapter
     from clnb.runtime.context import DeviceContext
 
 _PREFERENCE = ("discrete GPU", "integrated GPU", "virtual GPU", "other", "software")
-_NO_DRIVER = "Install your GPU's Vulkan driver, or Mesa's lavapipe; `clnb doctor` says more."
 
 _lock = threading.RLock()
 _devices: list[Device] = []
+_adapters: list[Adapter] = []  # apart from them, so that a Device can be pickled
 _current: Device | None = None
 _contexts: dict[Adapter, DeviceContext] = {}
 
@@ -33,7 +34,10 @@ class Device:
     kind: str  # "discrete GPU", "integrated GPU", "virtual GPU", "software" or "other"
     vulkan_version: str
     limits: Limits = field(repr=False)
-    _adapter: Adapter = field(repr=False)
+
+    @property
+    def _adapter(self) -> Adapter:
+        return _adapters[self.index]
 
     def __str__(self) -> str:
         return f"{self.index}: {self.name} ({self.kind}, Vulkan {self.vulkan_version})"
@@ -50,13 +54,9 @@ def _open(adapter: Adapter) -> DeviceContext:
 
 def _discover() -> list[Adapter]:
     """The best first. Where there is no GPU and no sound software device, one is fetched."""
-    try:
-        load_loader()
-    except DeviceError as error:
-        raise DeviceError(f"There is no Vulkan loader. {error} {_NO_DRIVER}") from error
+    watch_for_forks()
     from clnb.runtime.adapters import find_adapters
 
-    watch_for_forks()
     found = sorted(find_adapters(), key=lambda each: _PREFERENCE.index(each.kind))
     for adapter in found:
         if adapter.kind != "software" or not _open(adapter).cuts_loops_short:
@@ -66,10 +66,10 @@ def _discover() -> list[Adapter]:
             found = find_adapters() + found
     except DeviceError as error:
         if not found:
-            raise DeviceError(f"There is no Vulkan device. {error} {_NO_DRIVER}") from error
+            raise DeviceError(f"There is no Vulkan device. {error} {NO_DRIVER_ADVICE}") from error
     if not found:
         raise DeviceError(
-            f"There is no Vulkan device, and the fetched one does not load. {_NO_DRIVER}"
+            f"There is no Vulkan device, and the fetched one does not load. {NO_DRIVER_ADVICE}"
         )
     return found
 
@@ -79,9 +79,10 @@ def devices() -> list[Device]:
     refuse_after_fork()
     with _lock:
         if not _devices:
+            _adapters[:] = _discover()
             _devices.extend(
-                Device(index, each.name, each.kind, each.vulkan_version, each.limits, each)
-                for index, each in enumerate(_discover())
+                Device(index, each.name, each.kind, each.vulkan_version, each.limits)
+                for index, each in enumerate(_adapters)
             )
         return list(_devices)
 
@@ -93,8 +94,8 @@ def find_device(wanted: Device | int | str | None) -> Device:
         if _current is None:
             _current = find_device(os.environ.get("CLNB_DEVICE") or 0)
         return _current
-    if isinstance(wanted, Device):
-        return wanted
+    if isinstance(wanted, Device):  # it may have come from another process
+        return wanted if wanted in (_devices or devices()) else find_device(wanted.name)
     text, known = str(wanted).strip().lower(), devices()
     for device in known:
         if (
@@ -107,8 +108,11 @@ def find_device(wanted: Device | int | str | None) -> Device:
     raise DeviceError(f"No device matches {wanted!r}. There are:{listing}")
 
 
-def use(device: Device | int | str) -> Device:
-    """Run later launches on this device, given by its index or by part of its name."""
+def use(device: Device | int | str | None = None) -> Device:
+    """Run later launches on this device, given by its index or by part of its name.
+
+    With no argument, it only tells which device is in use.
+    """
     global _current
     _current = find_device(device)
     return _current

@@ -35,6 +35,11 @@ def _unravel(index: int, shape: tuple[int, ...]) -> tuple[int, ...]:
     return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
 
 
+def _element_name(site: Site, index: int) -> str:
+    is_array = site.ordinal is not None or site.variable_bytes > site.element_bytes
+    return f"{site.variable}[{index}]" if is_array else site.variable
+
+
 @dataclass(frozen=True)
 class FaultReader:
     kernel_name: str
@@ -86,7 +91,9 @@ class FaultReader:
         other: Location | None = None,
         **fields: Any,
     ) -> KernelFault:
-        quoted = (self.source.excerpt(each) for each in dict.fromkeys((at, other)) if each)
+        quoted = [self.source.excerpt(each) for each in dict.fromkeys((at, other)) if each]
+        if len(quoted) > 1 and quoted[1]:
+            quoted.insert(1, f"{self._line(other)}:")
         lines = [
             f"{self._line(at)}: work-item {who} {text}",
             *filter(None, quoted),
@@ -227,16 +234,16 @@ class FaultReader:
                 "they are in different work-groups, which no barrier orders; use an atomic, or a "
                 "second launch"
             )
-        elif (
-            site.location and other_site.location and site.location.line == other_site.location.line
-        ):
-            hint = "use an atomic, or read into a variable and pass a barrier before writing"
+        elif site.action == other_site.action == "write" and site.location == other_site.location:
+            hint = "let only one work-item write it, or use an atomic"
         else:
             hint = f"put barrier(CLK_{site.address_space.upper()}_MEM_FENCE) between them"
+            if self._line(site.location) == self._line(other_site.location):
+                hint += ", reading into a variable first; or use an atomic"
         if (other_site.action != "read", who) > (site.action != "read", other):  # the writer first
             site, who, other_site, other = other_site, other, site, who
         text = (
-            f"{_VERBS[site.action]} {site.variable}[{index}], and work-item {other} "
+            f"{_VERBS[site.action]} {_element_name(site, index)}, and work-item {other} "
             f"{_VERBS[other_site.action]} it on {self._line(other_site.location)}, with nothing "
             "to order the two"
         )
@@ -246,7 +253,8 @@ class FaultReader:
     def _uninitialized(self, record: Record) -> KernelFault:
         site, index, who = self._element(record)
         text = (
-            f"{_VERBS[site.action]} {site.variable}[{index}], which no work-item of its group had "
+            f"{_VERBS[site.action]} {_element_name(site, index)}, which no work-item of its group "
+            "had "
             "written"
         )
         hint = "local memory starts with no defined contents; fill it, and pass a barrier"

@@ -8,7 +8,7 @@ _has_forked = False
 
 
 def watch_for_forks() -> None:
-    """Call this when a driver is first loaded."""
+    """Call this before a driver is first loaded."""
 
     def note_fork() -> None:
         global _has_forked

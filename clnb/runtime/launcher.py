@@ -16,11 +16,12 @@ from clnb.interface.records import (
     ArgInfo,
     KernelInterface,
 )
-from clnb.runtime.arguments import Array, Checked, Raw, checker, find_owners, in_source_order
+from clnb.runtime.arguments import Array, Checked, Raw, checker, find_owners
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
 from clnb.runtime.ranges import read_size
 from clnb.runtime.repeats import Repeat, repeat_key
+from clnb.runtime.signatures import in_source_order
 from clnb.runtime.timing import Benchmark, time_execution
 
 if TYPE_CHECKING:
@@ -74,6 +75,9 @@ class Launch:
         if self._context:
             self._context.finish(self._batch)
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Launch, (self._kernel, self.wait()._values, self.global_size)
 
     def __repr__(self) -> str:
         lines = [f"{self.kernel_name} over {self.global_size}"]

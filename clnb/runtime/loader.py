@@ -7,7 +7,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from clnb.errors import DeviceError
 from clnb.runtime.software_driver import install_driver
+
+NO_DRIVER_ADVICE = "Install your GPU's Vulkan driver, or Mesa's lavapipe; `clnb doctor` says more."
 
 _NAMES = ("libvulkan.so.1", "vulkan-1.dll", "libvulkan.dylib")
 _X_LIBRARIES = ("libxcb-dri3.so.0", "libxcb-present.so.0")
@@ -26,8 +29,12 @@ def has_loader() -> bool:
 def load_loader() -> None:
     """The system's, or else the one that comes with the software device."""
     if not has_loader():
+        try:
+            prefix = install_driver()
+        except DeviceError as error:
+            raise DeviceError(f"There is no Vulkan loader. {error} {NO_DRIVER_ADVICE}") from error
         # Once it is loaded, the package finds it under its plain name.
-        ctypes.CDLL(str(install_driver() / "lib" / _NAMES[0]))
+        ctypes.CDLL(str(prefix / "lib" / _NAMES[0]))
 
 
 @contextmanager

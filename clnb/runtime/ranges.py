@@ -6,15 +6,13 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.data_types import round_up
 from clnb.interface.records import KernelInterface, Size3
 from clnb.runtime.by_value import describe
-
-if TYPE_CHECKING:
-    from clnb.runtime.adapters import Limits
+from clnb.runtime.limits import Limits
 
 _SIZE_T_MAX = 2**32 - 1
 _MAX_DISPATCHES = 65536

@@ -9,7 +9,6 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from clnb.errors import ClnbError, CompileError, compile_error
 from clnb.interface.compiled import Compiled
@@ -18,12 +17,10 @@ from clnb.interface.records import KernelInterface, ProgramInterface
 from clnb.interface.source import Source
 from clnb.interface.stored_modules import plain_executable, why_not_plain
 from clnb.interface.variants import Executable, Variant
+from clnb.saved.cached import compile_source
 from clnb.saved.plain_json import from_plain, to_plain
 from clnb.spirv.requirements import unmet_requirement, without_reflection
 from clnb.target import Target
-
-if TYPE_CHECKING:
-    from clnb.compiler import Compilation
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 512 << 20
@@ -109,10 +106,8 @@ class SavedProgram:
         return SavedProgram, (self.data,)
 
     @cached_property
-    def _rebuilt(self) -> Compilation:
+    def _rebuilt(self) -> Compiled:
         try:
-            from clnb.compiler import compile_source
-
             rebuilt = compile_source(self.source, self.options, self.target)
         except (ImportError, CompileError) as error:
             raise compile_error(
@@ -134,7 +129,7 @@ class SavedProgram:
         return self._rebuilt.executable(name, variant)
 
     @property
-    def for_checks(self) -> Compilation:
+    def for_checks(self) -> Compiled:
         return self._rebuilt.for_checks
 
     @property

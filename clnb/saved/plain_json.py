@@ -17,6 +17,8 @@ def to_plain(value: Any) -> Any:
         return {
             each.name: to_plain(getattr(value, each.name)) for each in dataclasses.fields(value)
         }
+    if isinstance(value, bytes):
+        return value.hex()
     return [to_plain(each) for each in value] if isinstance(value, tuple) else value
 
 
@@ -41,6 +43,8 @@ def _convert(wanted: Any, value: Any) -> Any:
         return wanted(
             *(_convert(*pair) for pair in zip(_hints(wanted).values(), value, strict=True))
         )
+    if wanted is bytes and isinstance(value, str):
+        return bytes.fromhex(value)
     if wanted in (int, bool, str) and isinstance(value, wanted):
         return value
     raise TypeError(f"{str(value)[:40]!r} is out of place")

@@ -178,3 +178,12 @@ def test_without_checks_the_wait_ends_and_says_that_the_device_is_busy(capsys):
         kernel(y, min(turns, 2**32 - 1))
     assert "still busy" in capsys.readouterr().err
     assert kernel(y, 1).outputs["y"] == 1
+
+
+def test_a_race_names_a_scalar_plainly_and_says_which_line_is_which():
+    source = """kernel void k(global int* y) { local int sum;
+        if (get_local_id(0) == 0) sum = 1;
+        y[get_global_id(0)] = sum; }"""
+    lines = str(fault_of(clnb.compile(source).k, np.zeros(64, np.int32), check="all")).split("\n")
+    assert lines[0].startswith("line 2: work-item (0, 0, 0) wrote sum, and")
+    assert lines[3:5] == ["line 3:", source.split("\n")[2]]

@@ -10,6 +10,11 @@ def failure(source, options=""):
     return raised.value
 
 
+@pytest.mark.parametrize(("space", "hint"), [("", "write `global`"), ("constant", "use `global`")])
+def test_a_wrong_address_space_gets_a_hint(space, hint):
+    assert hint in failure(f"kernel void k({space} float* o) {{ o[0] = 1; }}").diagnostics[0].hint
+
+
 @pytest.mark.parametrize(
     ("source", "line", "column", "words"),
     [

@@ -5,7 +5,7 @@ from accuracy import Call, program_source
 from references import FUNCTIONS
 from test_library_integers import definitions
 
-from clnb.compiler import compile_source
+from clnb.compiler import Compilation
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 from clnb.target import Target
@@ -25,7 +25,7 @@ def test_no_optional_type_is_asked_for() -> None:
         calls += [Call(text, operands, dtype) for text in expressions]
     target = Target(int8=False, int16=False, int64=False, float16=False, float64=False)
 
-    spirv = compile_source(Source(program_source(calls)), Options(), target).spirv
+    spirv = Compilation(Source(program_source(calls)), Options(), target).spirv
 
     # A module's capabilities follow its five-word header, two words each.
     instructions = np.frombuffer(spirv, np.uint32)[5:69].reshape(-1, 2)

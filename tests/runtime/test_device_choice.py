@@ -60,6 +60,29 @@ def test_a_forked_child_gets_an_error():
     assert "get_context('spawn')" in python(LAUNCH + fork).stderr
 
 
+FORKED = """
+import multiprocessing, sys, clnb, numpy as np
+def launch():
+    try:
+        print(kernel(x).outputs["x"][0])
+    except clnb.DeviceError as error:
+        print(error)
+kernel, x = clnb.compile("kernel void k(global int* x) { *x = 7; }").k, np.zeros(1, np.int32)
+for _ in range(2):
+    child = multiprocessing.get_context("fork").Process(target=launch)
+    child.start()
+    child.join(60)
+    child.kill()
+    kernel(x.copy()), kernel(x.copy())
+"""
+
+
+def test_a_child_works_if_forked_early_and_never_hangs_on_a_repeated_launch():
+    early, late = python(FORKED).stdout.splitlines()
+    assert early == "7"
+    assert "forked" in late
+
+
 def test_the_device_finishes_long_loops_as_the_probe_says():
     assert not probe.run_probe(open_device()).cuts_loops_short
     source = "kernel void k(global uint* x, int n) { while (n--) *x = *x * 5 + 1; }"

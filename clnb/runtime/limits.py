@@ -1,0 +1,18 @@
+"""The limits of a device, as plain data."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    group_size: int
+    group_shape: tuple[int, ...]
+    group_counts: tuple[int, ...]
+    local_bytes: int
+    buffer_bytes: int  # that a binding reaches; larger arrays go by their addresses
+    uniform_buffer_bytes: int
+    push_constant_bytes: int
+    storage_buffers: int
+    uniform_buffers: int
+    descriptor_sets: int
+    array_bytes: int

@@ -1,0 +1,243 @@
+"""A compilation whose results are remembered, in this process and on disk.
+
+The compiler runs, and is even imported, only for a result that is in neither place.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from clnb.errors import ClnbError
+from clnb.interface.options import Options
+from clnb.interface.records import ProgramInterface
+from clnb.interface.source import Source
+from clnb.interface.variants import Executable, Variant
+from clnb.saved import disk_cache
+from clnb.saved.fingerprints import (
+    FileDigests,
+    digest,
+    file_digests,
+    is_reproducible,
+    tools_digest,
+)
+from clnb.saved.plain_json import from_plain, to_plain
+from clnb.target import Target
+
+if TYPE_CHECKING:
+    from clnb.compiler import Compilation
+
+T = TypeVar("T")
+
+_REMEMBERED_PROGRAMS = 32
+_REMEMBERED_RESULTS = 64  # of one program
+
+_recent: OrderedDict[tuple[Source, Options, Target], CachedProgram] = OrderedDict()
+# Threads that want the same result wait for the first. A child must not inherit it locked.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+def compile_source(source: Source, options: Options, target: Target) -> CachedProgram:
+    """Compile, or reuse a result for the same text, options and included files."""
+    with _lock:
+        known = _recent.get((source, options, target))
+        if known is None or not known.holds():
+            _recent.pop((source, options, target), None)
+            known = CachedProgram(source, options, target)
+            known.interface  # noqa: B018 (a mistake in the source is raised now)
+        return _remember(source, options, target, known)
+
+
+def _remember(
+    source: Source, options: Options, target: Target, program: CachedProgram | None = None
+) -> CachedProgram:
+    key = source, options, target
+    with _lock:
+        program = _recent.setdefault(key, program or CachedProgram(*key))
+        _recent.move_to_end(key)
+        if len(_recent) > _REMEMBERED_PROGRAMS:
+            _recent.popitem(last=False)
+    return program
+
+
+def _read(key: str, type: type[T]) -> T | None:
+    with suppress(TypeError, ValueError):
+        return from_plain(type, json.loads(disk_cache.read(key) or b""))
+    return None
+
+
+def _write(key: str, value: object) -> None:
+    disk_cache.write(key, json.dumps(to_plain(value)).encode())
+
+
+@dataclass(frozen=True)
+class _Summary:
+    source: Source  # with its included files
+    interface: ProgramInterface
+    log: str
+    files: FileDigests
+    is_reproducible: bool
+
+
+class _Results:
+    """What a program shares with its builds for checks and for large arrays."""
+
+    may_pad = True
+    options: Options
+    target: Target
+
+    def __init__(self) -> None:
+        self._remembered: dict[object, Any] = {}
+
+    @property
+    def source(self) -> Source:
+        raise NotImplementedError
+
+    @property
+    def _key(self) -> str | None:
+        """None keeps the results off the disk."""
+        raise NotImplementedError
+
+    @property
+    def _compilation(self) -> Compilation:
+        raise NotImplementedError
+
+    def _result(self, name: object, type: type[T], make: Callable[[Compilation], T]) -> T:
+        with _lock:
+            result: T | None = self._remembered.get(name)
+            if result is None:
+                key = self._key and digest(self._key, name)
+                if (result := _read(key, type) if key else None) is None:
+                    result = make(self._compilation)
+                    if key:
+                        _write(key, result)
+                if len(self._remembered) >= _REMEMBERED_RESULTS:
+                    self._remembered.clear()
+                self._remembered[name] = result
+            return result
+
+    @cached_property
+    def llvm_ir(self) -> str:
+        return self._result("llvm_ir", str, lambda built: built.llvm_ir)
+
+    @cached_property
+    def spirv(self) -> bytes:
+        return self._result("spirv", bytes, lambda built: built.spirv)
+
+    @cached_property
+    def for_checks(self) -> _Rebuild:
+        return _Rebuild(self, "for_checks")
+
+    @cached_property
+    def wide(self) -> _Rebuild:
+        return _Rebuild(self, "wide")
+
+    def executable(self, name: str, variant: Variant) -> Executable:
+        return self._result((name, variant), Executable, lambda it: it.executable(name, variant))
+
+    def stages(self, name: str) -> list[tuple[str, str]]:
+        with _lock:
+            return self._compilation.stages(name)
+
+
+class _Rebuild(_Results):
+    log = ""
+
+    def __init__(self, original: _Results, kind: str) -> None:
+        super().__init__()
+        self._original, self._kind = original, kind
+        self.options, self.target = original.options, original.target
+        self.interface = self._result("interface", ProgramInterface, lambda it: it.interface)
+
+    @property
+    def source(self) -> Source:
+        return self._original.source
+
+    @property
+    def _key(self) -> str | None:
+        return self._original._key and digest(self._original._key, self._kind)
+
+    @property
+    def _compilation(self) -> Compilation:
+        built: Compilation = getattr(self._original._compilation, self._kind)
+        return built
+
+
+class CachedProgram(_Results):
+    """Nothing is looked up or compiled until it is asked for."""
+
+    def __init__(self, source: Source, options: Options, target: Target) -> None:
+        super().__init__()
+        self._given, self.options, self.target = source, options, target
+        self._built: Compilation | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        source = self._given if self._given.is_frozen else replace(self.source, is_frozen=True)
+        return _remember, (source, self.options, self.target)
+
+    @property
+    def source(self) -> Source:
+        return self._summary.source
+
+    @property
+    def interface(self) -> ProgramInterface:
+        return self._summary.interface
+
+    @property
+    def log(self) -> str:
+        return self._summary.log
+
+    def holds(self, summary: _Summary | None = None) -> bool:
+        """Whether compiling again would give the same."""
+        summary = summary or self._summary
+        files = file_digests(summary.source, self.options)
+        return summary.is_reproducible and summary.files == files
+
+    @cached_property
+    def _request(self) -> str:
+        return digest(tools_digest(), self._given, self.options, self.target)
+
+    @cached_property
+    def _key(self) -> str | None:
+        summary = self._summary
+        return digest(self._request, summary.files) if summary.is_reproducible else None
+
+    @cached_property
+    def _summary(self) -> _Summary:
+        with _lock:
+            summary = _read(self._request, _Summary)
+            if summary and self.holds(summary):
+                return summary
+            started = time.time()
+            built = self._build(self._given)
+            files = file_digests(built.source, self.options)
+            is_sure = is_reproducible(built.source, self.options, files, started)
+            summary = _Summary(built.source, built.interface, built.log, files, is_sure)
+            if is_sure:
+                _write(self._request, summary)
+            return summary
+
+    def _build(self, source: Source) -> Compilation:
+        from clnb.compiler import Compilation
+
+        self._built = self._built or Compilation(source, self.options, self.target)
+        return self._built
+
+    @cached_property
+    def _compilation(self) -> Compilation:
+        built = self._build(replace(self.source, is_frozen=True))
+        if built.interface != self.interface:
+            raise ClnbError("A header has appeared since this was compiled. Compile it again.")
+        return built

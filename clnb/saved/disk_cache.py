@@ -1,0 +1,65 @@
+"""A bounded store of bytes in the cache folder, which any number of processes may share."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import zlib
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from clnb.cache_folder import cache_folder
+
+# Each of 16 folders keeps its own share of the bounds, so that a write looks at few files.
+MAX_BYTES, MAX_ENTRIES = 256 << 20, 4096
+_FOLDERS = 16
+
+
+def _path(key: str) -> Path | None:
+    if os.environ.get("CLNB_NO_CACHE", "0") not in ("", "0"):
+        return None
+    return cache_folder() / "programs" / key[0] / key
+
+
+def _seal(key: str, packed: bytes) -> bytes:
+    return sha256(key.encode() + packed).digest()
+
+
+def read(key: str) -> bytes | None:
+    """`key` is a digest in hexadecimal. A damaged entry counts as missing."""
+    if path := _path(key):
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:32] == _seal(key, stored[32:]):
+                with suppress(OSError):  # the folder may be read-only
+                    os.utime(path)
+                return zlib.decompress(stored[32:])
+    return None
+
+
+def write(key: str, data: bytes) -> None:
+    """A cache that cannot be written only costs time, so this never fails."""
+    path, packed = _path(key), zlib.compress(data, 1)
+    if path is None or len(packed) > MAX_BYTES // _FOLDERS:
+        return
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f"{secrets.token_hex(8)}.tmp")
+        partial.write_bytes(_seal(key, packed) + packed)
+        partial.replace(path)
+        _evict(path.parent)
+
+
+def _evict(folder: Path) -> None:
+    """Remove what was used longest ago. What a killed process left goes the same way."""
+    entries = []
+    for each in os.scandir(folder):
+        with suppress(OSError):  # another process was quicker
+            entries.append((each.stat().st_mtime_ns, each.stat().st_size, each.path))
+    total = 0
+    for count, (_, size, path) in enumerate(sorted(entries, reverse=True), 1):
+        total += size
+        if total > MAX_BYTES // _FOLDERS or count > MAX_ENTRIES // _FOLDERS:
+            with suppress(OSError):
+                os.unlink(path)
