@@ -4,19 +4,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from clnb.errors import ArgumentError, ClnbError, CompileError, DeviceError, Diagnostic, KernelFault
-from clnb.interface.descriptor_map import DescriptorMap
-from clnb.interface.records import ArgInfo
-from clnb.program import Kernel, Program, compile, load
-from clnb.runtime.arguments import Local, Raw
-from clnb.runtime.arrays import DeviceArray, empty, zeros
-from clnb.runtime.devices import Device, devices, finish, use
-from clnb.runtime.images import Image, Sampler, to_device
-from clnb.runtime.launcher import Launch
 from clnb.version import __version__
 
-if TYPE_CHECKING:  # for editors, which cannot follow __getattr__
+if TYPE_CHECKING:
+    from clnb.interface.descriptor_map import DescriptorMap
+    from clnb.interface.records import ArgInfo
     from clnb.notebook.inspector import inspect
     from clnb.notebook.interact import interact
+    from clnb.program import Kernel, Program, compile, load
+    from clnb.runtime.arguments import Local, Raw
+    from clnb.runtime.arrays import DeviceArray, empty, zeros
+    from clnb.runtime.devices import Device, devices, finish, use
+    from clnb.runtime.images import Image, Sampler, to_device
+    from clnb.runtime.launcher import Launch
     from clnb.tracing import Trace
     from clnb.tuning import tune
 
@@ -53,19 +53,29 @@ __all__ = [
     "zeros",
 ]
 
-# These are slow to import.
-_ON_DEMAND = {
-    "inspect": "clnb.notebook.inspector",
-    "interact": "clnb.notebook.interact",
-    "Trace": "clnb.tracing",
-    "tune": "clnb.tuning",
+# A part of the package is imported when one of its names is first used.
+_NAMES_IN = {
+    "interface.descriptor_map": "DescriptorMap",
+    "interface.records": "ArgInfo",
+    "notebook.inspector": "inspect",
+    "notebook.interact": "interact",
+    "program": "Kernel Program compile load",
+    "runtime.arguments": "Local Raw",
+    "runtime.arrays": "DeviceArray empty zeros",
+    "runtime.devices": "Device devices finish use",
+    "runtime.images": "Image Sampler to_device",
+    "runtime.launcher": "Launch",
+    "tracing": "Trace",
+    "tuning": "tune",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _ON_DEMAND:
-        raise AttributeError(f"module 'clnb' has no attribute {name!r}")
-    return getattr(importlib.import_module(_ON_DEMAND[name]), name)
+    for module, names in _NAMES_IN.items():
+        if name in names.split():
+            value = globals()[name] = getattr(importlib.import_module(f"clnb.{module}"), name)
+            return value
+    raise AttributeError(f"module 'clnb' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -125,7 +125,10 @@ class Kernel(_Inspectable):
         `check` is False, True for bounds, or "all"; by default it is the program's.
         """
         level = self._check if check is None else check_level(check)
-        return self._launcher(level).launch(args, named, (global_size, local_size, global_offset))
+        launcher = self._launchers.get(level)
+        if launcher is None or self._out_of_date:
+            launcher = self._launcher(level)
+        return launcher.launch(args, named, (global_size, local_size, global_offset))
 
     def benchmark(
         self,

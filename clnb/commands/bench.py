@@ -74,10 +74,10 @@ def _overheads(contestant: Contestant) -> dict[str, Measure]:
 
     return {
         "edited source to result": _timed(edit_and_run, 2),
-        "launch and wait": _timed(partial(launch_and_wait, 1), 200),
-        "the same, with a new scalar": _timed(change_and_wait, 200),
-        "1,000 launches, one wait": _timed(partial(launch_and_wait, 1000), 1),
-        f"numpy in and out, {_SMALL_ARRAY:,}": _round_trip(contestant, "saxpy", _SMALL_ARRAY, 100),
+        "launch and wait": _timed(partial(launch_and_wait, 1), 1000),
+        "the same, with a new scalar": _timed(change_and_wait, 1000),
+        "1,000 launches, one wait": _timed(partial(launch_and_wait, 1000), 5),
+        f"numpy in and out, {_SMALL_ARRAY:,}": _round_trip(contestant, "saxpy", _SMALL_ARRAY, 500),
     }
 
 

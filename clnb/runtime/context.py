@@ -7,23 +7,19 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from clnb.interface.records import Size3
 from clnb.runtime import vk
 from clnb.runtime.adapters import Adapter
 from clnb.runtime.forks import has_forked, refuse_after_fork
 from clnb.runtime.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
-from clnb.runtime.pipelines import COMPUTE, Pipeline
 from clnb.runtime.probe import probe
-from clnb.runtime.queue import Batch, Queue
+from clnb.runtime.queue import Queue
 from clnb.runtime.textures import Textures
 from clnb.runtime.transfers import STAGING_BYTES, Transfers
-from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
 from clnb.runtime.watch import Watch
 
 _KEPT_BYTES = 2 << 30
 _EXIT_WAIT_S = 5
-_BIND_POINT = c.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
 class DeviceContext:
@@ -84,28 +80,6 @@ class DeviceContext:
         with self.queue.lock:
             self.run_releases()
             self.watch.wait(batch)
-
-    def dispatch(
-        self,
-        batch: Batch,
-        pipeline: Pipeline,
-        sets: Handle | None,
-        pushed: bytes,
-        groups: Size3,
-    ) -> None:
-        api, commands, size = self.api, batch.commands, len(pushed)
-        if batch.pipeline is not pipeline:
-            batch.pipeline, batch.sets, batch.pushed = pipeline, None, b""
-            api.CmdBindPipeline(commands, _BIND_POINT, pipeline.handle)
-        if batch.sets is not sets:
-            batch.sets = sets
-            api.CmdBindDescriptorSets(
-                commands, _BIND_POINT, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL
-            )
-        if batch.pushed != pushed:
-            batch.pushed = pushed
-            api.CmdPushConstants(commands, pipeline.layout, COMPUTE, 0, size, pushed)
-        api.CmdDispatch(commands, *groups)
 
     def _settle(self) -> None:
         """A driver's threads can crash the process if it ends under them."""

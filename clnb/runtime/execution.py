@@ -269,9 +269,7 @@ class Execution:
         self, sets: Sequence[vk.Handle | None], before: Callable[[vk.Handle], None] | None = None
     ) -> vk.Handle:
         """Record the dispatches, and return the command buffer."""
-        return self.kernel.record(
-            self.kernel.commands(self.plan, sets, self.values), before
-        ).commands
+        return self.kernel.record(self.kernel.commands(self.plan, sets, self.values), before)
 
     @property
     def is_repeatable(self) -> bool:

@@ -23,7 +23,7 @@ from clnb.runtime.arguments import Checked
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.memory import Buffer
 from clnb.runtime.pipelines import Pipeline, Resource, Slot, buffer_resource
-from clnb.runtime.queue import Batch
+from clnb.runtime.queue import Dispatch
 from clnb.runtime.ranges import Range, plan_range
 from clnb.runtime.vk import Handle
 
@@ -65,7 +65,7 @@ class Commands(NamedTuple):
     """A launch with its by-value arguments filled in."""
 
     updates: list[tuple[Buffer, bytes]]
-    dispatches: list[tuple[Pipeline, Handle | None, bytes, Size3]]
+    dispatches: list[Dispatch]
 
 
 class DeviceKernel:
@@ -215,27 +215,29 @@ class DeviceKernel:
                 for buffer, size, spans in self._value_buffers
             ],
             [
-                (pipeline, own_sets, _with_values(block, self._pushed_spans, values), groups)
+                Dispatch(
+                    pipeline, own_sets, _with_values(block, self._pushed_spans, values), groups
+                )
                 for (pipeline, groups, block), own_sets in zip(plan.steps, sets, strict=True)
             ],
         )
 
-    def record(self, commands: Commands, before: Callable[[Handle], None] | None = None) -> Batch:
-        """`before` may add commands just ahead of the first dispatch."""
-        context, (updates, dispatches) = self.context, commands
+    def record(self, commands: Commands, before: Callable[[Handle], None] | None = None) -> Handle:
+        """Returns the command buffer. `before` may add to it just ahead of the first dispatch."""
+        queue, (updates, dispatches) = self.context.queue, commands
         if updates or self.printf_buffer:
-            step = context.queue.step()
+            step = queue.step()
             for buffer, data in updates:
-                context.api.CmdUpdateBuffer(step, buffer.handle, 0, len(data), data)
+                queue.api.CmdUpdateBuffer(step, buffer.handle, 0, len(data), data)
             if self.printf_buffer:
-                context.api.CmdFillBuffer(step, self.printf_buffer.handle, 0, 4, 0)
-        for pipeline, sets, pushed, groups in dispatches:
-            batch = context.queue.next_step()
+                queue.api.CmdFillBuffer(step, self.printf_buffer.handle, 0, 4, 0)
+        for work in dispatches:
+            step = queue.step()
             if before:
-                before(batch.commands)
+                before(step)
                 before = None
-            context.dispatch(batch, pipeline, sets, pushed, groups)
-        return batch
+            queue.dispatch(work)
+        return step
 
     def _make_plan(self, shape: Shape) -> Plan:
         context, kernel = self.context, self.kernel

@@ -12,6 +12,7 @@ import numpy as np
 
 from clnb.cache_folder import cache_folder
 from clnb.runtime.pipelines import Pipeline, Resource, Slot
+from clnb.runtime.queue import Dispatch
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
@@ -93,7 +94,8 @@ def run_probe(context: DeviceContext) -> Findings:
         transfer = [(buffer, data.view(np.uint8))]
         context.transfers.upload(transfer)
         sets = pipeline.write_sets((), [Resource(None, buffer.handle, data.nbytes)])
-        context.dispatch(context.queue.next_step(), pipeline, sets, b"", (1, 1, 1))
+        context.queue.step()
+        context.queue.dispatch(Dispatch(pipeline, sets, b"", (1, 1, 1)))
         context.transfers.download(transfer)
         buffer.give_back()
         pipeline.close()

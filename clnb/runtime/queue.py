@@ -6,12 +6,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from clnb.runtime import vk
 from clnb.runtime.vk import NULL, Handle
 from clnb.runtime.vk import constants as c
 
+if TYPE_CHECKING:
+    from clnb.interface.records import Size3
+    from clnb.runtime.pipelines import Pipeline
+
+_BIND_POINT, _COMPUTE = c.VK_PIPELINE_BIND_POINT_COMPUTE, c.VK_SHADER_STAGE_COMPUTE_BIT
 _STAGES = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | c.VK_PIPELINE_STAGE_TRANSFER_BIT
 _STAGES_AND_HOST = _STAGES | c.VK_PIPELINE_STAGE_HOST_BIT
 _WRITES = c.VK_ACCESS_SHADER_WRITE_BIT | c.VK_ACCESS_TRANSFER_WRITE_BIT
@@ -24,19 +29,15 @@ _POLLS = range(16)  # between looks at the clock
 _BLOCK_NS = 50_000_000  # between looks for a KeyboardInterrupt
 
 
-class Batch:
-    """A command buffer, and what its commands so far have left bound."""
+class Dispatch(NamedTuple):
+    pipeline: Pipeline
+    sets: Handle | None
+    pushed: bytes
+    group_counts: Size3
 
-    __slots__ = (
-        "commands",
-        "handles",
-        "is_recording",
-        "pipeline",
-        "pushed",
-        "sets",
-        "steps",
-        "submission",
-    )
+
+class Batch:
+    """A command buffer."""
 
     def __init__(self, api: vk.Objects, pool: Handle) -> None:
         self.handles = vk.ffi.new("VkCommandBuffer*")
@@ -49,9 +50,7 @@ class Batch:
 
     def clear(self) -> None:
         self.steps = 0
-        self.pipeline: object = None
-        self.sets: object = None
-        self.pushed = b""
+        self.latest: Dispatch | None = None
 
 
 class _Fence(NamedTuple):
@@ -101,19 +100,34 @@ class Queue:
 
     # Recording
 
-    def next_step(self) -> Batch:
-        """The batch in which to record commands that may run side by side."""
+    def step(self) -> Handle:
+        """The command buffer in which to record commands that may run side by side."""
         batch = self._open or self._start_batch()
         if batch.steps:
             self.api.CmdPipelineBarrier(
                 batch.commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL
             )
         batch.steps += 1
-        return batch
+        return batch.commands
 
-    def step(self) -> Handle:
-        """The command buffer of `next_step`."""
-        return self.next_step().commands
+    def dispatch(self, work: Dispatch) -> None:
+        """Add to the current step. What is bound already is not bound again."""
+        api, batch = self.api, self._open
+        assert batch
+        commands, (pipeline, sets, pushed, (x, y, z)) = batch.commands, work
+        if batch.latest is not work:
+            latest, batch.latest = batch.latest, None  # in case an interrupt comes
+            if latest is None or latest.pipeline is not pipeline:
+                latest = None
+                api.CmdBindPipeline(commands, _BIND_POINT, pipeline.handle)
+            if sets is not None and (latest is None or latest.sets is not sets):
+                api.CmdBindDescriptorSets(
+                    commands, _BIND_POINT, pipeline.layout, 0, pipeline.set_count, sets, 0, NULL
+                )
+            if pushed:
+                api.CmdPushConstants(commands, pipeline.layout, _COMPUTE, 0, len(pushed), pushed)
+            batch.latest = work
+        api.CmdDispatch(commands, x, y, z)
 
     def _start_batch(self) -> Batch:
         if len(self._in_flight) >= _BATCHES_IN_FLIGHT:

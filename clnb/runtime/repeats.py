@@ -19,12 +19,12 @@ from clnb.runtime.forks import refuse_after_fork
 if TYPE_CHECKING:
     from clnb.runtime.execution import Execution
     from clnb.runtime.memory import Buffer
-    from clnb.runtime.plans import Commands
     from clnb.runtime.queue import Batch
     from clnb.runtime.vk import Handle
 
 # Larger numpy arrays take so long to copy that the general path's overhead does not matter.
 SMALL_BYTES = 128 << 10
+_IMMUTABLE, _MAY_CHANGE = (int, float, np.number), object()
 
 
 def repeat_key(sizes: object, args: Sequence[Any], resources: Sequence[int]) -> object:
@@ -81,8 +81,9 @@ class Repeat:
         self._sets = sets
         self._device = device
         self._packers = packers
-        self._values: dict[int, bytes] | None = None
-        self._commands: Commands
+        self._given: list[tuple[int, object]] = [(ordinal, _MAY_CHANGE) for ordinal, _ in packers]
+        self._values = {ordinal: execution.values[ordinal] for ordinal, _ in packers}
+        self._commands = self._kernel.commands(self._plan, sets, self._values)
         self.global_size = self._plan.range.global_size[: self._plan.range.dimensions]
         self._follows_device = not execution.uses_device_arrays
         self._waits = execution.is_on_host
@@ -114,15 +115,13 @@ class Repeat:
         refuse_after_fork()
         if self._follows_device and context is not open_device(self._device):
             return False
-        values = {}
-        for ordinal, pack in self._packers:
-            values[ordinal] = pack(args[ordinal])
         with queue.lock:
             if self._epoch != self._kernel.epoch or queue.is_lost:
                 return False
-            if values != self._values:
-                self._commands = self._kernel.commands(self._plan, self._sets, values)
-                self._values, self._is_recorded = values, False
+            for ordinal, value in self._given:
+                if args[ordinal] is not value:
+                    self._take_values(args)
+                    break
             if queue.completed != queue.recorded:
                 if not self._waits:
                     self._kernel.record(self._commands)
@@ -137,12 +136,24 @@ class Repeat:
                 queue.record_apart(batch, self._record)
                 self._is_recorded = True
             queue.replay(batch)
-            context.run_releases()
+            if context.released:
+                context.run_releases()
             if self._waits:
                 context.watch.wait()
                 for ordinal, view, _, _ in self._outputs:
                     args[ordinal][...] = view
         return True
+
+    def _take_values(self, args: Sequence[Any]) -> None:
+        values, given = {}, []
+        for ordinal, pack in self._packers:
+            value = args[ordinal]
+            values[ordinal] = pack(value)
+            given.append((ordinal, value if isinstance(value, _IMMUTABLE) else _MAY_CHANGE))
+        if values != self._values:
+            commands = self._kernel.commands(self._plan, self._sets, values)
+            self._commands, self._values, self._is_recorded = commands, values, False
+        self._given = given
 
     def _record(self) -> None:
         self._copy([(each.buffer, each.stage, each.view.nbytes) for each in self._inputs])

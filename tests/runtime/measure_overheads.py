@@ -42,12 +42,14 @@ def in_a_new_process(before, timed):
     script = (
         f"import time\n{before}\nt = time.perf_counter()\n{timed}\nprint(time.perf_counter() - t)"
     )
-    return float(subprocess.check_output([sys.executable, "-c", script]))
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has it
+    return float(subprocess.check_output([sys.executable, "-c", script], env=environment))
 
 
 def start_up():
-    imports = [in_a_new_process("import numpy", "import clnb") for _ in range(9)]
-    show("import clnb, after numpy", statistics.median(imports))
+    for timed in ("import clnb", "from clnb import compile, zeros"):
+        samples = [in_a_new_process("import numpy", timed) for _ in range(9)]
+        show(f"{timed}, after numpy", statistics.median(samples))
     opened, first, second = "import clnb, numpy; y = clnb.zeros(1024); y.get()", [], []
     for _ in range(5):
         source = SAXPY.replace("+= a", f"+= {uuid.uuid4().int % 10**7}.0f + a")

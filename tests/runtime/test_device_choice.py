@@ -114,3 +114,9 @@ def test_loading_the_extension_needs_no_vulkan():
         "print('vulkan' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_every_public_name_loads_on_first_use():
+    assert python("import clnb, sys; print('clnb.program' in sys.modules)").stdout == "False\n"
+    assert all(hasattr(clnb, name) for name in clnb.__all__)
+    assert not hasattr(clnb, "compil")

@@ -133,6 +133,22 @@ def test_launches_run_in_order(context):
     assert_array_equal(y, sum(range(500)) * ints(100) + 1)
 
 
+def test_identical_launches_do_not_overlap(context):
+    source = "kernel void k(global int* y) { size_t i = get_global_id(0); y[i] = y[i] + 1; }"
+    for count in (64, 2**16):
+        kernel, y = clnb.compile(source).k, clnb.zeros(count, np.int32)
+        for _ in range(1000):
+            kernel(y)
+        assert_array_equal(y, 1000)
+
+
+def test_a_value_that_changes_in_place_is_read_again(context):
+    add, y, a = clnb.compile(ADD).add, ints(8), np.array(0, np.int32)
+    for a[...] in range(5):
+        add(y, ints(8), a)
+    assert_array_equal(y, 11 * ints(8))
+
+
 def test_a_repeated_launch_sees_new_arrays_and_checks_them(context):
     add, on_device = clnb.compile(ADD).add, clnb.to_device(ints(12).reshape(3, 4))
     for a in range(4):
@@ -174,13 +190,19 @@ def test_an_interrupt_at_any_moment_leaves_the_device_usable(context, waits):
     gc.collect()  # or an interrupt might land in some finalizer
     program, y = clnb.compile(ADD), clnb.zeros(64, np.int32)
     program.fill(y, 0), program.add(y, y, 1)
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    fired = []
+
+    def interrupt(*_):
+        fired.append(True)
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGALRM, interrupt)
     try:
         for turn in range(150):
             with contextlib.suppress(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, 1e-4 + turn * 7e-6)
                 a = 0
-                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                while len(fired) == turn:
                     launch = program.add(y, y, (a := a + 1) // 3)
                     if waits:
                         launch.wait()

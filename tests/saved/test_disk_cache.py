@@ -10,6 +10,7 @@ import pytest
 
 import clnb
 from clnb import compiler
+from clnb.cache_folder import cache_folder
 from clnb.saved import cached, disk_cache, fingerprints
 
 SOURCE = '#include "value.h"\nkernel void k(global int* y) { y[get_global_id(0)] = VALUE + MORE; }'
@@ -58,7 +59,7 @@ def run(store, monkeypatch):
 
 @pytest.mark.parametrize("check", [False, True])
 def test_a_new_process_skips_the_compiler(tmp_path, check):
-    for each in clnb.cache_folder.cache_folder().glob("*"):  # the device and the library
+    for each in cache_folder().glob("*"):  # the device and the library
         if each.name != "programs":
             (tmp_path / each.name).symlink_to(each)
     command = [sys.executable, "-c", IN_A_NEW_PROCESS, str(check)]
