@@ -143,6 +143,7 @@ def cells():
         with contextlib.redirect_stdout(io.StringIO()):
             cell = f'%%clkernel --run "saxpy(y, y, 0)"\n{source}'
             shell.run_cell(cell, cell_id="one").raise_error()
+        getattr(shell.history_manager, "outputs", {}).clear()  # IPython 9 keeps all that is shown
 
     show(
         "an unchanged cell, with its inspector and a launch", median_seconds(lambda: run(SAXPY), 9)
