@@ -18,7 +18,7 @@ _PORTABILITY = "VK_KHR_portability_enumeration"
 _CORE_FEATURES = (
     *("robustBufferAccess", "shaderInt16", "shaderInt64", "shaderFloat64"),
     *("shaderStorageImageReadWithoutFormat", "shaderStorageImageWriteWithoutFormat"),
-    "shaderStorageImageExtendedFormats",
+    *("shaderStorageImageExtendedFormats", "sparseBinding"),
 )
 # Structures of features to switch on, each with the extension that it needs.
 _FEATURE_STRUCTURES = {
@@ -114,6 +114,9 @@ class Adapter:
         wanted = {*_FEATURE_STRUCTURES.values(), *_OTHER_EXTENSIONS}
         self.extensions = [n for n in (vk.text(e.extensionName) for e in offered) if n in wanted]
         self._read_features()
+        self._binds_pieces = self.has("sparseBinding") and bool(
+            families[self.queue_family].queueFlags & c.VK_QUEUE_SPARSE_BINDING_BIT
+        )
         self.has_addresses = self.has("bufferDeviceAddress", "shaderInt64")
         self.memory = vk.new("PhysicalDeviceMemoryProperties")
         api.GetPhysicalDeviceMemoryProperties(handle, self.memory)
@@ -147,11 +150,13 @@ class Adapter:
         self.page_bytes: int = self._properties(
             "ExternalMemoryHost", _HOST_MEMORY, "EXT"
         ).minImportedHostPointerAlignment
-        # A driver may refuse an allocation past its stated maximum, but NVIDIA's does not.
+        stated = self._properties("Maintenance3").maxMemoryAllocationSize
+        self.max_allocation_bytes: int = min(stated, self.largest_heap_bytes)
+        # A larger buffer is made of several allocations. lavapipe counts its bytes in 32 bits.
         largest = self._properties("Maintenance4", _BUFFER_SIZE).maxBufferSize
-        if not largest or self.kind == "software":
-            largest = self._properties("Maintenance3").maxMemoryAllocationSize
-        self.max_allocation_bytes: int = min(largest, self.largest_heap_bytes)
+        if not largest or not self._binds_pieces or self.kind == "software":
+            largest = min(largest or stated, stated)
+        self.max_buffer_bytes: int = min(largest, self.largest_heap_bytes)
         limits = self.properties.limits
         bound = min(limits.maxStorageBufferRange, self.max_allocation_bytes, NARROW_BYTES) & -16
         self.limits = Limits(
@@ -165,7 +170,7 @@ class Adapter:
             limits.maxPerStageDescriptorStorageBuffers,
             limits.maxPerStageDescriptorUniformBuffers,
             limits.maxBoundDescriptorSets,
-            self.max_allocation_bytes if self.has_addresses else bound,
+            self.max_buffer_bytes if self.has_addresses else bound,
         )
 
     def _properties(self, name: str, extension: str | None = None, suffix: str = "") -> Handle:

@@ -45,7 +45,7 @@ class Borrowed:
         source = vk.new(
             "ImportMemoryHostPointerInfoEXT", handleType=_HOST_ALLOCATION, pHostPointer=pages
         )
-        handle = create_buffer(api, adapter, size, kind)
+        handle = create_buffer(api, adapter, size, pNext=kind)
         try:
             self._memory = allocate(api, adapter, size, allowed.memoryTypeBits, (0,), source)
         except DeviceError:

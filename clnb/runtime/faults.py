@@ -175,7 +175,8 @@ class FaultReader:
                 "local_size"
             )
         if site.ordinal is not None and items > length > 0 and index >= who[0]:
-            return f"the launch has {items} work-items; add a guard such as `if (i >= n) return;`"
+            guard = "such as `if (i >= n) return;`, " * (self.source.language == "opencl")
+            return f"the launch has {items} work-items; add a guard {guard}for a length of {length}"
         return f"the last element is {name}[{length - 1}]" * (index == length > 0)
 
     def _global_id(self, group: int, local: int) -> Size3:

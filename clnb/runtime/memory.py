@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -43,7 +44,7 @@ _serials = itertools.count()
 
 @dataclass(eq=False)
 class _Slab:
-    memory: Handle
+    memories: list[Handle]  # several only for one buffer that no allocation can hold
     mapped: Bytes | None
     free_offsets: list[int]
     slots: int
@@ -72,22 +73,14 @@ def _capacity(size: int) -> int:
     return power if power <= 1 << 20 else round_up(size, min(power // 16, _SLAB_BYTES))
 
 
-def create_buffer(api: vk.Objects, adapter: Adapter, size: int, more: Handle = vk.NULL) -> Handle:
+def create_buffer(api: vk.Objects, adapter: Adapter, size: int, **fields: object) -> Handle:
     usage = _USAGE | _USAGE_BY_ADDRESS * adapter.has_addresses
-    return api.create("Buffer", pNext=more, size=size, usage=usage)
+    return api.create("Buffer", size=size, usage=usage, **fields)
 
 
 def address_of(api: vk.Objects, buffer: Handle) -> int:
     info = vk.new("BufferDeviceAddressInfo", buffer=buffer)
     return int(api.GetBufferDeviceAddressKHR(api.device, info))
-
-
-def _require_room(adapter: Adapter, size: int) -> None:
-    if size > adapter.max_allocation_bytes:
-        raise DeviceError(
-            f"{size:,} bytes are more than the {adapter.max_allocation_bytes:,} that "
-            f"{adapter.name} can allocate at once. Work on the data in parts."
-        )
 
 
 def allocate(
@@ -127,7 +120,7 @@ class BufferPool:
         self._adapter = adapter
         self._queue = queue
         self._choices = choices
-        self._is_mapped = all(flags & MAPPABLE == MAPPABLE for flags in choices)
+        self.is_mapped = all(flags & MAPPABLE == MAPPABLE for flags in choices)
         self._limit = kept_bytes
         self._kept: dict[Buffer, None] = {}  # oldest first
         self._kept_by_capacity: dict[int, list[Buffer]] = defaultdict(list)
@@ -136,8 +129,13 @@ class BufferPool:
 
     def take(self, size: int, idle: bool = False) -> Buffer:
         """Commands run in order, so only a buffer that the host will write must be `idle`."""
-        _require_room(self._adapter, size)
-        capacity = min(_capacity(size), self._adapter.max_allocation_bytes)
+        limit = self._adapter.max_buffer_bytes
+        if size > limit:
+            raise DeviceError(
+                f"{size:,} bytes are more than the {limit:,} that {self._adapter.name} can "
+                "allocate at once. Work on the data in parts."
+            )
+        capacity = min(_capacity(size), limit)
         for buffer in reversed(self._kept_by_capacity[capacity]):
             if not idle or buffer.last_batch <= self._queue.completed:
                 self._unkeep(buffer)
@@ -169,11 +167,15 @@ class BufferPool:
 
     def _create(self, capacity: int) -> Buffer:
         api = self._queue.api
-        handle = create_buffer(api, self._adapter, capacity)
+        is_sparse = capacity > self._adapter.max_allocation_bytes
+        flags = c.VK_BUFFER_CREATE_SPARSE_BINDING_BIT * is_sparse
+        handle = create_buffer(api, self._adapter, capacity, flags=flags)
         needs = vk.new("MemoryRequirements")
         api.GetBufferMemoryRequirements(api.device, handle, needs)
         slabs = self._open_slabs[capacity]
         try:
+            if is_sparse:
+                return Buffer(handle, capacity, None, self, self._new_pieces(handle, needs), 0)
             if not slabs:
                 slabs.append(
                     self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits)
@@ -185,7 +187,7 @@ class BufferPool:
         offset = slab.free_offsets.pop()
         if not slab.free_offsets:
             slabs.pop()
-        vk.check(api.BindBufferMemory(api.device, handle, slab.memory, offset), "bind memory")
+        vk.check(api.BindBufferMemory(api.device, handle, slab.memories[0], offset), "bind memory")
         mapped = None if slab.mapped is None else slab.mapped[offset : offset + capacity]
         return Buffer(handle, capacity, mapped, self, slab, offset)
 
@@ -194,11 +196,24 @@ class BufferPool:
         slots = min(_SLAB_BYTES // stride, _SLAB_SLOTS) if stride <= _LARGEST_SHARED else 1
         size, mapped = slots * stride, None
         memory = allocate(api, self._adapter, size, allowed_types, self._choices)
-        if self._is_mapped:
+        if self.is_mapped:
             address = vk.ffi.new("void**")
             vk.check(api.MapMemory(api.device, memory, 0, size, 0, address), "map memory")
             mapped = np.frombuffer(vk.ffi.buffer(address[0], size), np.uint8)
-        return _Slab(memory, mapped, list(range(0, size, stride))[::-1], slots)
+        return _Slab([memory], mapped, list(range(0, size, stride))[::-1], slots)
+
+    def _new_pieces(self, buffer: Handle, needs: Handle) -> _Slab:
+        api, pieces = self._queue.api, []
+        step = self._adapter.max_allocation_bytes // needs.alignment * needs.alignment
+        with ExitStack() as undo:
+            for start in range(0, needs.size, step):
+                size = min(step, needs.size - start)
+                memory = allocate(api, self._adapter, size, needs.memoryTypeBits, self._choices)
+                undo.callback(api.destroy, "Memory", memory)
+                pieces.append((memory, size))
+            self._queue.bind_pieces(buffer, pieces)
+            undo.pop_all()
+        return _Slab([memory for memory, _ in pieces], None, [], 1)
 
     def _destroy(self, buffer: Buffer) -> None:
         slab, slabs = buffer.slab, self._open_slabs[buffer.capacity]
@@ -208,4 +223,5 @@ class BufferPool:
         slab.free_offsets.append(buffer.offset)
         if len(slab.free_offsets) == slab.slots:
             slabs.remove(slab)
-            self._queue.api.destroy("Memory", slab.memory)
+            for memory in slab.memories:
+                self._queue.api.destroy("Memory", memory)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from clnb.runtime import vk
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 _BIND_POINT, _COMPUTE = c.VK_PIPELINE_BIND_POINT_COMPUTE, c.VK_SHADER_STAGE_COMPUTE_BIT
 _STAGES = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | c.VK_PIPELINE_STAGE_TRANSFER_BIT
-_STAGES_AND_HOST = _STAGES | c.VK_PIPELINE_STAGE_HOST_BIT
+_HOST = c.VK_PIPELINE_STAGE_HOST_BIT
 _WRITES = c.VK_ACCESS_SHADER_WRITE_BIT | c.VK_ACCESS_TRANSFER_WRITE_BIT
 _READS = c.VK_ACCESS_SHADER_READ_BIT | c.VK_ACCESS_UNIFORM_READ_BIT | c.VK_ACCESS_TRANSFER_READ_BIT
 _STEPS_IN_BATCH = 128
@@ -84,10 +85,8 @@ class Queue:
         self._between = vk.new(
             "MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES
         )
-        self._after = vk.new(
-            "MemoryBarrier",
-            srcAccessMask=_WRITES,
-            dstAccessMask=_READS | _WRITES | c.VK_ACCESS_HOST_READ_BIT,
+        self._to_host = vk.new(
+            "MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_HOST_READ_BIT
         )
         self._open: Batch | None = None
         # Each submission's number and fence, and its batch unless that belongs to a caller.
@@ -103,10 +102,9 @@ class Queue:
     def step(self) -> Handle:
         """The command buffer in which to record commands that may run side by side."""
         batch = self._open or self._start_batch()
-        if batch.steps:
-            self.api.CmdPipelineBarrier(
-                batch.commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL
-            )
+        self.api.CmdPipelineBarrier(
+            batch.commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL
+        )
         batch.steps += 1
         return batch.commands
 
@@ -146,10 +144,9 @@ class Queue:
         batch.is_recording = True
         self._check(self.api.BeginCommandBuffer(batch.commands, info))
 
-    def _show_to_all(self, batch: Batch) -> None:
-        """The last command of a batch: later ones, and the host, see what it wrote."""
+    def _show_to_host(self, batch: Batch) -> None:
         self.api.CmdPipelineBarrier(
-            batch.commands, _STAGES, _STAGES_AND_HOST, 0, 1, self._after, 0, NULL, 0, NULL
+            batch.commands, _STAGES, _HOST, 0, 1, self._to_host, 0, NULL, 0, NULL
         )
 
     def _check(self, result: int) -> None:
@@ -162,15 +159,19 @@ class Queue:
     def new_batch(self) -> Batch:
         return Batch(self.api, self._pool)
 
-    def record_apart(self, batch: Batch, record: Callable[[], object]) -> None:
-        """The steps that `record` takes go into this batch, and do not run."""
+    def record_apart(self, batch: Batch, record: Callable[[], object], for_host: bool) -> None:
+        """The steps that `record` takes go into this batch, and do not run.
+
+        `for_host` is for steps that write mapped memory. It costs a GPU over a microsecond.
+        """
         self._begin(batch, self._for_replay)
         try:
             self._open = batch
             record()
         finally:
             self._open = None
-        self._show_to_all(batch)
+        if for_host:
+            self._show_to_host(batch)
         self._check(self.api.EndCommandBuffer(batch.commands))
         batch.is_recording = False
 
@@ -189,6 +190,16 @@ class Queue:
 
     # Submitting
 
+    def bind_pieces(self, buffer: Handle, pieces: list[tuple[Handle, int]]) -> None:
+        """Back a sparse buffer with these allocations, each of that size, one after another."""
+        starts = accumulate((size for _, size in pieces), initial=0)
+        binds = [(at, size, memory) for at, (memory, size) in zip(starts, pieces, strict=False)]
+        listed = vk.array("VkSparseMemoryBind", binds)
+        whole = vk.array("VkSparseBufferMemoryBindInfo", [(buffer, len(binds), listed)])
+        info = vk.new("BindSparseInfo", bufferBindCount=1, pBufferBinds=whole)
+        vk.check(self.api.QueueBindSparse(self._handle, 1, info, NULL), "bind memory")
+        self._check(self.api.QueueWaitIdle(self._handle))  # binding keeps no order with commands
+
     def _new_fence(self) -> _Fence:
         handle = self.api.create("Fence")
         return _Fence(handle, vk.array("VkFence", [handle]))
@@ -198,7 +209,7 @@ class Queue:
         if batch is None:
             return
         fence = self._fences.pop() if self._fences else self._new_fence()
-        self._show_to_all(batch)
+        self._show_to_host(batch)
         end, submit, result = self.api.EndCommandBuffer, self.api.QueueSubmit, 0
         self._open, batch.is_recording = None, False
         try:

@@ -133,7 +133,7 @@ class Repeat:
             batch = self._batch
             if batch is None or not self._is_recorded:
                 self._batch = batch = batch or queue.new_batch()
-                queue.record_apart(batch, self._record)
+                queue.record_apart(batch, self._record, self._waits or context.buffers.is_mapped)
                 self._is_recorded = True
             queue.replay(batch)
             if context.released:

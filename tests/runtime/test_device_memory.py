@@ -101,6 +101,17 @@ def test_a_stray_write_stays_inside_a_large_numpy_array(first, count):
     assert_array_equal(np.flatnonzero(whole == -1), np.arange(count) + 2000 + first)
 
 
+def test_a_buffer_over_several_allocations(staged_context, monkeypatch):
+    monkeypatch.setitem(devices._contexts, staged_context.adapter, staged_context)
+    monkeypatch.setattr(staged_context.adapter, "max_allocation_bytes", 8 << 20)
+    before = alive(staged_context).get("Memory", 0)
+    y = clnb.zeros(7_000_000, np.int32)
+    assert staged_context.api.alive["Memory"] == before + 4
+    y.set(ints(len(y)))
+    clnb.compile(ADD).add(y, y, 2)
+    assert_array_equal(y, 3 * ints(len(y)))
+
+
 def test_a_fault_leaves_a_large_array_as_it_was():
     y = ints(2**16)
     with pytest.raises(clnb.KernelFault):
