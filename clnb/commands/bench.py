@@ -1,17 +1,21 @@
-"""`clnb bench`: the same source and data under clnb and under PyOpenCL, turn by turn."""
+"""`clnb bench`: the same source and data under clnb and under its peers, turn by turn."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import time
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clnb.commands.check_costs import bounds_costs, race_costs
-from clnb.commands.contestants import Clnb, Contestant, PyOpenCL
+from clnb.commands.contestants import Clnb, Contestant, Peer, PyOpenCL
+from clnb.commands.cupy_peer import CuPy
 from clnb.commands.rows import Measure, compare, print_header, print_mean
 from clnb.commands.workloads import ADD_TO_THEIR_RESULT, WORKLOADS, kernel_source
 from clnb.errors import ClnbError, DeviceError
@@ -34,6 +38,13 @@ def _timed(action: Callable[[], object], repeats: int) -> Measure:
     return measure
 
 
+def _require_agreement(name: str, results: Sequence[NDArray[Any]]) -> None:
+    ours, peer = results[0], results[-1]
+    allowed = _TOLERANCE * np.abs(peer).max() if peer.dtype.kind == "f" else 0
+    if not np.allclose(ours, peer, rtol=0, atol=allowed):
+        raise ClnbError(f"The results of '{name}' differ between clnb and its peer.")
+
+
 def _kernel_row(
     name: str, contestants: Sequence[Contestant], scale: int, rounds: int
 ) -> float | None:
@@ -43,10 +54,7 @@ def _kernel_row(
         each.launcher(kernel, on_device)()
         results.append(each.download(on_device, work.args[0]))
         measures.append(partial(each.kernel_seconds, kernel, on_device))
-    ours, peer = results[0], results[-1]
-    allowed = _TOLERANCE * np.abs(peer).max() if peer.dtype.kind == "f" else 0
-    if not np.allclose(ours, peer, rtol=0, atol=allowed):
-        raise ClnbError(f"The results of '{name}' differ between clnb and PyOpenCL.")
+    _require_agreement(name, results)
     return compare(name, measures, rounds)
 
 
@@ -56,6 +64,7 @@ def _overheads(contestant: Contestant) -> dict[str, Measure]:
     # PyOpenCL's kernels hold their arguments, so each use gets its own.
     launch = contestant.launcher(contestant.build(source, "saxpy"), on_device)
     relaunch = contestant.relauncher(contestant.build(source, "saxpy"), on_device)
+    round_trip = contestant.round_trip(contestant.build(source, "saxpy"), small, True)
     finish, counter = contestant.finish, itertools.count()
 
     def launch_and_wait(count: int) -> None:
@@ -77,14 +86,37 @@ def _overheads(contestant: Contestant) -> dict[str, Measure]:
         "launch and wait": _timed(partial(launch_and_wait, 1), 1000),
         "the same, with a new scalar": _timed(change_and_wait, 1000),
         "1,000 launches, one wait": _timed(partial(launch_and_wait, 1000), 5),
-        f"numpy in and out, {_SMALL_ARRAY:,}": _round_trip(contestant, "saxpy", _SMALL_ARRAY, 500),
+        f"numpy in and out, {_SMALL_ARRAY:,}": _timed(round_trip, 500),
     }
 
 
-def _round_trip(contestant: Contestant, name: str, scale: int, repeats: int) -> Measure:
-    kernel = contestant.build(kernel_source(name), name)
-    work = WORKLOADS[name](scale)
-    return _timed(contestant.round_trip(kernel, work, name in ADD_TO_THEIR_RESULT), repeats)
+def _round_trip_row(
+    name: str, contestants: Sequence[Contestant], scale: int, rounds: int
+) -> float | None:
+    measures, results = [], []
+    for each in contestants:
+        kernel, work = each.build(kernel_source(name), name), WORKLOADS[name](scale)
+        measures.append(_timed(each.round_trip(kernel, work, name in ADD_TO_THEIR_RESULT), 1))
+        results.append(work.args[0])
+    ratio = compare(name, measures, rounds)
+    _require_agreement(name, results)
+    return ratio
+
+
+def _compare_with(
+    ours: Clnb, peer: Peer | None, only: Sequence[str], scale: int, rounds: int
+) -> None:
+    contestants: list[Contestant] = [ours, peer] if peer else [ours]
+    names = [name for name in only or WORKLOADS if not peer or name in peer.workloads]
+    label = peer.label if peer else None
+    for title, row in ("Kernel time", _kernel_row), ("Large numpy in and out", _round_trip_row):
+        print_header(title, "clnb", label)
+        print_mean([row(name, contestants, scale, rounds) for name in names])
+    if not only:
+        print_header("Wall time, saxpy", "clnb", label)
+        overheads = [_overheads(each) for each in contestants]
+        for title in overheads[0]:
+            compare(title, [each[title] for each in overheads], rounds)
 
 
 def bench(only: Sequence[str], quick: bool) -> int:
@@ -94,28 +126,20 @@ def bench(only: Sequence[str], quick: bool) -> int:
         scale //= 4
     rounds = 1 if quick else 5
     ours = Clnb(device)
-    contestants: list[Contestant] = [ours]
+    peers: list[Peer] = []
     try:
-        contestants.append(PyOpenCL(device.kind, device.name))
+        peers.append(PyOpenCL(device.kind, device.name))
     except DeviceError as error:
-        print(f"No peer to compare with. {error}")
-    print(*(each.name for each in contestants), sep="\n")
-    peer = "PyOpenCL" if len(contestants) > 1 else None
-    print_header("Kernel time", "clnb", peer)
-    print_mean([_kernel_row(name, contestants, scale, rounds) for name in only or WORKLOADS])
-    print_header("Large numpy arrays in and out", "clnb", peer)
-    print_mean(
-        [
-            compare(name, [_round_trip(each, name, scale, 1) for each in contestants], rounds)
-            for name in only or WORKLOADS
-        ]
-    )
-    if not only:
-        print_header("Wall time, saxpy", "clnb", peer)
-        overheads = [_overheads(each) for each in contestants]
-        for label in overheads[0]:
-            compare(label, [each[label] for each in overheads], rounds)
+        print(f"PyOpenCL is left out. {error}")
+    has_pyopencl = bool(peers)
+    with contextlib.suppress(DeviceError):
+        peers.append(CuPy(device.name))
+    print(ours.name, *(each.name for each in peers), sep="\n")
+    for peer in peers:
+        _compare_with(ours, peer, only, scale, rounds)
+    if not peers:
+        _compare_with(ours, None, only, scale, rounds)
     bounds_costs(ours, only or list(WORKLOADS), scale, rounds)
-    if peer and not only and not quick:
+    if has_pyopencl and not only and not quick:
         race_costs(ours, device)
     return 0

@@ -73,8 +73,5 @@ def race_costs(ours: Clnb, device: Device) -> None:
 
 if __name__ == "__main__":  # under Oclgrind, which stands in for the OpenCL library
     peer, workload = PyOpenCL("software"), WORKLOADS[sys.argv[1]](_SIMULATED_SCALE)
-    print(
-        _seconds(
-            peer.round_trip(peer.build(kernel_source(sys.argv[1]), sys.argv[1]), workload, True)
-        )
-    )
+    built = peer.build(kernel_source(sys.argv[1]), sys.argv[1])
+    print(_seconds(peer.round_trip(built, workload, reads_result=True)))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.commands.workloads import Workload
+from clnb.commands.cupy_peer import CuPy
+from clnb.commands.workloads import WORKLOADS, Workload
 from clnb.errors import DeviceError
 from clnb.program import compile
 from clnb.runtime.arguments import Local
@@ -57,6 +58,9 @@ class Clnb:
 
 class PyOpenCL:
     """With its best ordinary use: buffers made once, and arguments set once."""
+
+    label = "PyOpenCL"
+    workloads = tuple(WORKLOADS)
 
     def __init__(self, kind: str, name: str = "") -> None:
         """Choose the OpenCL device that is most like the Vulkan one."""
@@ -148,4 +152,5 @@ class PyOpenCL:
         return float(statistics.median(samples))
 
 
-Contestant = Clnb | PyOpenCL
+Peer = PyOpenCL | CuPy
+Contestant = Clnb | Peer

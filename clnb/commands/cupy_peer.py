@@ -1,0 +1,114 @@
+"""CuPy as a peer in the benchmark: the same kernels, with OpenCL's words respelt as CUDA's."""
+
+from __future__ import annotations
+
+import re
+import statistics
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clnb.commands.workloads import WORKLOADS, Workload
+from clnb.errors import DeviceError
+from clnb.runtime.arguments import Local
+
+_PROFILED_RUNS = 9
+_PRELUDE = """
+typedef unsigned int uint;
+typedef unsigned char uchar;
+#define size_t uint
+#define AXIS(v, d) (d == 0 ? v.x : d == 1 ? v.y : v.z)
+#define get_local_id(d) AXIS(threadIdx, d)
+#define get_local_size(d) AXIS(blockDim, d)
+#define get_group_id(d) AXIS(blockIdx, d)
+#define get_global_id(d) (get_group_id(d) * get_local_size(d) + get_local_id(d))
+#define get_global_size(d) (AXIS(gridDim, d) * get_local_size(d))
+#define barrier(flags) __syncthreads()
+#define atomic_inc(p) atomicAdd(p, 1u)
+#define atomic_add atomicAdd
+#define rotate(x, n) __funnelshift_l(x, x, n)
+#define M_SQRT1_2_F 0.70710678f
+"""
+_RESPELLINGS = (
+    (r", local (\w+)\* (\w+)\) \{", r") { extern __shared__ \1 \2[];"),
+    (r"(?m)^(?=\w+ \w+\()", "__device__ "),
+    (r"\bglobal ", ""),
+    (r"\blocal ", "__shared__ "),
+    (r"\bkernel ", 'extern "C" __global__ '),
+)
+
+
+class CuPy:
+    label = "CuPy"
+    # CUDA has neither arithmetic on vectors nor OpenCL's images.
+    workloads = tuple(name for name in WORKLOADS if name not in ("nbody", "blur"))
+
+    def __init__(self, device_name: str) -> None:
+        try:
+            import cupy
+
+            runtime = cupy.cuda.runtime
+            names = [
+                runtime.getDeviceProperties(index)["name"].decode()
+                for index in range(runtime.getDeviceCount())
+            ]
+            cupy.cuda.Device(names.index(device_name)).use()
+        except (ImportError, RuntimeError, ValueError):
+            raise DeviceError(f"CuPy is not installed, or cannot use {device_name}.") from None
+        self.cupy = cupy
+        self.name = f"CuPy on {device_name}"
+        self.finish = cupy.cuda.get_current_stream().synchronize
+
+    def build(self, source: str, name: str) -> Any:
+        for pattern, spelling in _RESPELLINGS:
+            source = re.sub(pattern, spelling, source)
+        return self.cupy.RawKernel(_PRELUDE + source, name)
+
+    def upload(self, work: Workload) -> Workload:
+        args = (self.cupy.asarray(x) if isinstance(x, np.ndarray) else x for x in work.args)
+        return work._replace(args=tuple(args))
+
+    def download(self, work: Workload, like: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(work.args[0].get())
+
+    def relauncher(self, kernel: Any, work: Workload) -> Callable[[Any], object]:
+        grid = tuple(n // m for n, m in zip(work.global_size, work.local_size, strict=True))
+        shared = sum(each.nbytes for each in work.args if isinstance(each, Local))
+        *args, _ = _passed(work)
+        return lambda last: kernel(grid, work.local_size, (*args, last), shared_mem=shared)
+
+    def launcher(self, kernel: Any, work: Workload) -> Callable[[], object]:
+        return partial(self.relauncher(kernel, work), _passed(work)[-1])
+
+    def round_trip(self, kernel: Any, work: Workload, reads_result: bool) -> Callable[[], object]:
+        on_device = self.upload(work)
+        pairs = list(zip(on_device.args, work.args, strict=True))[not reads_result :]
+        arrays = [(there, here) for there, here in pairs if isinstance(here, np.ndarray)]
+        launch = self.launcher(kernel, on_device)
+
+        def run() -> None:
+            for there, here in arrays:
+                there.set(here)
+            launch()
+            on_device.args[0].get(out=work.args[0])
+
+        return run
+
+    def kernel_seconds(self, kernel: Any, work: Workload) -> float:
+        cuda, launch, samples = self.cupy.cuda, self.launcher(kernel, work), []
+        for _ in range(_PROFILED_RUNS):
+            start, end = cuda.Event(), cuda.Event()
+            launch()  # keeps the device busy, so that the host's time is not counted
+            start.record()
+            launch()
+            end.record()
+            end.synchronize()
+            samples.append(cuda.get_elapsed_time(start, end) / 1000)
+        return float(statistics.median(samples))
+
+
+def _passed(work: Workload) -> list[Any]:
+    return [each for each in work.args if not isinstance(each, Local)]
