@@ -6,7 +6,7 @@ A page stands alone: it imports and defines all that it uses. Of its fenced bloc
 - one whose first line is a comment that holds only a file's name, such as `// blend.cl`, is saved
   as that file;
 - in one marked `sh`, each line that starts with `clnb` is run in a shell. `clnb bench` gets
-  `--quick`, and `clnb lab` is stopped when it opens the browser;
+  `--quick`, and `clnb lab` loses `--no-browser` and is stopped when it opens the browser;
 - the rest, such as output and fragments of C, are not run.
 """
 

@@ -1,4 +1,4 @@
-"""`%%clkernel`, `%cltime`, and the displays that `%load_ext clnb` switches on."""
+"""`%%clkernel`, `%cltime`, and all else that `%load_ext clnb` switches on."""
 
 from __future__ import annotations
 

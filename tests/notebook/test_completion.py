@@ -60,6 +60,10 @@ def test_the_quotes_of_o_hold_only_build_options(client):
         ("%%clkernel -I head", "ers"),
         ("program.sax", "py"),
         ("program.descr", "iptor_map"),
+        ('program["', "saxpy"),
+        ("saxpy(al", "pha="),
+        ("saxpy(2.0, y, x, glo", "bal_size="),
+        ("program.saxpy(al", "pha="),
     ],
 )
 def test_names(client, before, ending):
@@ -85,3 +89,8 @@ def test_every_offered_build_option_is_accepted():
 def test_the_help_names_every_option(client):
     (page,) = client.execute_interactive("%%clkernel?", timeout=120)["content"]["payload"]
     assert set(MAGIC_OPTIONS) <= set(page["data"]["text/plain"].replace(",", " ").split())
+
+
+def test_a_kernels_tooltip_has_its_signature(client):
+    reply = client.inspect("saxpy(", reply=True, timeout=120)["content"]
+    assert "float alpha, global float* y" in reply["data"]["text/plain"]
