@@ -72,19 +72,24 @@ def the_drivers_share():
         clnb.finish()
 
     def replay(batch):
-        queue.replay(batch)
-        queue.wait()
+        with queue.lock:
+            queue.replay(batch)
+            queue.wait()
+
+    def recorded(steps):
+        with queue.lock:
+            queue.record_apart(batch := queue.new_batch(), steps, for_host=False)
+        return batch
 
     def latest():
         return [*saxpy._launchers[""]._repeats.values()][-1]
 
     show("launch and wait", median_seconds(lambda: launch(on_device), 200))
-    repeat, empty, thousand = latest(), queue.new_batch(), queue.new_batch()
+    repeat, empty = latest(), recorded(lambda: None)
     show("  submitting it and waiting", median_seconds(lambda: replay(repeat._batch), 200))
-    queue.record_apart(empty, lambda: None, False)
     show("  the same with no dispatch", median_seconds(lambda: replay(empty), 200))
     show("1,000 launches, one wait", median_seconds(lambda: launch(on_device, 1000)))
-    queue.record_apart(thousand, lambda: [repeat._record() for _ in range(1000)], False)
+    thousand = recorded(lambda: [repeat._record() for _ in range(1000)])
     show("  submitting them and waiting", median_seconds(lambda: replay(thousand)))
     show("numpy in and out, 1,024 elements", median_seconds(lambda: launch((y, x)), 200))
     repeat = latest()
