@@ -89,7 +89,7 @@ def allocate(
     size: int,
     allowed: int,
     choices: tuple[int, ...],
-    more: Handle = vk.NULL,
+    imported: Handle = vk.NULL,
 ) -> Handle:
     """Memory of an allowed type that has the first of these sets of properties that any has."""
     types = adapter.memory.memoryTypes
@@ -100,16 +100,20 @@ def allocate(
     if index is None:
         raise DeviceError(f"{adapter.name} has no suitable kind of memory.")
     doing = f"allocate {size:,} bytes on {adapter.name}"
-    if size > adapter.memory.memoryHeaps[types[index].heapIndex].size:
+    # A driver for CPUs would promise more than there is, and the system would end the process.
+    heap, is_new = types[index].heapIndex, imported == vk.NULL
+    used = sum(taken for where, taken in api.allocations.values() if where == heap)
+    if used * is_new + size > adapter.memory.memoryHeaps[heap].size:
         vk.check(c.VK_ERROR_OUT_OF_DEVICE_MEMORY, doing)
     memory = vk.ffi.new("VkDeviceMemory*")
     flags = vk.new(
         "MemoryAllocateFlagsInfo",
-        pNext=more,
+        pNext=imported,
         flags=_ALLOCATE_WITH_ADDRESS * adapter.has_addresses,
     )
     info = vk.new("MemoryAllocateInfo", pNext=flags, allocationSize=size, memoryTypeIndex=index)
     vk.check(api.AllocateMemory(api.device, info, vk.NULL, memory), doing)
+    api.allocations[memory[0]] = heap, size * is_new
     return api.created("Memory", memory[0])
 
 

@@ -107,6 +107,7 @@ class Objects(Functions):
         super().__init__(device, is_device=True)
         self.device = device
         self.alive: dict[str, int] = {}
+        self.allocations: dict[Handle, tuple[int, int]] = {}  # each one's heap and size
 
     def create(self, kind: str, **fields: Any) -> Handle:
         result = ffi.new(f"Vk{kind}*")
@@ -120,6 +121,8 @@ class Objects(Functions):
 
     def destroy(self, kind: str, handle: Handle) -> None:
         self.alive[kind] -= 1
+        if kind == "Memory":
+            self.allocations.pop(handle, None)
         getattr(self, "FreeMemory" if kind == "Memory" else f"Destroy{kind}")(
             self.device, handle, NULL
         )

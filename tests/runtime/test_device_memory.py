@@ -134,6 +134,19 @@ def test_running_out_of_memory_spoils_nothing(context, monkeypatch):
     assert_array_equal(y, 2 * ints(len(y)))
 
 
+def test_no_more_is_allocated_than_the_heap_holds(monkeypatch):
+    context, arrays = DeviceContext(devices.find_device(None)._adapter), []
+    monkeypatch.setitem(devices._contexts, context.adapter, context)
+    for heap in context.adapter.memory.memoryHeaps:
+        monkeypatch.setattr(heap, "size", 250 << 20)
+    with pytest.raises(clnb.DeviceError, match="out of memory"):
+        while len(arrays) < 3:
+            arrays.append(clnb.empty(100 << 20, np.uint8))
+    assert len(arrays) == 2
+    arrays.clear()  # what the pool keeps of these must give way
+    assert_array_equal(clnb.zeros(30 << 20, np.int32).get()[-3:], 0)
+
+
 def test_launches_run_in_order(context):
     add, y, x = clnb.compile(ADD).add, clnb.zeros(100, np.int32), clnb.to_device(ints(100))
     for a in range(500):
