@@ -76,6 +76,8 @@ class Interaction(ipywidgets.VBox):  # type: ignore[misc]
             value = self._values[arg.ordinal] = value.value
         elif isinstance(value, ipywidgets.ValueWidget):
             self.controls[arg.name] = value
+            if getattr(value, "description", None) == "":
+                value.description = arg.name
         elif _is_scalar(arg) and not isinstance(value, Raw):
             self.controls[arg.name] = _control(arg, value)
             self._owned.append(self.controls[arg.name])
@@ -122,12 +124,17 @@ class Interaction(ipywidgets.VBox):  # type: ignore[misc]
         super().close()
 
     def _ipython_display_(self) -> None:
-        settings = (f"{name} = {control.value}" for name, control in self.controls.items())
+        settings = (f"{name} = {_words(each.value)}" for name, each in self.controls.items())
         show_widget(self, ", ".join(settings))
         self._twin.show(self._html, repr(self))
 
     def __repr__(self) -> str:
         return repr(self.launch) if self.launch else "<closed interaction>"
+
+
+def _words(value: Any) -> str:
+    """A slider's steps leave rounding in the last digits, as in 0.7999999999999999."""
+    return str(float(f"{value:.12g}") if isinstance(value, float) else value)
 
 
 def _is_scalar(arg: ArgInfo) -> bool:

@@ -123,11 +123,22 @@ def test_each_form_of_a_scalar_gives_its_control():
     a, b, c, d, g = sliders.controls.values()
     assert (a.min, a.max, b.value, b.step, c.value, g.value) == (0, 255, 3, 3, 0.5, 1)
     assert d is own
+    assert own.description == "d"
     own.value = 2000
     assert y[0] == 200 + 3 + 0.5 + 2000 + 10 + 20 + 1
     sliders.close()
     assert own.comm is not None
     assert a.comm is None
+
+
+def test_a_widget_keeps_its_label_and_saved_settings_show_no_rounding(monkeypatch):
+    kernel = clnb.compile("kernel void k(global float* y, float a, int n) { *y = a * n; }").k
+    own = ipywidgets.IntSlider(3, description="turns")
+    sliders = clnb.interact(kernel, np.zeros(1, "f4"), (0.2, 1.4), own)
+    headings = []
+    monkeypatch.setattr("clnb.notebook.interact.show_widget", lambda _, text: headings.append(text))
+    sliders._ipython_display_()
+    assert (own.description, headings) == ("turns", ["a = 0.8, n = 3"])
 
 
 def test_a_refused_value_shows_in_place_of_the_result():
