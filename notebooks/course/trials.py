@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -33,6 +34,7 @@ class Output:
     start: Array | None = None  # what it holds at first, if the kernel updates it
     mistakes: Mapping[str, Array] = field(default_factory=dict)  # hints, and the results they fit
     tolerance: float = 1e-4  # of floats: room for a few roundings, or another order of adding
+    in_any_order: bool = False  # then `expected` is sorted
 
     def fresh(self) -> Array:
         if self.start is not None:
@@ -50,8 +52,11 @@ def integers(*shape: int, low: int = 1, high: int = 99, seed: int = 0) -> Array:
     return np.random.default_rng([seed, *shape]).integers(low, high + 1, shape, np.int32)
 
 
-def try_kernel(kernel: Any, *args: Any, **sizes: Any) -> None:
-    """Launch with every check on, and raise `NotYet` unless each `Output` is as expected."""
+def try_kernel(kernel: Any, *args: Any, race_hint: str = "", **sizes: Any) -> None:
+    """Launch with every check on, and raise `NotYet` unless each `Output` is as expected.
+
+    `race_hint` is for an exercise in which a barrier is not the cure for a race.
+    """
     values = _values(kernel, args)
     launch = _describe(kernel, args, sizes)
     try:
@@ -60,7 +65,11 @@ def try_kernel(kernel: Any, *args: Any, **sizes: Any) -> None:
         except clnb.DeviceError:  # looking for races needs 64-bit atomics
             kernel(*values, **sizes, check=True)
     except clnb.KernelFault as fault:
-        raise NotYet(_FAULT_HINTS.get(fault.kind, "It faults."), f"{fault}\n\n{launch}") from None
+        hint, report = _FAULT_HINTS.get(fault.kind, "It faults."), str(fault)
+        if fault.kind == "race" and race_hint:
+            hint, report = f"{hint} {race_hint}", re.sub(r"\nhint: .*", "", report)
+        report = re.sub(r"\nin the launch of .*", "", report)
+        raise NotYet(hint, f"{report}\n{launch}") from None
     except clnb.ArgumentError as error:
         hint = "Its parameters do not fit the call. Keep them as the exercise gave them."
         raise NotYet(hint, f"{error}\n\n{launch}") from None
@@ -73,7 +82,8 @@ def try_kernel(kernel: Any, *args: Any, **sizes: Any) -> None:
             inputs[info.name] = arg
     for info, arg, value in zip(kernel.args, args, values, strict=True):
         if isinstance(arg, Output):
-            result = Comparison(info.name, value, arg.expected, arg.fresh(), arg.tolerance)
+            got = np.sort(value) if arg.in_any_order else value
+            result = Comparison(info.name, got, arg.expected, arg.fresh(), arg.tolerance)
             if result.wrong.any():
                 hint = diagnose(result, arg.mistakes, _group_size(sizes))
                 raise NotYet(hint, f"{result.first_difference()}\n{launch}", result.table(inputs))
@@ -82,6 +92,16 @@ def try_kernel(kernel: Any, *args: Any, **sizes: Any) -> None:
 def trace_kernel(kernel: Any, *args: Any, **sizes: Any) -> Any:
     """The trace of the same launch, for an exercise that is also about how memory is used."""
     return kernel.trace(*_values(kernel, args), **sizes)
+
+
+def limit_accesses(trace: Any, job: str, action: str, most: int, advice: str) -> str:
+    """Raise `NotYet` if global memory was used too often; otherwise say how often it was."""
+    rows = (row for row in trace.lines if row.address_space == "global" and row.action == action)
+    count = sum(row.accesses for row in rows)
+    facts = f"it makes {count:,} {action}s in global memory, and {most:,} are allowed"
+    if count > most:
+        raise NotYet(f"The result is right, but for {job} {facts}. {advice}")
+    return f"For {job} {facts}."
 
 
 def need_kernel(answer: Any) -> clnb.Kernel:

@@ -27,15 +27,16 @@ def rows(arrays: Mapping[str, Any], colours: Sequence[int] | None = None) -> Ima
     return canvas.picture(f"The values of {', '.join(arrays)}")
 
 
-def grids(arrays: Mapping[str, Any], colours: Any = None) -> Image:
-    """Small 2D arrays side by side. Elements with the same number in `colours` look alike."""
+def grids(arrays: Mapping[str, Any], colours: Sequence[Any] = ()) -> Image:
+    """Small 2D arrays side by side. `colours` has an array of colour numbers for each."""
     shapes = [np.shape(array) for array in arrays.values()]
     canvas = Canvas(sum(w + 1 for _, w in shapes) - 1, max(h for h, _ in shapes), scale=0.75)
     left = 0
-    for (name, array), (_, width) in zip(arrays.items(), shapes, strict=True):
+    for index, (name, array) in enumerate(arrays.items()):
+        width = shapes[index][1]
         canvas.text((left + width / 2, -0.6), name)
         for (y, x), value in np.ndenumerate(array):
-            fill = BLUE if colours is None else FILLS[colours[y][x] % len(FILLS)]
+            fill = FILLS[(colours[index][y][x] if colours else index) % len(FILLS)]
             canvas.box((left + x, y), text=_words(value), fill=fill, fontsize=8.5)
         left += width + 1
     return canvas.picture(f"The values of {', '.join(arrays)}")

@@ -1,0 +1,145 @@
+import re
+
+import course
+import numpy as np
+import pytest
+from course import checker
+from course.comparison import Comparison
+from course.diagnosis import diagnose
+from course_tools import FOLDER
+
+import clnb
+
+START = np.full(32, -7777, np.float32)
+RIGHT = (np.random.default_rng(1).permutation(32) + 1.5).astype(np.float32)
+INDEX = np.arange(32)
+
+
+def hint_for(got, expected=RIGHT, group_size=None):
+    start = START.reshape(expected.shape)
+    return diagnose(Comparison("y", got.astype(np.float32), expected, start, 1e-4), {}, group_size)
+
+
+PATTERNS = {
+    "Nothing in `y` changed": START,
+    "Only one element": np.where(INDEX == 0, RIGHT, START),
+    "last element of `y` was not written": np.where(INDEX < 31, RIGHT, START),
+    "first element of `y` was not written": np.where(INDEX > 0, RIGHT, START),
+    "Only the first 20 of the 32": np.where(INDEX < 20, RIGHT, START),
+    "skips 16 elements": np.where(INDEX % 2, RIGHT, START),
+    "one place too late": np.roll(RIGHT, 1),
+    "one place too early": np.roll(RIGHT, -1),
+    "reverse order": RIGHT[::-1],
+    "wrong places": np.roll(RIGHT, 5),
+    "Only the first work-group": np.tile(RIGHT[:8], 4),
+    "where work-groups meet": np.where(INDEX % 8, RIGHT, 0),
+    "NaN or infinite": np.where(INDEX == 4, np.nan, RIGHT),
+    "Assign with `=`": START + RIGHT,
+    "fractions are lost": np.trunc(RIGHT),
+    "Every element is 3.": START * 0 + 3,
+    "too large by 1.": RIGHT + 1,
+    "is 2 times what": RIGHT * 2,
+    "only at the edges": np.where(INDEX % 31, RIGHT, 0),
+    "on paper": RIGHT**2,
+}
+
+
+@pytest.mark.parametrize("words", PATTERNS)
+def test_each_pattern_is_told_from_the_others(words):
+    assert words in hint_for(PATTERNS[words], group_size=8)
+
+
+def test_patterns_of_two_dimensions():
+    right = RIGHT.reshape(4, 8)
+    assert "transposed" in hint_for(right.T.reshape(4, 8), right)
+    assert "only at the edges" in hint_for(np.pad(right[1:-1, 1:-1], 1), right)
+
+
+def fahrenheit(body, parameters="global float* f, global float* c"):
+    source = f"kernel void k({parameters}) {{ size_t i = get_global_id(0); {body} }}"
+    return course.check("fahrenheit", clnb.compile(source)["k"])
+
+
+def test_a_right_answer_may_name_its_parameters_as_it_likes():
+    verdict = fahrenheit("out[i] = in[i] * 9 / 5 + 32;", "global float* out, constant float* in")
+    assert repr(verdict) == "✔ fahrenheit is right."
+
+
+def test_a_wrong_answer_shows_its_first_wrong_element_beside_the_expected_one():
+    verdict = fahrenheit("f[i] = i == 5 ? 1234 : c[i] * 1.8f + 32;")
+    assert "f[5] is 1234, and should be" in repr(verdict) and "Wrong: 1 of 8" in repr(verdict)
+    html = verdict._repr_mimebundle_()[0]["text/html"]
+    assert re.findall(r'<td style="[^"]*">([^<]*)', html) == ["1234"]
+
+
+def test_an_answer_that_fits_only_the_small_case_fails():
+    assert "first 8 of the 1,000" in fahrenheit("if (i < 8) f[i] = c[i] * 1.8f + 32;").hint
+
+
+def test_an_input_may_not_change():
+    assert "changes `c`" in fahrenheit("f[i] = c[i] * 1.8f + 32; c[i] = 0;").hint
+
+
+def test_other_parameters_are_explained():
+    assert "has 1 parameters" in fahrenheit("f[i] = 1;", "global float* f").hint
+    assert "do not fit" in fahrenheit("f[i] = c[i];", "global int* f, global float* c").hint
+
+
+def test_an_answer_that_is_missing_or_no_kernel_raises_nothing():
+    assert "Nothing is called `fahrenheit`" in course.check("fahrenheit").hint
+    assert "not a kernel" in course.check("fahrenheit", np.zeros(3)).hint
+
+
+def test_what_a_student_s_function_raises_is_shown_as_text():
+    def group_counts(*_):
+        raise ValueError("<script>")
+
+    verdict = course.check("group_counts", group_counts)
+    assert verdict.status == "not yet"
+    assert "ValueError: &lt;script&gt;" in verdict._repr_mimebundle_()[0]["text/html"]
+
+
+def test_a_device_that_cannot_look_for_races_still_judges_results(monkeypatch):
+    launch = clnb.Kernel.__call__
+
+    def without_races(kernel, *args, check, **sizes):
+        if check == "all":
+            raise clnb.DeviceError("It lacks 64-bit atomics.")
+        return launch(kernel, *args, check=check, **sizes)
+
+    monkeypatch.setattr(clnb.Kernel, "__call__", without_races)
+    assert fahrenheit("f[i] = c[i] * 1.8f + 32;").status == "passed"
+    assert "outside an array" in fahrenheit("f[i + 1] = c[i];").hint
+
+
+def test_an_unknown_exercise_is_an_error():
+    with pytest.raises(ValueError, match="no exercise 'farenheit'"):
+        course.check("farenheit")
+
+
+def test_solutions_are_found_by_name():
+    assert "kernel void fahrenheit" in course.solution("fahrenheit").data
+    assert "crossfade" not in course.solution("fahrenheit").data
+    assert "no solution" in course.solution("farenheit").data
+
+
+def test_show_error_hides_only_clnb_s_errors(capsys):
+    with pytest.raises(ZeroDivisionError), course.show_error():
+        print(1 / 0)
+    with course.show_error():
+        clnb.compile("kernel void k() {}")
+    assert capsys.readouterr().out == "No error this time.\n"
+
+
+def test_the_manual_s_own_exercise_works(monkeypatch):
+    monkeypatch.setattr(checker, "_exercises", dict(checker.all_exercises()))
+    page = (FOLDER.parent / "docs/course.md").read_text(encoding="utf-8")
+    exec(re.search(r"(?s)```python\n([^`]*@exercise.*?)```", page)[1], {"__name__": "mine"})
+    source = "kernel void cube(global float* y, global const float* x) {{ {} }}"
+
+    def verdict(power):
+        body = f"y[get_global_id(0)] = pown(x[get_global_id(0)], {power});"
+        return course.check("cube", clnb.compile(source.format(body))["cube"])
+
+    assert verdict(3).status == "passed"
+    assert "square" in verdict(2).hint
