@@ -134,7 +134,7 @@ def test_show_error_hides_only_clnb_s_errors(capsys):
 def test_the_manual_s_own_exercise_works(monkeypatch):
     monkeypatch.setattr(checker, "_exercises", dict(checker.all_exercises()))
     page = (FOLDER.parent / "docs/course.md").read_text(encoding="utf-8")
-    exec(re.search(r"(?s)```python\n([^`]*@exercise.*?)```", page)[1], {"__name__": "mine"})
+    exec(re.search(r"(?s)```py\n([^`]*@exercise.*?)```", page)[1], {"__name__": "mine"})
     source = "kernel void cube(global float* y, global const float* x) {{ {} }}"
 
     def verdict(power):
