@@ -1,5 +1,3 @@
-from collections import OrderedDict
-
 import pytest
 
 import clnb
@@ -32,7 +30,6 @@ def test_devices_and_doctor(capsys, command):
 
 def test_doctor_names_what_is_broken(capsys, monkeypatch):
     monkeypatch.setenv("CLNB_CLANG", "no-such-clang")
-    monkeypatch.setattr("clnb.saved.cached._recent", OrderedDict())
     assert main(["doctor"]) == 1
     assert "cannot run clang (no-such-clang)" in capsys.readouterr().out
 

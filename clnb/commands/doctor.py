@@ -10,8 +10,11 @@ import numpy as np
 from clnb.cache_folder import cache_folder
 from clnb.commands.workloads import kernel_source
 from clnb.errors import ClnbError, DeviceError
+from clnb.interface.options import Options
+from clnb.interface.source import Source
 from clnb.program import compile
 from clnb.runtime.devices import Device, devices, find_device, open_device
+from clnb.target import Target
 from clnb.version import __version__
 
 _FEATURES = (
@@ -47,7 +50,10 @@ def list_devices() -> int:
 
 
 def _compiler() -> str:
-    return f"saxpy is {len(compile(kernel_source('saxpy')).spirv):,} bytes of SPIR-V"
+    from clnb.compiler import Compilation  # the cache could hide a broken one
+
+    spirv = Compilation(Source(kernel_source("saxpy")), Options(), Target()).spirv
+    return f"saxpy is {len(spirv):,} bytes of SPIR-V"
 
 
 def _cache() -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,15 +11,15 @@ from clnb.errors import CompileError, compile_error
 from clnb.frontend import memory
 from clnb.frontend.builtins.call import Call, signed_remainder
 from clnb.frontend.builtins.dispatch import lower_call
+from clnb.frontend.builtins.well_typed import lower_if_well_typed
 from clnb.frontend.builtins.work_items import load_built_in_variable
 from clnb.frontend.llvm_text import NAME, FunctionText, Tokens, unquote
 from clnb.frontend.llvm_types import LlvmType
-from clnb.frontend.mangling import MangledType
 from clnb.frontend.operands import CASTS, Operands, pointer_steps
 from clnb.ir.builder import Builder
 from clnb.ir.graph import reverse_postorder
-from clnb.ir.ops import IMAGE_ACCESSES, MEMORY_ACCESSES, Access, Atomic, Fence, Op
-from clnb.ir.types import BOOL, F32, I32, POINTER, VOID, record, vector
+from clnb.ir.ops import Access, Atomic, Fence, Op
+from clnb.ir.types import BOOL, I32, VOID, record
 from clnb.ir.values import Block, Constant, Function, Instruction, Root, RootKind, Value, i32
 
 if TYPE_CHECKING:
@@ -260,7 +259,7 @@ class FunctionImporter:
         build, (name, lane_type) = self.build, self.reader.globals.built_ins[variable]
         offset: Value = i32(0)
         for index, stride in steps:
-            offset = build.add(offset, build.mul(index, stride))
+            offset = build.add(offset, build.mul(build.resize(index, I32), stride))
         if type.scalar is not lane_type:
             raise compile_error(f"'__spirv_BuiltIn{name}' can only be loaded as its own type")
         if isinstance(offset, Constant):
@@ -341,7 +340,7 @@ class FunctionImporter:
                 raise compile_error(f"this call does not match the definition of '{callee.name}'")
             return self.build.unpack(self.build.emit(Op.CALL, callee.return_type, flat, callee))
         call = Call(self.reader, self.build, unquote(symbol[1:]), result, args, types, aligns)
-        return _lower_if_well_typed(call)
+        return lower_if_well_typed(call)
 
     def _phi(self, opcode: str, tokens: Tokens) -> list[Value]:
         type = tokens.next_type()
@@ -405,57 +404,6 @@ class FunctionImporter:
             values = [Constant(lane, 0) for lane in result.lanes]
         assert record(tuple(each.type for each in values)) is result
         self.build.append(Op.RETURN, VOID, [self.build.pack_record(values)] if values else [])
-
-
-def _lower_if_well_typed(call: Call) -> list[Value]:
-    """LLVM checks a call against its declaration alone, and IR may declare a built-in wrongly."""
-    block, blocks = call.build.block, call.build.function.blocks
-    known_instructions, known_blocks = len(block.instructions), len(blocks)
-    fits = call.name == call.symbol or all(map(MangledType.fits, call.parameters, call.types))
-    if fits and all(call.args):
-        with suppress(TypeError):  # the wrong number of arguments
-            values = lower_call(call)
-            added = block.instructions[known_instructions:]
-            added += [each for new in blocks[known_blocks:] for each in new.instructions]
-            if all(map(_is_well_typed, added)):
-                return values
-    raise compile_error(f"'{call.name}' is declared with types that it does not have")
-
-
-def _is_well_typed(instruction: Instruction) -> bool:
-    op, result = instruction.op, instruction.type
-    types = [operand.type for operand in instruction.operands]
-    if (op in MEMORY_ACCESSES or op in IMAGE_ACCESSES) and types[0] is not POINTER:
-        return False
-    match op:
-        case _ if op in _INTEGER_OPS.values():
-            return result.is_int and types == [result, result]
-        case Op.TRUNC | Op.ZEXT | Op.SEXT:
-            return result.is_int and types[0].is_int
-        case Op.ICMP | Op.FCMP:
-            return types[0] is types[1] and types[0].is_float == (op is Op.FCMP)
-        case Op.FCONVERT | Op.FTOS | Op.FTOU | Op.STOF | Op.UTOF:
-            source = types[0].is_int if op in (Op.STOF, Op.UTOF) else types[0].is_float
-            return source and (result.is_int if op in (Op.FTOS, Op.FTOU) else result.is_float)
-        case Op.BITCAST:
-            return POINTER not in (result, *types) and types[0].bits == result.bits
-        case Op.SELECT:
-            return types == [BOOL, result, result]
-        case Op.LOAD | Op.STORE | Op.GLSL:
-            return not {BOOL, POINTER} & {result, *types[1:]}
-        case Op.SUBGROUP:
-            return POINTER not in types and all(type.is_int for type in types[1:])
-        case Op.POINTER_ADD | Op.POINTS_INTO:
-            return types[0] is POINTER
-        case Op.ATOMIC:
-            count = {"load": 0, "compare_exchange": 2}.get(instruction.detail.operation, 1)
-            return types[1:] == [types[-1] if result is VOID else result] * count
-        case Op.IMAGE_WRITE:
-            texel = vector(F32 if instruction.detail == "float" else I32, 4)
-            return types[1] is texel and {*types[2:]} == {I32}
-        case Op.IMAGE_READ:
-            return {*types[2:]} in ({I32}, {F32})
-    return True
 
 
 _HANDLERS: dict[str, Callable[..., list[Value] | None]] = {

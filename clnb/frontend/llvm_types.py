@@ -8,10 +8,15 @@ from functools import cached_property
 from typing import Literal
 
 from clnb.errors import compile_error
-from clnb.interface.data_types import round_up
+from clnb.interface.data_types import FLOAT_NAMES, INTEGER_NAMES, round_up
 from clnb.ir.types import POINTER, Type
 
 MAX_SCALARS_IN_VALUE = 1 << 16
+# OpenCL's names for our IR's scalars. An integer has no sign, and counts as signed.
+OPENCL_NAMES = {
+    **{f"i{bits}": name for bits, name in INTEGER_NAMES.items()},
+    **{f"f{bits}": name for bits, name in FLOAT_NAMES.items()},
+}
 
 
 @dataclass(frozen=True, eq=False)

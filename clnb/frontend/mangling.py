@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from clnb.frontend.llvm_types import LlvmType
+from clnb.frontend.llvm_types import OPENCL_NAMES, LlvmType
 from clnb.ir.types import POINTER
 
 _SCALARS = {
@@ -28,11 +28,6 @@ _SCALARS = {
     "f": "float",
     "d": "double",
 }
-_IR_NAMES = {
-    **{"char": "i8", "short": "i16", "int": "i32", "long": "i64"},
-    **{"uchar": "i8", "ushort": "i16", "uint": "i32", "ulong": "i64"},
-    **{"half": "f16", "float": "f32", "double": "f64"},
-}
 _PIECE = re.compile(
     rf"(?P<scalar>{'|'.join(_SCALARS)})|Dv(?P<lanes>\d+)_|S(?P<again>[0-9A-Z]*)_|(?P<length>\d+)"
     r"|(?P<pointer>P)|(?P<atomic>U7_Atomic)"
@@ -53,9 +48,10 @@ class MangledType(NamedTuple):
         """Whether a declaration may pass this as that type. Enums and handles can be anything."""
         if self.is_pointer:
             return type.kind == "scalar" and type.scalar is POINTER
-        return self.name not in _IR_NAMES or (
+        name = self.name.removeprefix("u")
+        return name not in OPENCL_NAMES.values() or (
             type.kind in ("scalar", "vector")
-            and (type.scalar.name, type.count) == (_IR_NAMES[self.name], self.lanes)
+            and (OPENCL_NAMES.get(type.scalar.name), type.count) == (name, self.lanes)
         )
 
     def __str__(self) -> str:

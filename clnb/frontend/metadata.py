@@ -6,13 +6,19 @@ import re
 
 from clnb.errors import Location
 from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, unquote
-from clnb.interface.data_types import DataType, Field, array_type, scalar_type, vector_type
+from clnb.interface.data_types import (
+    FLOAT_NAMES,
+    INTEGER_NAMES,
+    DataType,
+    Field,
+    array_type,
+    scalar_type,
+    vector_type,
+)
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 _ITEM = re.compile(rf'!"[^"]*"|!\d+|null|@{NAME}|(?<= )-?\d+')
 _PLACE = re.compile(r"line: (\d+), (?:column: (\d+), )?scope: (!\d+)(?:, inlinedAt: (!\d+))?")
-_INTEGER_NAMES = {8: "char", 16: "short", 32: "int", 64: "long"}
-_FLOAT_NAMES = {16: "half", 32: "float", 64: "double"}
 _TRANSPARENT_TAGS = tuple(
     f"DW_TAG_{tag}"
     for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")
@@ -107,9 +113,9 @@ class Metadata:
         if encoding == "DW_ATE_boolean":
             return scalar_type("bool")
         if encoding == "DW_ATE_float":
-            return scalar_type(_FLOAT_NAMES[bits]) if bits in _FLOAT_NAMES else None
+            return scalar_type(FLOAT_NAMES[bits]) if bits in FLOAT_NAMES else None
         prefix = "u" if "unsigned" in encoding else ""
-        return scalar_type(prefix + _INTEGER_NAMES[bits]) if bits in _INTEGER_NAMES else None
+        return scalar_type(prefix + INTEGER_NAMES[bits]) if bits in INTEGER_NAMES else None
 
     def _array(self, fields: dict[str, str]) -> DataType | None:
         element = self.data_type(fields.get("baseType"))

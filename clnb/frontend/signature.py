@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from clnb.errors import CompileError, Location, compile_error
 from clnb.frontend.llvm_text import FunctionText, ModuleText, ParameterText, unquote
-from clnb.frontend.llvm_types import LlvmType
+from clnb.frontend.llvm_types import OPENCL_NAMES, LlvmType
 from clnb.frontend.metadata import Metadata
 from clnb.frontend.type_hints import ACCESS_QUALIFIERS, SCALAR_NAMES, TypeHint, from_image_operands
 from clnb.interface.data_types import (
@@ -24,7 +24,6 @@ from clnb.ir.types import POINTER
 
 ADDRESS_SPACES = {0: "private", 1: "global", 2: "constant", 3: "local", 4: "generic"}
 
-_SCALAR_NAMES = {**SCALAR_NAMES, "f16": "half", "f32": "float", "f64": "double"}
 _REFUSED = {
     "depth": "depth images are not supported",
     "msaa": "multisample images are not supported",
@@ -190,7 +189,7 @@ def _describe(
 def _plain_type(type: LlvmType) -> DataType | None:
     """The OpenCL type for an LLVM type alone: integers have no sign, and fields are numbered."""
     if type.kind == "scalar":
-        name = _SCALAR_NAMES.get(type.scalar.name)
+        name = OPENCL_NAMES.get(type.scalar.name)
         return built_in_type(name, signless=True) if name else None
     members = [member for member in map(_plain_type, type.members) if member]
     if len(members) != len(type.members):

@@ -23,6 +23,9 @@ SCALAR_DTYPES = {
     "float": "f4",
     "double": "f8",
 }
+# By width in bits.
+INTEGER_NAMES = {8: "char", 16: "short", 32: "int", 64: "long"}
+FLOAT_NAMES = {16: "half", 32: "float", 64: "double"}
 _BUILT_IN = re.compile(rf"({'|'.join(SCALAR_DTYPES)})(2|3|4|8|16)?")
 
 

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from clnb.ir.graph import Dominators
-from clnb.ir.ops import TERMINATORS, Op
+from clnb.ir.ops import INTEGER_ARITHMETIC, TERMINATORS, Op
 from clnb.ir.types import BOOL
 from clnb.ir.values import Block, Constant, Function, Instruction, Parameter, Root, Value, Variable
 
-_SAME_TYPE = {
-    *(Op.ADD, Op.SUB, Op.MUL, Op.UDIV, Op.SDIV, Op.UREM, Op.AND, Op.OR, Op.XOR),
-    *(Op.SHL, Op.LSHR, Op.ASHR, Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FNEG, Op.PHI),
-}
+_SAME_TYPE = INTEGER_ARITHMETIC | {Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FNEG, Op.PHI}
 
 
 def find_fault(function: Function) -> str | None:

@@ -166,8 +166,7 @@ class FaultReader:
             needed = max(index + 1, group) * site.element_bytes
             return (
                 f"its clnb.Local has {self.sizes[site.ordinal]} bytes, and groups of {group} need "
-                "at "
-                f"least {needed}. Local(n) counts bytes; Local(n, dtype) counts elements"
+                f"at least {needed}. Local(n) counts bytes; Local(n, dtype) counts elements"
             )
         if site.address_space == "local" and group > length:
             return (
@@ -255,8 +254,7 @@ class FaultReader:
         site, index, who = self._element(record)
         text = (
             f"{_VERBS[site.action]} {_element_name(site, index)}, which no work-item of its group "
-            "had "
-            "written"
+            "had written"
         )
         hint = "local memory starts with no defined contents; fill it, and pass a barrier"
         return self._fault(

@@ -299,9 +299,8 @@ class DeviceKernel:
                     raise
                 raise DeviceError(
                     f"{error} Each work-item needs {private_bytes:,} bytes of private memory, "
-                    "which may be "
-                    f"more than {self.context.name} allows. Give it a slice of a global buffer "
-                    "instead."
+                    f"which may be more than {self.context.name} allows. Give it a slice of a "
+                    "global buffer instead."
                 ) from None
             self._pipelines[variant] = pipeline, executable
         return self._pipelines[variant]

@@ -106,8 +106,7 @@ def in_source_order(
             )
         raise refuse(
             f"'{kernel.name}' takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
-            f"{len(args)}. "
-            "Sizes go by keyword, as global_size= and local_size=."
+            f"{len(args)}. Sizes go by keyword, as global_size= and local_size=."
         )
     for name in named:
         if name not in names:

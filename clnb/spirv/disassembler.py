@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 
+from clnb.interface.data_types import FLOAT_NAMES, INTEGER_NAMES
 from clnb.ir.types import float_type
 from clnb.ir.values import Constant, float_value
 from clnb.spirv.decoder import Decoded, decode, read_header
@@ -14,8 +15,6 @@ _ENUM_NAMES = {
     kind: {number: name for name, number in table.items()}
     for kind, table in {**ENUMS, "glsl": GLSL, "reflection": REFLECTION, "op": OPCODES}.items()
 }
-_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
-_FLOATS = {16: "half", 32: "float", 64: "double"}
 _INDENT = 24
 
 
@@ -63,10 +62,10 @@ class _Text:
             case "TypeVoid" | "TypeBool" | "TypeSampler" | "TypeImage", [id, *_]:
                 self._call(id, instruction.name[4:].lower())
             case "TypeInt", [id, int(width), signed]:
-                self._call(id, ("" if signed else "u") + _INTEGERS.get(width, f"int{width}"))
-            case "TypeFloat", [id, int(width), *_] if width in _FLOATS:
+                self._call(id, ("" if signed else "u") + INTEGER_NAMES.get(width, f"int{width}"))
+            case "TypeFloat", [id, int(width), *_] if width in FLOAT_NAMES:
                 self._float_widths[id] = width
-                self._call(id, _FLOATS[width])
+                self._call(id, FLOAT_NAMES[width])
             case "TypeVector", [id, element, count]:
                 self._call(id, f"{name(element)}{count}")
             case "TypeArray" | "TypeRuntimeArray", [id, element, *_]:

@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from clnb.errors import compile_error
-from clnb.interface.data_types import DataType, built_in_type
+from clnb.interface.data_types import FLOAT_NAMES, INTEGER_NAMES, DataType, built_in_type
 from clnb.interface.images import ImageInfo
 from clnb.spirv.decoder import Decoded
 from clnb.spirv.grammar import DECORATIONS, EXECUTION_MODES, STORAGE_CLASSES
 
-_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
-_FLOATS = {16: "half", 32: "float", 64: "double"}
 _CHAINS = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "CopyObject")
 _MOVES = (
     *(*_CHAINS, "Load", "CompositeExtract", "CompositeConstruct", "CompositeInsert", "Bitcast"),
@@ -133,9 +131,9 @@ class ModuleFacts:
         """OpenCL's name for a scalar or vector type."""
         match self.definitions[type][:2]:
             case "TypeInt", [_, int(bits), _]:
-                return _INTEGERS.get(bits)
+                return INTEGER_NAMES.get(bits)
             case "TypeFloat", [_, int(bits), *_]:
-                return _FLOATS.get(bits)
+                return FLOAT_NAMES.get(bits)
             case "TypeVector", [_, element, count]:
                 return f"{self.plain_name(element)}{count}"
         return None

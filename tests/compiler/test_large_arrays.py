@@ -116,16 +116,19 @@ def test_size_t_is_wide_only_inside(wide):
 @pytest.mark.parametrize("triple", ["spir", "spir64"])
 def test_ir_needs_64_bit_pointers(wide, triple):
     source = f"""target triple = "{triple}"
+    @__spirv_BuiltInGlobalSize = external addrspace(1) constant <3 x i64>
     define spir_kernel void @k(ptr addrspace(1) %y) {{
-      store i32 5, ptr addrspace(1) %y
+      %height = load i64, ptr addrspace(1) getelementptr (i64, ptr addrspace(1) @__spirv_BuiltInGlobalSize, i64 1)
+      %at = getelementptr i32, ptr addrspace(1) %y, i64 %height
+      store i32 5, ptr addrspace(1) %at
       ret void
     }}"""
-    kernel, y = clnb.compile(source, language="llvm").k, np.zeros(1, np.int32)
+    kernel, y = clnb.compile(source, language="llvm").k, np.zeros(2, np.int32)
     if triple == "spir":
         with pytest.raises(clnb.DeviceError, match="spir64"):
-            kernel(y)
+            kernel(y, global_size=(1, 1))
     else:
-        assert kernel(y).outputs["y"] == 5
+        assert kernel(y, global_size=(1, 1)).outputs["y"].tolist() == [0, 5]
 
 
 def test_a_saved_program_builds_the_variant(by_address, tmp_path):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from clnb.frontend.llvm_types import LlvmType
+from clnb.frontend.llvm_types import OPENCL_NAMES, LlvmType
 from clnb.frontend.mangling import MangledType, demangle
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
@@ -19,10 +19,7 @@ if TYPE_CHECKING:
     from clnb.frontend.module import ModuleReader
 
 _INLINED_SIZE = 12
-_PLAIN_NAMES = {
-    **{"i1": "bool", "i8": "char", "i16": "short", "i32": "int", "i64": "long"},
-    **{"f16": "half", "f32": "float", "f64": "double"},
-}
+_PLAIN_NAMES = {"i1": "bool", **OPENCL_NAMES}
 
 
 @dataclass
