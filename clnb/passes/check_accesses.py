@@ -122,7 +122,9 @@ class Checks:
                 state.set(build, "phase", i32(0))
                 if races:
                     races.start(build, len(scopes))
-            if instruction.op is Op.IMAGE_WRITE:
+            if instruction.op in (Op.JUMP, Op.BRANCH) and state.level == "trace":
+                instruction.detail = "dont_unroll"  # each copy of an access takes long to build
+            elif instruction.op is Op.IMAGE_WRITE:
                 self._check_image_write(build, instruction)
             elif instruction.op is Op.BARRIER and instruction.detail.scope == "work_group":
                 if races:
