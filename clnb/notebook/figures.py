@@ -18,6 +18,7 @@ _PLOT_WIDTH, _PLOT_HEIGHT, _PLOT_LEFT = 420, 140, 74
 _MAX_POINTS = 2 * _PLOT_WIDTH
 _MAX_DOTS = 48
 _BAR_WIDTH = 260
+_GREY = "#747b84"  # an image cannot follow the theme, and this reads on light and on dark
 # Each line has its own dashes as well as its own colour.
 _LINES = (("#2f81f7", "none"), ("#e8710a", "7 3"), ("#1a9e5c", "2 3"), ("#b561e8", "8 3 2 3"))
 _MAX_SIDE, _MIN_SHOWN_SIDE, _THINNEST = 640, 256, 24
@@ -90,10 +91,15 @@ def line_plot(columns: Array, labels: list[str]) -> str:
             shapes.append(f'<path d="M{left} 7h26" {stroke}/>')
             shapes.append(_label(left + 31, 11, labels[index], "start"))
     width, height = right + 6, bottom + 22
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" color="{_GREY}" '
+        f'font-family="sans-serif" font-size="11">{"".join(shapes)}</svg>'
+    )
+    # As an image: in a notebook that is not trusted, Jupyter leaves only the digits of inline SVG.
     return (
-        f'<svg role="img" aria-label="Plot of {count:,} values, from {low:.5g} to {high:.5g}" '
-        f'viewBox="0 0 {width} {height}" style="width:{width}px;max-width:100%;font-size:11px">'
-        f"{''.join(shapes)}</svg>{''.join(map(note, notes))}"
+        f'<img alt="Plot of {count:,} values, from {low:.5g} to {high:.5g}" width="{width}" '
+        f'style="display:block;margin:0;max-width:100%" src="data:image/svg+xml;base64,'
+        f'{base64.b64encode(svg.encode()).decode()}">{"".join(map(note, notes))}'
     )
 
 

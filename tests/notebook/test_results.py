@@ -1,6 +1,8 @@
 """What a launch shows, and the sliders that redraw it."""
 
+import base64
 import re
+from xml.etree import ElementTree
 
 import ipywidgets
 import numpy as np
@@ -30,8 +32,17 @@ def test_one_dimension_is_a_short_table_and_a_plot(saxpy):
     page = Page(launch_html(saxpy(2, np.zeros(100, "f4"), np.arange(100, dtype="f4"))))
     assert "y float32 · shape (100,) · from 0 to 198" in page.text
     assert "[2] 4.0 ⋮ ⋮ [97] 194.0" in page.text
-    assert page.tags.count("svg") == page.tags.count("table") == 1  # x is only read
+    assert page.tags.count("img") == page.tags.count("table") == 1  # x is only read
     assert "Sampled" not in page.text
+
+
+def test_a_plot_is_an_image_which_an_untrusted_notebook_keeps():
+    html = shown(np.array([3, 9, 5], "f4"))
+    assert "svg" not in Page(html).tags
+    data = re.search(r'src="data:image/svg\+xml;base64,([^"]*)', html)[1]
+    svg = ElementTree.fromstring(base64.b64decode(data))
+    assert svg.tag == "{http://www.w3.org/2000/svg}svg"
+    assert {"3", "9"} <= set(svg.itertext())
 
 
 def test_a_long_array_is_sampled_but_keeps_a_lone_spike():
@@ -39,7 +50,7 @@ def test_a_long_array_is_sampled_but_keeps_a_lone_spike():
     array[777_777] = 5
     html = shown(array)
     assert "Sampled" in html
-    assert "from 0 to 5" in re.search(r'<svg[^>]*aria-label="([^"]*)', html)[1]
+    assert "from 0 to 5" in re.search(r'<img alt="([^"]*)', html)[1]
     assert len(html) < 20_000
 
 
