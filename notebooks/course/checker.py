@@ -54,8 +54,9 @@ def check(name: str, answer: Any = _FROM_NOTEBOOK) -> Verdict:
         return Verdict(name, "not started", hint)
     try:
         return Verdict(name, "passed", judge(started(answer)) or "")
-    except NotStarted:
-        return Verdict(name, "not started", " ".join((inspect.getdoc(judge) or "").split()))
+    except NotStarted as empty:
+        words = f"{empty} {inspect.getdoc(judge) or ''}".split()
+        return Verdict(name, "not started", " ".join(words))
     except NotYet as wrong:
         return Verdict(name, "not yet", wrong.hint, wrong.details, wrong.table)
     except clnb.ClnbError as error:

@@ -1,6 +1,6 @@
 """The part of lesson 4's Vulkan host that is the same for every kernel.
 
-It opens a device, makes buffers and submits commands. Call `clnb.devices()` before importing it:
+It opens a device, makes buffers and submits commands. Call `clnb.use()` before importing it:
 the `vulkan` package needs a Vulkan loader, and that call finds or fetches one.
 """
 

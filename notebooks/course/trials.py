@@ -73,6 +73,9 @@ def try_kernel(kernel: Any, *args: Any, race_hint: str = "", **sizes: Any) -> No
     except clnb.ArgumentError as error:
         hint = "Its parameters do not fit the call. Keep them as the exercise gave them."
         raise NotYet(hint, f"{error}\n\n{launch}") from None
+    # Only now, since the launch is what tells that the cell has since failed to compile.
+    if not any(each.written and each.kind != "local" for each in kernel.args):
+        raise NotStarted("It stores nothing so far.")
 
     inputs = {}
     for info, arg, value in zip(kernel.args, args, values, strict=True):
@@ -117,8 +120,6 @@ def _values(kernel: Any, args: Sequence[Any]) -> list[Any]:
     parameters = need_kernel(kernel).args
     if len(parameters) != len(args):
         raise NotYet(f"It has {len(parameters)} parameters, and the exercise asks for {len(args)}.")
-    if not any(each.written and each.kind != "local" for each in parameters):
-        raise NotStarted
     return [
         arg.fresh()
         if isinstance(arg, Output)

@@ -55,5 +55,5 @@ def panel(colour: str, html: str) -> str:
 
 
 def preformatted(text: str) -> str:
-    style = "margin:6px 0 0 0;white-space:pre-wrap"
+    style = "margin:6px 0 0 0;white-space:pre-wrap;word-break:normal"
     return f'<pre style="{style}">{escape(text)}</pre>' if text else ""

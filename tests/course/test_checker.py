@@ -6,7 +6,8 @@ import pytest
 from course import checker
 from course.comparison import Comparison
 from course.diagnosis import diagnose
-from course_tools import FOLDER
+from course_tools import FOLDER, run
+from nbformat.v4 import new_code_cell, new_notebook
 
 import clnb
 
@@ -88,6 +89,15 @@ def test_other_parameters_are_explained():
 def test_an_answer_that_is_missing_or_no_kernel_raises_nothing():
     assert "Nothing is called `fahrenheit`" in course.check("fahrenheit").hint
     assert "not a kernel" in course.check("fahrenheit", np.zeros(3)).hint
+
+
+def test_after_a_failed_compile_the_old_starter_is_not_what_is_judged():
+    starter = "%%clkernel -q\nkernel void fahrenheit(global float* f, global float* c) {}"
+    sources = "import course\n%load_ext clnb", starter, starter.replace("{}", "{ oops }")
+    cells = [new_code_cell(each) for each in (*sources, 'print(course.check("fahrenheit"))')]
+    cells[2].metadata.tags = ["raises-exception"]
+    run(new_notebook(cells=cells))
+    assert "failed to compile" in cells[-1].outputs[0].text
 
 
 def test_what_a_student_s_function_raises_is_shown_as_text():

@@ -9,7 +9,7 @@ from course.answers import compare_entries
 from course.checker import exercise
 from course.trials import Output, floats, integers, try_kernel
 
-_QUIZ = """
+QUIZ = """
 kernel void quiz(global int* counts, constant int* limits, int n) {
     local int best[64];
     int recent[4];
@@ -31,7 +31,7 @@ _QUESTIONS = {
 @exercise
 def classes(answer: Any) -> None:
     """Replace each `...` with a storage class in quotes, such as `"Input"`."""
-    found = {row.name: row.vulkan_class for row in clnb.compile(_QUIZ).storage_classes}
+    found = {row.name: row.vulkan_class for row in clnb.compile(QUIZ).storage_classes}
     compare_entries(answer, {name: found[name] for name in _QUESTIONS}, _QUESTIONS.__getitem__)
 
 

@@ -10,7 +10,7 @@ from course.checker import exercise
 from course.trials import Output, floats, need_kernel, try_kernel
 from course.verdicts import NotYet
 
-_SHADE = """
+SHADE = """
 kernel void shade(uchar level, global float4* pixels, float2 light, global const float* depth,
                   short steps, float3 tint, float fog, global const float4* normals) {
     size_t i = get_global_id(0);
@@ -19,7 +19,7 @@ kernel void shade(uchar level, global float4* pixels, float2 light, global const
 
 
 def _shade_args() -> dict[str, clnb.ArgInfo]:
-    return {arg.name: arg for arg in clnb.compile(_SHADE)["shade"].args}
+    return {arg.name: arg for arg in clnb.compile(SHADE)["shade"].args}
 
 
 @exercise
