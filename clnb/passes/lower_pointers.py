@@ -45,7 +45,7 @@ class _Pointers(Rewriter):
         self._open_phis: list[tuple[Instruction, list[Instruction]]] = []
 
     def start(self) -> None:
-        self.places.assign_addresses(self.build)
+        self.places.start(self.build)
 
     def visit(self, instruction: Instruction) -> Value | None:
         op, operands = instruction.op, instruction.operands

@@ -73,7 +73,17 @@ class RootPlaces:
             self._table_offsets = dict(context.program.constant_data.offsets)
         self.addresses: dict[Root, Value] = {}  # ascending
 
-    def assign_addresses(self, build: Builder) -> None:
+    def start(self, build: Builder) -> None:
+        """Build what must come first in the function."""
+        variant = self.context and self.context.variant
+        for root in dict.fromkeys([*self._uses, *self._addressed]):
+            if variant and root.ordinal in variant.by_address:
+                storage, _ = self[root]
+                assert isinstance(storage, AddressedStorage)
+                storage.read_header(build)
+        self._assign_addresses(build)
+
+    def _assign_addresses(self, build: Builder) -> None:
         """Lay the roots out in one address space. Buffers go last: their sizes vary."""
         end: Value = Constant(build.function.index_type, _ADDRESS_STEP)
         for root in sorted(self._addressed, key=lambda root: root.kind is RootKind.BUFFER):

@@ -165,28 +165,27 @@ class BufferStorage(Storage):
 class AddressedStorage(BufferStorage):
     """A buffer that is too large for a binding. The binding says where it is, and how large."""
 
-    def __init__(
-        self, name: str, binding: tuple[int, int], target: Target, decorations: tuple[str, ...]
-    ) -> None:
-        super().__init__(name, binding, target, decorations)
-        members = [(each, I64, 8 * at) for at, each in enumerate(("start", "size", "spare"))]
-        self._header = replace(self._first, length=None, members=members)
-        self._header.decorations = ("NonWritable", "Restrict")
-        self._coherent = tuple(each for each in decorations if each == "Coherent")
-
-    def _read(self, build: Builder, member: int) -> Value:
-        return build.emit(Op.READ, I64, (self._header, i32(member)))
+    def read_header(self, build: Builder) -> None:
+        """At the kernel's start. Where no work-item is active, lavapipe reads a binding as zeros,
+        and still follows the address.
+        """
+        members = [(name, I64, 8 * at) for at, name in enumerate(("start", "size", "spare"))]
+        header = replace(self._first, length=None, members=members, decorations=("NonWritable",))
+        self._start, self._size, self._spare = (
+            build.emit(Op.READ, I64, (header, i32(at))) for at in range(len(members))
+        )
 
     def size_bytes(self, build: Builder) -> Value:
-        return build.resize(self._read(build, 1), build.function.index_type)
+        return build.resize(self._size, build.function.index_type)
 
     def _element(self, build: Builder, type: Type, offset: Offset, op: Op) -> list[Value]:
         """Nothing else confines an address: outside, a load finds zeros, and a store is lost."""
         index, shift = offset.in_units(build, type.size), type.size.bit_length() - 1
         is_inside = build.compare("ult", index, build.lshr(self.size_bytes(build), shift))
-        inside = build.add(self._read(build, 0), build.shl(build.resize(index, I64), shift))
-        outside = build.add(self._read(build, 2), HEADER_ZEROS if op is Op.LOAD else HEADER_JUNK)
-        view = Variable(self._first.name, "PhysicalStorageBuffer", type, decorations=self._coherent)
+        inside = build.add(self._start, build.shl(build.resize(index, I64), shift))
+        outside = build.add(self._spare, HEADER_ZEROS if op is Op.LOAD else HEADER_JUNK)
+        coherent = tuple(each for each in self._first.decorations if each == "Coherent")
+        view = Variable(self._first.name, "PhysicalStorageBuffer", type, decorations=coherent)
         return [view, build.select(is_inside, inside, outside)]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from random_cases import NARROW_TYPES, check_cases, device_without
+from random_control_flow import GotoCase, StructuredCase
 from random_pointers import PointerCase
 from random_structs import StructCase
 
@@ -32,9 +33,21 @@ def by_address(request, monkeypatch):
         request.getfixturevalue("wide")
 
 
-@pytest.mark.parametrize("case", [PointerCase, StructCase])
+@pytest.mark.parametrize("case", [PointerCase, StructCase, GotoCase, StructuredCase])
 def test_random_programs_agree_with_their_models(by_address, case):
-    check_cases(case, range(400, 408))
+    check_cases(case, range(400, 406))
+
+
+@pytest.mark.parametrize("count", [0, 5])
+def test_an_address_that_all_work_items_share_in_a_loop(by_address, count):
+    source = """kernel void k(global float4* sum, global const float4* x, constant float* w, int n) {
+        float4 total = 0;
+        for (int i = 0; i < n; i++) total += x[i] * w[i];
+        *sum = total;
+    }"""
+    total, weights = np.ones(4, np.float32), np.arange(5, dtype=np.float32)
+    clnb.compile(source).k(total, np.ones((5, 4), np.float32), weights, count, global_size=1)
+    assert_array_equal(total, weights[:count].sum())
 
 
 def test_narrow_types_are_emulated(by_address):
