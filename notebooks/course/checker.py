@@ -55,8 +55,7 @@ def check(name: str, answer: Any = _FROM_NOTEBOOK) -> Verdict:
     try:
         return Verdict(name, "passed", judge(started(answer)) or "")
     except NotStarted as empty:
-        words = f"{empty} {inspect.getdoc(judge) or ''}".split()
-        return Verdict(name, "not started", " ".join(words))
+        return Verdict(name, "not started", str(empty), nudge=inspect.getdoc(judge) or "")
     except NotYet as wrong:
         return Verdict(name, "not yet", wrong.hint, wrong.details, wrong.table)
     except clnb.ClnbError as error:

@@ -36,18 +36,24 @@ class Verdict:
     hint: str = ""
     details: str = ""  # shown as it is, in a fixed-width font
     table: str = ""  # HTML
+    nudge: str = ""  # folded away, so that it spoils nothing
 
     def __repr__(self) -> str:
         title = _LOOKS[self.status][1].format(self.exercise)
-        return "\n".join(filter(None, [title, self.hint, self.details]))
+        return "\n".join(filter(None, [title, self.hint, self.nudge, self.details]))
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         colour, title = _LOOKS[self.status]
-        hint = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(self.hint))
-        body = f"<b>{escape(title.format(self.exercise))}</b> {hint}"
+        body = f"<b>{escape(title.format(self.exercise))}</b> {_with_code(self.hint)}"
+        if self.nudge:
+            body += f"<details><summary>Where to start</summary>{_with_code(self.nudge)}</details>"
         html = panel(colour, body + preformatted(self.details) + self.table)
         record = {"exercise": self.exercise, "status": self.status, "hint": self.hint}
         return {"text/html": html, "text/plain": repr(self)}, {"verdict": record}
+
+
+def _with_code(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def panel(colour: str, html: str) -> str:

@@ -77,6 +77,12 @@ def test_an_answer_that_fits_only_the_small_case_fails():
     assert "first 8 of the 1,000" in fahrenheit("if (i < 8) f[i] = c[i] * 1.8f + 32;").hint
 
 
+def test_the_nudge_for_an_empty_answer_is_folded_away():
+    html = fahrenheit("")._repr_mimebundle_()[0]["text/html"]
+    shown, folded = html.split("<details>")
+    assert "stores nothing" in shown and "<code>get_global_id(0)</code>" in folded
+
+
 def test_an_input_may_not_change():
     assert "changes `c`" in fahrenheit("f[i] = c[i] * 1.8f + 32; c[i] = 0;").hint
 

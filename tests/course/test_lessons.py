@@ -45,7 +45,7 @@ def test_no_starter_passes_and_an_empty_one_is_not_called_wrong(lesson):
     for (name, cell), verdict in zip(starters(lesson.saved).items(), verdicts, strict=True):
         is_empty = "Your code here" in cell.source or "..." in cell.source
         assert verdict["status"] == ("not started" if is_empty else "not yet"), name
-        assert verdict["hint"] and "Nothing is called" not in verdict["hint"]
+        assert "Nothing is called" not in verdict["hint"]
 
 
 def test_every_solution_passes(lesson):
