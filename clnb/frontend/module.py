@@ -15,7 +15,7 @@ from clnb.interface.options import Options
 from clnb.interface.records import ArgInfo, PrintfFormat
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
-from clnb.ir.types import I32, Type, record
+from clnb.ir.types import I32, Type, int_type, record
 from clnb.ir.values import Function, Parameter, Root, RootKind, Value
 
 LIBRARY_PREFIX = "__clnb_"
@@ -95,6 +95,8 @@ def _private_copy(build: Builder, arg: ArgInfo) -> Root:
     """Each work-item may change its own copy of a struct that was passed by value."""
     root = Root(RootKind.PRIVATE, arg.name, "private", -(-arg.size // 4) * 4, max(arg.align, 4))
     for offset in range(0, arg.size, 4):
-        word = build.emit(Op.ARGUMENT, I32, (), (arg.ordinal, offset))
+        # A packed struct may start inside a word, so a whole last word could lie past the block.
+        piece = int_type(8 * min(arg.size - offset, 4))
+        word = build.resize(build.emit(Op.ARGUMENT, piece, (), (arg.ordinal, offset)), I32)
         build.store(build.pointer_add(root, offset), [word], Access(4, is_copy=True))
     return root

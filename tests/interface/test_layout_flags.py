@@ -116,3 +116,16 @@ def test_large_arguments_with_arrays_go_in_a_storage_buffer():
 def test_refused_flags(flags, cause):
     with pytest.raises(clnb.CompileError, match=cause):
         clnb.compile(SOURCE, flags)
+
+
+@pytest.mark.parametrize("options", ["", "-pod-ubo"])
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 6, 7])
+def test_a_packed_struct_that_ends_the_block_is_read_no_further(size, options):
+    """The validation layers refuse a module that declares more than is pushed."""
+    source = f"""typedef struct {{ uchar bytes[{size}]; }} S;
+    kernel void k(global uchar* out, char before, S s) {{
+        out[get_global_id(0)] = s.bytes[get_global_id(0)] + before;
+    }}"""
+    out, given = np.zeros(size, np.uint8), np.arange(10, 10 + size)
+    clnb.compile(source, options).k(out, 1, [given], local_size=size)
+    assert out.tolist() == list(given + 1)
