@@ -9,9 +9,10 @@ from clnb.version import __version__
 if TYPE_CHECKING:
     from clnb.interface.descriptor_map import DescriptorMap
     from clnb.interface.records import ArgInfo
+    from clnb.kernel import Kernel
     from clnb.notebook.inspector import inspect
     from clnb.notebook.interact import interact
-    from clnb.program import Kernel, Program, compile, load
+    from clnb.program import Program, compile, load
     from clnb.runtime.arguments import Local, Raw
     from clnb.runtime.arrays import DeviceArray, empty, zeros
     from clnb.runtime.devices import Device, devices, finish, use
@@ -59,7 +60,8 @@ _NAMES_IN = {
     "interface.records": "ArgInfo",
     "notebook.inspector": "inspect",
     "notebook.interact": "interact",
-    "program": "Kernel Program compile load",
+    "kernel": "Kernel",
+    "program": "Program compile load",
     "runtime.arguments": "Local Raw",
     "runtime.arrays": "DeviceArray empty zeros",
     "runtime.devices": "Device devices finish use",

@@ -19,17 +19,17 @@ from clnb.errors import ArgumentError, ClnbError, CompileError
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source
 from clnb.interface.tables import html_table, text_table
-from clnb.program import Kernel, build_program, read_source
+from clnb.kernel import Kernel
+from clnb.program import build_program, read_source
 from clnb.runtime.arguments import Raw, find_owners
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import open_device
 from clnb.runtime.images import Image
-from clnb.runtime.signatures import in_source_order
+from clnb.runtime.signatures import SIZE_NAMES, in_source_order
 from clnb.runtime.timing import duration_text
 
 MAX_COMBINATIONS = 1000
 
-_SIZE_NAMES = ("global_size", "local_size", "global_offset")
 _SHOWN_CAUSES = 5
 
 Outputs = dict[str, NDArray[Any]]
@@ -141,7 +141,7 @@ def _combinations(space: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
         given = space[name]
         if not isinstance(name, str) or not name.isidentifier():
             raise ArgumentError(f"{name!r} in space is not a macro name.", "space")
-        if name in _SIZE_NAMES and name != "local_size":
+        if name in SIZE_NAMES and name != "local_size":
             message = f"{name} cannot be in space. Give it as a function of the combination."
             raise ArgumentError(message, "space")
         if isinstance(given, Iterable) and not isinstance(given, str | bytes):
@@ -199,7 +199,7 @@ class _Bench:
 
     def run(self, values: dict[str, Any], args: list[Any], keywords: dict[str, Any]) -> Trial:
         kernel = self._kernel(values)
-        sizes = {name: keywords.pop(name, values.get(name)) for name in _SIZE_NAMES}
+        sizes = {name: keywords.pop(name, values.get(name)) for name in SIZE_NAMES}
         args = in_source_order(kernel._interface, args, keywords)
         kernel(*_with_copies(kernel, args), check=True, **sizes).wait()
         # The results that count are those of the code that is timed.

@@ -23,6 +23,7 @@ from clnb.runtime.devices import find_device
 
 # Scalars in a typical array.
 _GPU_SCALE, _SOFTWARE_SCALE, _QUICK_SCALE = 1 << 26, 1 << 20, 1 << 16
+_LARGE_SOFTWARE_SCALE = 1 << 22  # so that the arrays and their copies outgrow a CPU's cache
 _SMALL_ARRAY = 1024
 _TOLERANCE = 1e-3  # sums run in different orders, and only one side may fuse multiply and add
 
@@ -109,9 +110,11 @@ def _compare_with(
     contestants: list[Contestant] = [ours, peer] if peer else [ours]
     names = [name for name in only or WORKLOADS if not peer or name in peer.workloads]
     label = peer.label if peer else None
-    for title, row in ("Kernel time", _kernel_row), ("Large numpy in and out", _round_trip_row):
-        print_header(title, "clnb", label)
-        print_mean([row(name, contestants, scale, rounds) for name in names])
+    print_header("Kernel time", "clnb", label)
+    print_mean([_kernel_row(name, contestants, scale, rounds) for name in names])
+    large = _LARGE_SOFTWARE_SCALE if scale == _SOFTWARE_SCALE else scale
+    print_header(f"numpy in and out, {large / 2**18:g} MiB", "clnb", label)
+    print_mean([_round_trip_row(name, contestants, large, rounds) for name in names])
     if not only:
         print_header("Wall time, saxpy", "clnb", label)
         overheads = [_overheads(each) for each in contestants]

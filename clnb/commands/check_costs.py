@@ -13,7 +13,7 @@ from functools import partial
 from clnb.commands.contestants import Clnb, PyOpenCL
 from clnb.commands.rows import compare, print_header, print_mean
 from clnb.commands.workloads import WORKLOADS, kernel_source
-from clnb.program import Kernel
+from clnb.kernel import Kernel
 from clnb.runtime.devices import Device
 
 _SIMULATED_SCALE = 1 << 16

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clnb.commands.workloads import WORKLOADS, kernel_source
-from clnb.program import Kernel, compile
+from clnb.kernel import Kernel
+from clnb.program import compile
 from clnb.runtime.devices import find_device
 
 _SHADES = " .:-=+*#%@"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from clnb.program import Kernel
+from clnb.kernel import Kernel
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _MAGIC = re.compile(r"\s*%%cl_?kernel")

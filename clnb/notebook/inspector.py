@@ -12,6 +12,7 @@ import traitlets
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.descriptor_map import DescriptorMap
 from clnb.interface.tables import Remap, RowTable, StorageClasses
+from clnb.kernel import Kernel
 from clnb.notebook.assets import bundle
 from clnb.notebook.blocks import sections_html, sections_text
 from clnb.notebook.cells import cells
@@ -19,7 +20,7 @@ from clnb.notebook.report import TABLE_VIEWS, TITLES, Page, Report
 from clnb.notebook.trace_viewer import TraceViewer
 from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
 from clnb.notebook.views.what_if import CHOICES, Switches, switches_of
-from clnb.program import Kernel, Program
+from clnb.program import Program
 from clnb.runtime.devices import Device, find_device
 from clnb.runtime.signatures import signature_text
 from clnb.tracing import Trace

@@ -12,17 +12,16 @@ import numpy as np
 
 from clnb.errors import ArgumentError, ClnbError
 from clnb.interface.records import POD_KINDS, ArgInfo
+from clnb.kernel import Kernel
 from clnb.notebook.cells import cells
 from clnb.notebook.results import launch_html
 from clnb.notebook.twins import Twin, show_widget
-from clnb.program import Kernel
 from clnb.runtime.arguments import Raw
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.images import Image
 from clnb.runtime.launcher import Launch
-from clnb.runtime.signatures import in_source_order
+from clnb.runtime.signatures import LAUNCH_KEYWORDS, in_source_order
 
-_LAUNCH_KEYWORDS = ("global_size", "local_size", "global_offset", "check")
 _FLOAT_STEPS = 100
 _LARGEST_EXACT = 2**53  # in the browser's numbers
 _EXAMPLES = "a number, (low, high), (low, high, step), a list of choices, or a widget"
@@ -37,7 +36,7 @@ def interact(kernel: Kernel, /, *args: Any, **named: Any) -> Interaction:
     """
     if not isinstance(kernel, Kernel):
         raise ArgumentError(f"interact takes a Kernel; it got a {type(kernel).__name__}.", "kernel")
-    keywords = {key: named.pop(key) for key in _LAUNCH_KEYWORDS if key in named}
+    keywords = {key: named.pop(key) for key in LAUNCH_KEYWORDS if key in named}
     for arg in kernel.args[len(args) :]:
         if _is_scalar(arg):
             named.setdefault(arg.name, 1)

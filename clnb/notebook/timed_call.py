@@ -6,7 +6,7 @@ import ast
 from typing import Any
 
 from clnb.errors import ArgumentError
-from clnb.program import Kernel
+from clnb.kernel import Kernel
 from clnb.runtime.timing import Benchmark
 
 _USAGE = "%cltime takes a launch, as in %cltime saxpy(y, x, 2.0)"

@@ -21,7 +21,7 @@ from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
 from clnb.runtime.ranges import read_size
 from clnb.runtime.repeats import Repeat, repeat_key
-from clnb.runtime.signatures import in_source_order
+from clnb.runtime.signatures import SIZE_NAMES, in_source_order
 from clnb.runtime.timing import Benchmark, time_execution
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
 Sizes = tuple[Any, Any, Any]  # global_size, local_size and global_offset, as given
 _REMEMBERED_LAUNCHES = 64
-_SIZE_NAMES = ("global_size", "local_size", "global_offset")
 
 
 class Launch:
@@ -167,7 +166,7 @@ class Launcher:
     ) -> Iterator[tuple[Execution | None, tuple[int, ...]]]:
         """Holds the device's lock. There is nothing to execute for an empty range."""
         values = [check(value) for check, value in zip(self._checkers, args, strict=True)]
-        global_size, local_size, offset = map(read_size, _SIZE_NAMES, sizes)
+        global_size, local_size, offset = map(read_size, SIZE_NAMES, sizes)
         global_size = global_size or self._implied_size(values)
         arrays = [
             (arg, values[arg.ordinal].image._array if arg.image else values[arg.ordinal])

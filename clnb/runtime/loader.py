@@ -39,7 +39,10 @@ def load_loader() -> None:
 
 @contextmanager
 def only_software_driver() -> Iterator[None]:
-    """An instance that is made inside this sees the fetched driver, and no other."""
+    """An instance that is made inside this sees the fetched driver, and no other.
+
+    Users' copies of the course import this for lesson 4's host, so it keeps its name and place.
+    """
     prefix = install_driver()
     # The system's drivers may have loaded older X libraries, which the linker would reuse for
     # this one. It never calls them here, but it does not load without their newer symbols.

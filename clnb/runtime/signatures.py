@@ -14,7 +14,8 @@ from clnb.errors import ArgumentError
 from clnb.interface.records import BUFFER_KINDS, ArgInfo, KernelInterface
 from clnb.runtime.arrays import DeviceArray
 
-_LAUNCH_KEYWORDS = ("global_size", "local_size", "global_offset", "check")
+SIZE_NAMES = ("global_size", "local_size", "global_offset")
+LAUNCH_KEYWORDS = (*SIZE_NAMES, "check")
 
 
 def _declared_type(arg: ArgInfo) -> str:
@@ -30,14 +31,12 @@ def signature_text(kernel: KernelInterface) -> str:
 
 def call_signature(kernel: KernelInterface) -> Signature:
     """A parameter whose name Python cannot spell goes by position, as do those before it."""
-    taken = {*_LAUNCH_KEYWORDS, *(arg.name for arg in kernel.args)}
-    parameters = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _LAUNCH_KEYWORDS
-    ]
+    taken = {*LAUNCH_KEYWORDS, *(arg.name for arg in kernel.args)}
+    parameters = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in LAUNCH_KEYWORDS]
     kind: Any = Parameter.POSITIONAL_OR_KEYWORD
     for arg in reversed(kernel.args):
         name = arg.name
-        if not name.isidentifier() or keyword.iskeyword(name) or name in _LAUNCH_KEYWORDS:
+        if not name.isidentifier() or keyword.iskeyword(name) or name in LAUNCH_KEYWORDS:
             name, kind = (
                 name if name.isidentifier() else f"arg{arg.ordinal}",
                 Parameter.POSITIONAL_ONLY,

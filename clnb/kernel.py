@@ -1,0 +1,153 @@
+"""A kernel as users call it: what joins the compiler to the runtime."""
+
+from __future__ import annotations
+
+import importlib
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from inspect import getdoc
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+from clnb.errors import ArgumentError, ClnbError
+from clnb.interface.arg_queries import answer
+from clnb.interface.checks import check_level
+from clnb.interface.compiled import Compiled
+from clnb.interface.records import ArgInfo, KernelInterface
+from clnb.interface.tables import Remap
+from clnb.runtime.devices import Device
+from clnb.runtime.launcher import Launch, Launcher
+from clnb.runtime.signatures import call_signature, describe_call, signature_text
+from clnb.runtime.timing import Benchmark
+
+if TYPE_CHECKING:
+    from clnb.tracing import Trace
+
+Size = int | Sequence[int] | None
+
+
+class Inspectable:
+    @staticmethod
+    def _widget(table: object) -> Any:
+        # By name, since the notebook layer stands above this one and is slow to import.
+        return importlib.import_module("clnb.notebook.inspector").inspect(table)
+
+
+class _Launchers(dict[str, Launcher]):
+    """By level of checks. A cell that is rerun unchanged takes over those of its old kernels."""
+
+
+_launchers_in_use: WeakValueDictionary[object, _Launchers] = WeakValueDictionary()
+_sharing = threading.Lock()
+
+
+class Kernel(Inspectable):
+    """One kernel of a program. Call it to launch it."""
+
+    def __init__(
+        self, compilation: Compiled, interface: KernelInterface, device: Device | None, check: str
+    ) -> None:
+        self._compilation = compilation
+        self._interface = interface
+        self._out_of_date = ""  # why it must not run, once its notebook cell fails to compile
+        self._device = device
+        self._check = check
+        with _sharing:
+            key = compilation, interface.name, device
+            self._launchers = _launchers_in_use.setdefault(key, _Launchers())
+        self.__name__ = interface.name
+        self.__signature__ = call_signature(interface)
+        self.__doc__ = f"{describe_call(interface)}\n\n{getdoc(Kernel.__call__)}"
+
+    @property
+    def name(self) -> str:
+        return self._interface.name
+
+    @property
+    def args(self) -> list[ArgInfo]:
+        """The parameters, in source order."""
+        return list(self._interface.args)
+
+    @property
+    def remap(self) -> Remap:
+        """Where each argument went: resources first, then the by-value ones."""
+        return Remap(self._interface.remap, self)
+
+    def arg_info(self, index: int, query: int | str) -> int | str:
+        """What clGetKernelArgInfo would answer. `query` is its number, or its name."""
+        args = self._interface.args
+        if index not in range(len(args)):
+            raise ArgumentError(
+                f"'{self.name}' has {len(args)} parameters; there is no index {index!r}.", "index"
+            )
+        return answer(args[index], query)
+
+    def _launcher(self, level: str) -> Launcher:
+        if self._out_of_date:
+            raise ClnbError(self._out_of_date)
+        if level not in self._launchers:
+            compiled = self._compilation.for_checks if level else self._compilation
+            self._launchers.setdefault(level, Launcher(compiled, self.name, self._device, level))
+        return self._launchers[level]
+
+    def __call__(
+        self,
+        /,
+        *args: Any,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        check: bool | str | None = None,
+        **named: Any,
+    ) -> Launch:
+        """Launch the kernel. numpy arrays are updated in place.
+
+        A size is an int or a tuple, with dimension 0 first. Without `global_size`, there is one
+        work-item for each element of the buffers. Without `local_size`, a fast one is chosen.
+        `check` is False, True for bounds, or "all"; by default it is the program's.
+        """
+        level = self._check if check is None else check_level(check)
+        launcher = self._launchers.get(level)
+        if launcher is None or self._out_of_date:
+            launcher = self._launcher(level)
+        return launcher.launch(args, named, (global_size, local_size, global_offset))
+
+    def benchmark(
+        self,
+        /,
+        *args: Any,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        **named: Any,
+    ) -> Benchmark:
+        """Time the unchecked kernel on the device. The arguments keep their contents."""
+        return self._launcher("").benchmark(args, named, (global_size, local_size, global_offset))
+
+    def trace(
+        self,
+        /,
+        *args: Any,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        **named: Any,
+    ) -> Trace:
+        """Launch the kernel with bounds checks, and record every access that it makes."""
+        from clnb.tracing import Trace
+
+        sizes = global_size, local_size, global_offset
+        return Trace(self._launcher("trace").trace(args, named, sizes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle_kernel, (self._compilation, self._interface, self._check)
+
+    def __repr__(self) -> str:
+        return f"<kernel {signature_text(self._interface)}>"
+
+
+@lru_cache(64)
+def _unpickle_kernel(compilation: Compiled, interface: KernelInterface, check: str) -> Kernel:
+    """A worker gets the kernel with every task, and should build its pipelines once."""
+    return Kernel(compilation, interface, None, check)
