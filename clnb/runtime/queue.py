@@ -24,7 +24,8 @@ _WRITES = c.VK_ACCESS_SHADER_WRITE_BIT | c.VK_ACCESS_TRANSFER_WRITE_BIT
 _READS = c.VK_ACCESS_SHADER_READ_BIT | c.VK_ACCESS_UNIFORM_READ_BIT | c.VK_ACCESS_TRANSFER_READ_BIT
 _STEPS_IN_BATCH = 128
 _BATCHES_IN_FLIGHT = 16
-_HELD_BACK_S = 0.002
+_HELD_BACK_S, _LONGEST_NAP_S = 0.002, 0.008
+_BURST_S = 0.0002
 _SPIN_S = 0.002  # blocking on a fence costs a GPU's driver tens of microseconds
 _POLLS = range(16)  # between looks at the clock
 _BLOCK_NS = 50_000_000  # between looks for a KeyboardInterrupt
@@ -96,6 +97,7 @@ class Queue:
         self._signalled: list[_Fence] = []
         self._when_done: deque[tuple[int, Callable[[], None]]] = deque()
         self._has_timer = False
+        self._submitted_at = 0.0
 
     # Recording
 
@@ -127,10 +129,22 @@ class Queue:
             batch.latest = work
         api.CmdDispatch(commands, x, y, z)
 
+    def dispatch_again(self, work: Dispatch) -> bool:
+        """Add a step, if the open batch has room, and its latest dispatch was this very one."""
+        batch = self._open
+        if batch is None or batch.latest is not work or batch.steps >= _STEPS_IN_BATCH:
+            return False
+        api, commands, (x, y, z) = self.api, batch.commands, work.group_counts
+        api.CmdPipelineBarrier(commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL)
+        batch.steps += 1
+        api.CmdDispatch(commands, x, y, z)
+        return True
+
     def _start_batch(self) -> Batch:
         if len(self._in_flight) >= _BATCHES_IN_FLIGHT:
             self.wait(self._in_flight[0][0])
-        self._collect()
+        # In a burst the device counts as busy. If it kept up, each step would be submitted alone.
+        self._collect(keep=time.perf_counter() - self._submitted_at < _BURST_S)
         batch = self._spare.pop() if self._spare else self.new_batch()
         self._begin(batch, self._for_once)
         self.recorded += 1
@@ -224,6 +238,7 @@ class Queue:
     def _after_submission(self, result: int) -> None:
         """Fences are reset now, when nobody is waiting for it."""
         self._check(result)
+        self._submitted_at = time.perf_counter()
         while self._signalled:
             fence = self._signalled.pop()
             self.api.ResetFences(self.api.device, 1, fence.handles)
@@ -238,11 +253,12 @@ class Queue:
             self._has_timer = True
 
     def _submit_held_back(self) -> None:
-        """While batches fill up by themselves, this leaves the lock alone."""
-        number = None
+        """While batches fill up by themselves, this leaves the lock alone, and wakes seldom."""
+        number, nap = None, _HELD_BACK_S
         while number != self.recorded:
             number = self.recorded
-            time.sleep(_HELD_BACK_S)
+            time.sleep(nap)
+            nap = min(2 * nap, _LONGEST_NAP_S)
         with self.lock:
             self._has_timer = False
             if not self.is_lost:
@@ -250,9 +266,9 @@ class Queue:
 
     # Waiting
 
-    def _collect(self) -> None:
+    def _collect(self, keep: int = 0) -> None:
         api, in_flight = self.api, self._in_flight
-        while in_flight and api.GetFenceStatus(api.device, in_flight[0][1].handle) == 0:
+        while len(in_flight) > keep and api.GetFenceStatus(api.device, in_flight[0][1].handle) == 0:
             self._retire()
 
     def _retire(self) -> None:

@@ -124,8 +124,10 @@ class Repeat:
                     break
             if queue.completed != queue.recorded:
                 if not self._waits:
-                    self._kernel.record(self._commands)
-                    queue.submit_soon()
+                    updates, dispatches = self._commands
+                    if updates or len(dispatches) > 1 or not queue.dispatch_again(dispatches[0]):
+                        self._kernel.record(self._commands)
+                        queue.submit_soon()
                     return True
                 queue.wait()  # an interrupted run may still use the buffers
             for ordinal, view, _, _ in self._inputs:
