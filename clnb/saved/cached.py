@@ -181,6 +181,7 @@ class CachedProgram(_Results):
     def __init__(self, source: Source, options: Options, target: Target) -> None:
         super().__init__()
         self._given, self.options, self.target = source, options, target
+        self._known: _Summary | None = None
         self._built: Compilation | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -214,20 +215,26 @@ class CachedProgram(_Results):
         summary = self._summary
         return digest(self._request, summary.files) if summary.is_reproducible else None
 
-    @cached_property
+    @property
     def _summary(self) -> _Summary:
-        with _lock:
-            summary = _read(self._request, _Summary)
-            if summary and self.holds(summary):
-                return summary
-            started = time.time()
-            built = self._build(self._given)
-            files = file_digests(built.source, self.options)
-            is_sure = is_reproducible(built.source, self.options, files, started)
-            summary = _Summary(built.source, built.interface, built.log, files, is_sure)
-            if is_sure:
-                _write(self._request, summary)
+        # Before Python 3.12, a cached_property would hold a lock of its own while it waits here.
+        if self._known is None:
+            with _lock:
+                self._known = self._known or self._summarize()
+        return self._known
+
+    def _summarize(self) -> _Summary:
+        summary = _read(self._request, _Summary)
+        if summary and self.holds(summary):
             return summary
+        started = time.time()
+        built = self._build(self._given)
+        files = file_digests(built.source, self.options)
+        is_sure = is_reproducible(built.source, self.options, files, started)
+        summary = _Summary(built.source, built.interface, built.log, files, is_sure)
+        if is_sure:
+            _write(self._request, summary)
+        return summary
 
     def _build(self, source: Source) -> Compilation:
         from clnb.compiler import Compilation

@@ -164,3 +164,18 @@ def test_a_fault_reads_the_same_from_the_cache(store, monkeypatch):
         messages.add(str(raised.value))
         monkeypatch.setattr(compiler, "Compilation", None)
     assert len(messages) == 1
+
+
+def test_a_thread_that_waits_for_the_compiler_holds_nothing_that_it_needs():
+    script = """
+import pickle, threading, time, clnb
+from clnb.saved import cached
+sent = pickle.dumps(clnb.compile("kernel void k() {}").k)
+with cached._lock:  # as while compiling
+    waiting = threading.Thread(target=pickle.loads(sent)._launcher, args=[""])
+    waiting.start()
+    time.sleep(0.2)
+    print(clnb.compile("kernel void other() {}"))
+waiting.join()
+"""
+    assert b"other" in subprocess.check_output([sys.executable, "-c", script], timeout=60)
