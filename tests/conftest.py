@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,8 @@ VALIDATION_LOG = Path(tempfile.mkdtemp(prefix="clnb-tests-"), "validation.log")
 
 
 def pytest_configure(config):
+    # A shell's background job ignores SIGINT, and the tests that interrupt would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     manifest = (TOOLS / "share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json").read_text()
     library = TOOLS / "lib/libVkLayer_khronos_validation.so"
     # The manifest may name the library without its folder.

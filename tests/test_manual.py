@@ -23,9 +23,21 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"(?://|;|#) ([\w-]+\.\w+)\n")
+# The browser stops the server. A signal would be lost if it came before the server's loop exists.
 JUPYTER_CONFIG = """
+import time, webbrowser
+from jupyter_server.serverapp import ServerApp
+
+class Stop(webbrowser.BaseBrowser):
+    def open(self, url, new=0, autoraise=True):
+        server = ServerApp.instance()
+        while not getattr(server, "io_loop", None):
+            time.sleep(0.01)
+        server.io_loop.add_callback(server.stop)
+
+webbrowser.register("stop", None, Stop())
 c.ServerApp.allow_root, c.ServerApp.ip, c.ServerApp.port = True, "127.0.0.1", 0
-c.ServerApp.browser = "sh -c 'kill $PPID' %s"
+c.ServerApp.browser = "stop"
 """
 
 
