@@ -11,14 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnb.commands.cupy_peer import CuPy
-from clnb.commands.workloads import WORKLOADS, Workload
+from clnb.commands.workloads import PROFILED_RUNS, WORKLOADS, Workload
 from clnb.errors import DeviceError
 from clnb.program import compile
 from clnb.runtime.arguments import Local
 from clnb.runtime.devices import Device, finish
 from clnb.runtime.images import Image, to_device
-
-_PROFILED_RUNS = 9
 
 
 class Clnb:
@@ -146,7 +144,7 @@ class PyOpenCL:
 
     def kernel_seconds(self, kernel: Any, work: Workload) -> float:
         launch, samples = self.launcher(kernel, work, self.profiled_queue), []
-        for _ in range(_PROFILED_RUNS):
+        for _ in range(PROFILED_RUNS):
             (event := launch()).wait()
             samples.append((event.profile.end - event.profile.start) * 1e-9)
         return float(statistics.median(samples))

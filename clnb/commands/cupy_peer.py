@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.commands.workloads import WORKLOADS, Workload
+from clnb.commands.workloads import PROFILED_RUNS, WORKLOADS, Workload
 from clnb.errors import DeviceError
 from clnb.runtime.arguments import Local
 
-_PROFILED_RUNS = 9
 _PRELUDE = """
 typedef unsigned int uint;
 typedef unsigned char uchar;
@@ -99,7 +98,7 @@ class CuPy:
 
     def kernel_seconds(self, kernel: Any, work: Workload) -> float:
         cuda, launch, samples = self.cupy.cuda, self.launcher(kernel, work), []
-        for _ in range(_PROFILED_RUNS):
+        for _ in range(PROFILED_RUNS):
             start, end = cuda.Event(), cuda.Event()
             launch()  # keeps the device busy, so that the host's time is not counted
             start.record()

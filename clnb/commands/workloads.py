@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from clnb.runtime.arguments import Local
 from clnb.runtime.images import Image
 
+PROFILED_RUNS = 9  # of each kernel, the same for every peer
 _GROUP = (256,)
 _TILE = (16, 16)
 

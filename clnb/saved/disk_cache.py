@@ -40,8 +40,11 @@ def read(key: str) -> bytes | None:
 
 def write(key: str, data: bytes) -> None:
     """A cache that cannot be written only costs time, so this never fails."""
-    path, packed = _path(key), zlib.compress(data, 1)
-    if path is None or len(packed) > MAX_BYTES // _FOLDERS:
+    path = _path(key)
+    if path is None:
+        return
+    packed = zlib.compress(data, 1)
+    if len(packed) > MAX_BYTES // _FOLDERS:
         return
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
