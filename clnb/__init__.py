@@ -3,7 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from clnb.errors import ArgumentError, ClnbError, CompileError, DeviceError, Diagnostic, KernelFault
+from clnb.errors import (
+    ArgumentError,
+    ClnbError,
+    CompileError,
+    CompilerWarning,
+    DeviceError,
+    Diagnostic,
+    KernelFault,
+)
 from clnb.version import __version__
 
 if TYPE_CHECKING:
@@ -26,6 +34,7 @@ __all__ = [
     "ArgumentError",
     "ClnbError",
     "CompileError",
+    "CompilerWarning",
     "DescriptorMap",
     "Device",
     "DeviceArray",

@@ -49,7 +49,6 @@ class Compilation:
         options: Options,
         target: Target,
         for_checks: Unoptimized | None = None,
-        is_wide: bool = False,
     ) -> None:
         if len(source.text) > MAX_SOURCE_BYTES:
             raise compile_error(f"the source is longer than {MAX_SOURCE_BYTES:,} characters")
@@ -64,11 +63,10 @@ class Compilation:
             rounds_to_even=(),
             preserves_denormals=(),
         )
-        self._is_for_checks = for_checks is not None
         with self._working():
-            self._unoptimized = for_checks or to_llvm(source, options, target, is_wide)
+            self._unoptimized = for_checks or to_llvm(source, options, target)
             self.source = self._unoptimized.source
-            imported = import_program(self._unoptimized, options, self._is_for_checks)
+            imported = import_program(self._unoptimized, options, for_checks is not None)
             self._analyse(imported)
         self.log = imported.log
         self._llvm_ir = imported.llvm_ir
@@ -77,16 +75,6 @@ class Compilation:
     def for_checks(self) -> Compilation:
         """The same program, in which LLVM has removed no faulty access."""
         return Compilation(self.source, self.options, self.target, self._unoptimized)
-
-    @cached_property
-    def wide(self) -> Compilation:
-        """The same program with a 64-bit size_t."""
-        source, need = replace(self.source, is_frozen=True), "Arrays this large need 64-bit offsets"
-        try:
-            wide = Compilation(source, self.options, self.target, is_wide=True)
-        except CompileError as error:
-            raise DeviceError(f"{need}, and with those:\n{error}") from None
-        return wide.for_checks if self._is_for_checks else wide
 
     @cached_property
     def llvm_ir(self) -> str:
@@ -202,6 +190,7 @@ class Compilation:
             context.push_constant_bytes,
             tuple(sorted(context.normalized_samplers)),
             tuple(sorted(context.filtered_images)),
+            printf=self.interface.printf,
             printf_has_ids=True,
             checks=context.instrumentation,
             is_brief=not any(block.continue_target for block in lowered.blocks)

@@ -75,6 +75,10 @@ def compile_error(message: str, at: Location | None = None, hint: str = "") -> C
     return CompileError([Diagnostic(file, line, column, message, hint=hint)])
 
 
+class CompilerWarning(UserWarning):
+    """The compiler's warnings about one program, as `program.log` has them."""
+
+
 class ArgumentError(ClnbError):
     """An argument or a launch size is wrong. Nothing has run."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,7 +11,14 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from clnb.errors import ArgumentError, ClnbError, CompileError, Location, compile_error
+from clnb.errors import (
+    ArgumentError,
+    ClnbError,
+    CompileError,
+    CompilerWarning,
+    Location,
+    compile_error,
+)
 from clnb.interface.checks import check_level
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
@@ -156,7 +164,7 @@ def build_program(
     source: Source,
     options: str | Sequence[str],
     target: Target,
-    check: bool | str = False,
+    check: bool | str | None = None,
     device: Device | None = None,
 ) -> Program:
     """Compile for a target. Without `device`, launches follow the current one."""
@@ -178,21 +186,28 @@ def compile(
     options: str | Sequence[str] = "",
     *,
     language: str = "opencl",
-    check: bool | str = False,
+    check: bool | str | None = None,
     device: Device | int | str | None = None,
 ) -> Program:
     """Compile text, or the file at a `pathlib.Path`.
 
     Without `device`, no Vulkan is needed, and every feature is assumed. With one, the feature
-    macros follow that device, and launches run on it.
+    macros follow that device, and launches run on it. `check` is False, True or "all". By default
+    launches check bounds, or what CLNB_CHECK says.
     """
     chosen = None if device is None else find_device(device)
     target = open_device(chosen).target if chosen else Target()
-    return build_program(read_source(source, language), options, target, check, chosen)
+    program = build_program(read_source(source, language), options, target, check, chosen)
+    if program.log:
+        warnings.warn(program.log, CompilerWarning, stacklevel=2)
+    return program
 
 
-def load(path: str | os.PathLike[str]) -> Program:
-    """Open a .clnb file, or a .spv module that carries clspv's reflection. Nothing in it is run."""
+def load(path: str | os.PathLike[str], *, check: bool | str | None = None) -> Program:
+    """Open a .clnb file, or a .spv module that carries clspv's reflection. Nothing in it is run.
+
+    `check` is as for `compile`. A .spv module has no source to add checks to.
+    """
     from clnb.saved.archive import SavedProgram
     from clnb.saved.foreign import ForeignModule
 
@@ -200,7 +215,7 @@ def load(path: str | os.PathLike[str]) -> Program:
     data = _read_file(file)
     try:
         if data.startswith(b"PK") or (file.suffix == ".clnb" and len(data) < 4):
-            return Program(SavedProgram(data))
-        return Program(ForeignModule(data, str(file)))
+            return Program(SavedProgram(data), None, check_level(check))
+        return Program(ForeignModule(data, str(file)), None, check_level(check or False))
     except CompileError as error:
         raise CompileError(replace(each, file=str(file)) for each in error.diagnostics) from None

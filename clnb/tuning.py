@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnb.errors import ArgumentError, ClnbError, CompileError
+from clnb.interface.checks import check_level
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source
 from clnb.interface.tables import html_table, text_table
@@ -102,6 +103,7 @@ def tune(
     *,
     options: str | Sequence[str] = "",
     tolerance: float = 1e-4,
+    check: bool | str | None = None,
     **launch: Any,
 ) -> Tuning:
     """Time every combination of the values in `space`. The arguments keep their contents.
@@ -110,11 +112,12 @@ def tune(
     may have up to 1,000 combinations. A size or an argument may be a function of the combination's
     dict. A combination is left out if it fails to compile or to launch, goes out of bounds, or
     writes other results than the first that runs. Floats may differ by `tolerance`, relative to
-    the element or to the array's median magnitude, whichever is larger.
+    the element or to the array's median magnitude, whichever is larger. `check` is that of the
+    launches that are timed, and by default that of any launch.
     """
     combinations = _combinations(space)
     _check_call(args, space, tolerance, launch)
-    bench = _Bench(read_source(source, "opencl"), kernel_name, options, tolerance)
+    bench = _Bench(read_source(source, "opencl"), kernel_name, options, tolerance, check)
     trials = []
     with _notebook("progress").progress(f"Tuning {kernel_name}", len(combinations)) as advance:
         for values in combinations:
@@ -166,8 +169,6 @@ def _check_call(
         raise ArgumentError(message, "tolerance")
     if "local_size" in space and "local_size" in launch:
         raise ArgumentError("local_size is given both in space and by keyword.", "local_size")
-    if "check" in launch:
-        raise ArgumentError("tune takes no check=: it checks each combination once.", "check")
 
 
 def _resolve(given: Any, values: Mapping[str, Any]) -> Any:
@@ -178,8 +179,14 @@ class _Bench:
     """Runs combinations, and holds the results of the first that ran."""
 
     def __init__(
-        self, source: Source, kernel_name: str, options: str | Sequence[str], tolerance: float
+        self,
+        source: Source,
+        kernel_name: str,
+        options: str | Sequence[str],
+        tolerance: float,
+        check: bool | str | None,
     ) -> None:
+        self._check, self._level = check, check_level(check)
         self._source, self._kernel_name, self._tolerance = source, kernel_name, tolerance
         self._options = parse_options(options).words
         self._target = open_device().target
@@ -193,7 +200,9 @@ class _Bench:
             if name != "local_size"
         ]
         if self._latest is None or self._latest[0] != defines:
-            program = build_program(self._source, [*self._options, *defines], self._target)
+            program = build_program(
+                self._source, [*self._options, *defines], self._target, self._check
+            )
             self._latest = defines, program[self._kernel_name]
         return self._latest[1]
 
@@ -201,9 +210,10 @@ class _Bench:
         kernel = self._kernel(values)
         sizes = {name: keywords.pop(name, values.get(name)) for name in SIZE_NAMES}
         args = in_source_order(kernel._interface, args, keywords)
-        kernel(*_with_copies(kernel, args), check=True, **sizes).wait()
+        if not self._level:
+            kernel(*_with_copies(kernel, args), check=True, **sizes).wait()
         # The results that count are those of the code that is timed.
-        launch = kernel(*_with_copies(kernel, args), check=False, **sizes).wait()
+        launch = kernel(*_with_copies(kernel, args), **sizes).wait()
         outputs = {name: np.asarray(each) for name, each in launch.outputs.items()}
         if self._reference:
             first, expected = self._reference

@@ -20,7 +20,7 @@ _FIXED_FLAGS = (
     *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-Wno-unknown-warning-option"),
     # Newer clangs refuse these, but kernels in use were written for compilers that only warn.
     *("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"),
-    *("-Wno-error=implicit-int", "-Wno-error=ignored-pragmas"),
+    *("-Wno-error=implicit-int", "-Wno-error=ignored-pragmas", "-Wuninitialized"),
 )
 _REFUSED_TYPES = {
     f"image2d{array}{kind}_t": f"{name} images are not supported"
@@ -70,7 +70,7 @@ def feature_macros(target: Target, standard: str) -> list[str]:
     return names
 
 
-def language_flags(target: Target, standard: str, is_wide: bool = False) -> list[str]:
+def language_flags(target: Target, standard: str, architecture: str) -> list[str]:
     macros = [f"__OPENCL_VERSION__={max(int(standard[2] + standard[4]) * 10, 120)}", "VULKAN=100"]
     macros += feature_macros(target, standard)
     macros += [
@@ -79,7 +79,7 @@ def language_flags(target: Target, standard: str, is_wide: bool = False) -> list
     ]
     return [
         *_FIXED_FLAGS,
-        *("-triple", "spir64" if is_wide else "spir"),
+        *("-triple", architecture),
         f"-cl-std={standard}",
         "-cl-ext=-all," + ",".join(f"+{name}" for name in extensions(target)),
         *(f"-D{macro}" for macro in macros),
@@ -88,7 +88,7 @@ def language_flags(target: Target, standard: str, is_wide: bool = False) -> list
     ]
 
 
-def lenient_flags(target: Target, standard: str, is_wide: bool) -> list[list[str]]:
+def lenient_flags(target: Target, standard: str, architecture: str) -> list[list[str]]:
     """Let what a device lacks exist, so that only the kernels that use it are refused, at launch.
 
     The first try keeps the macros for doubles undefined, for programs that choose by them. But
@@ -96,7 +96,7 @@ def lenient_flags(target: Target, standard: str, is_wide: bool) -> list[list[str
     """
     if extensions(target) == extensions(Target()):
         return []
-    flags = language_flags(Target(), standard, is_wide)
+    flags = language_flags(Target(), standard, architecture)
     if target.float64:
         return [flags]
     flags.append("-cl-single-precision-constant")

@@ -27,7 +27,7 @@ _HINTS = {
     "pointer arguments to kernel functions must": "write `global` before it: global float* x",
     "read-only variable is not assignable": "drop its `const`, or use `global` for `constant`",
     "pointer to a pointer": "there is no shared virtual memory: pass a buffer and indices into it",
-    "call to '(min|max|clamp)' is ambiguous": "cast the arguments to one type; size_t is uint here",
+    "call to '(min|max|clamp)' is ambiguous": "cast the arguments to one type; size_t is a ulong",
 }
 _REFUSALS = {
     "(undeclared identifier|unknown type name) '(enqueue_(kernel|marker)|get_default_queue|queue_t"

@@ -72,7 +72,7 @@ def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
 
 def _compile(file: Path) -> str:
     flags = [
-        *clang_flags.language_flags(Target(), "CL1.2"),
+        *clang_flags.language_flags(Target(), "CL1.2", "spir"),
         "-ffp-contract=off",
         "-discard-value-names",
     ]

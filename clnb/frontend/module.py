@@ -15,7 +15,7 @@ from clnb.interface.options import Options
 from clnb.interface.records import ArgInfo, PrintfFormat
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
-from clnb.ir.types import I32, Type, int_type, record
+from clnb.ir.types import I32, int_type, record
 from clnb.ir.values import Function, Parameter, Root, RootKind, Value
 
 LIBRARY_PREFIX = "__clnb_"
@@ -38,6 +38,7 @@ class ModuleReader:
         self.options = options
         self.find_in_library = find_in_library
         self.printf_formats: dict[PrintfFormat, int] = {}
+        self._pointer_type = int_type(8 * self.module.pointer_size)
         self._samplers: dict[int, Root] = {}
         self._functions: dict[str, Function] = {}
 
@@ -57,14 +58,15 @@ class ModuleReader:
                 record(result.scalars),
                 [value for each in values.values() for value in each],
                 is_library=name.startswith(LIBRARY_PREFIX),
+                index_type=self._pointer_type,
             )
             FunctionImporter(self, text, function).run({k: list(v) for k, v in values.items()})
             self._functions[symbol] = function
         return self._functions[symbol]
 
-    def kernel(self, symbol: str, signature: Signature, index_type: Type) -> Function:
+    def kernel(self, symbol: str, signature: Signature) -> Function:
         text = self.module.functions[symbol]
-        function = Function(signature.name, index_type=index_type)
+        function = Function(signature.name, index_type=self._pointer_type)
         importer = FunctionImporter(self, text, function)
         importer.build.location = signature.location
         values: dict[str, list[Value]] = {}

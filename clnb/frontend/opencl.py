@@ -3,43 +3,52 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from clnb.frontend.clang_flags import extensions, feature_macros, language_flags, lenient_flags
 from clnb.frontend.clang_messages import explain_failure, read_diagnostics
 from clnb.frontend.clang_overloads import run_with_built_ins
+from clnb.frontend.harmful_warnings import raise_harmful
+from clnb.frontend.missing_returns import RETURN_MARKS, check_returns
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 from clnb.target import Target
 
 
-def compile_opencl(
-    source: Source, options: Options, target: Target, is_wide: bool
-) -> tuple[str, Source, str]:
+def compile_opencl(source: Source, options: Options, target: Target) -> tuple[str, Source, str]:
     """The unoptimised LLVM IR, the source with its included files, and the warnings."""
     flags = [
         *("-cl-kernel-arg-info", "-debug-info-kind=standalone", "-fdebug-compilation-dir=.", "-H"),
-        *options.clang_flags,
+        *(flag for flag in options.clang_flags if flag != "-Werror"),
         *(f"-I{each}" for each in options.include_directories),
     ]
-    ir, messages, source = run_with_built_ins(
-        [*language_flags(target, options.standard, is_wide), *flags], source
-    )
+    language = language_flags(target, options.standard, options.architecture)
+    ir, messages, source = run_with_built_ins([*language, *flags], source)
     # Only here does clang say which literals became floats.
     literals = [line for line in messages.splitlines() if "casting to single precision" in line]
-    for lenient in lenient_flags(target, options.standard, is_wide):
+    for lenient in lenient_flags(target, options.standard, options.architecture):
         if ir is None:
-            ir, messages, source = run_with_built_ins([*lenient, *flags], source)
+            language = lenient
+            ir, messages, source = run_with_built_ins([*language, *flags], source)
             messages = "\n".join([*literals, messages])
     offered = "|".join([*extensions(target), *feature_macros(target, options.standard)])
     needless = re.compile(rf"OpenCL extension '({offered})'.* - ignoring")
     lines = [line for line in messages.splitlines() if not needless.search(line)]
     diagnostics = [source.quote(each) for each in read_diagnostics(lines, source.name)]
-    if "-Werror" in options.clang_flags:  # the -Wno-error flags outrank it
+
+    def rerun(more_flags: Sequence[str]) -> tuple[str | None, str]:
+        return run_with_built_ins([*language, *flags, *more_flags], source)[:2]
+
+    if ir is not None:
+        diagnostics = raise_harmful(diagnostics, rerun)
+    if "-Werror" in options.clang_flags and not options.hides_warnings:
         diagnostics = [
             replace(each, severity=each.severity.replace("warning", "error"))
             for each in diagnostics
         ]
-    if ir is not None and all(each.severity != "error" for each in diagnostics):
-        return ir, source, "\n".join(map(str, diagnostics))
-    raise explain_failure(diagnostics, messages)
+    if ir is None or any(each.severity == "error" for each in diagnostics):
+        raise explain_failure(diagnostics, messages)
+    if any("does not return a value" in each.message for each in diagnostics):
+        ir = check_returns(rerun(["-w", "-include", str(RETURN_MARKS)])[0] or ir)
+    return ir, source, "" if options.hides_warnings else "\n".join(map(str, diagnostics))

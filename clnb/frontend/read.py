@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from clnb.errors import compile_error
 from clnb.frontend import llvm, type_hints, user_ir
 from clnb.frontend.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
 from clnb.frontend.keep_accesses import keep_accesses
@@ -19,7 +18,6 @@ from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
 from clnb.interface.source import Source
-from clnb.ir.types import I32, I64
 from clnb.ir.values import Function
 from clnb.target import Target
 
@@ -44,20 +42,17 @@ class Unoptimized(NamedTuple):
     text: str
     source: Source  # with its included files
     log: str
-    is_wide: bool  # offsets keep all 64 bits
 
 
-def to_llvm(source: Source, options: Options, target: Target, is_wide: bool = False) -> Unoptimized:
+def to_llvm(source: Source, options: Options, target: Target) -> Unoptimized:
     if source.language == "opencl":
-        return Unoptimized(*compile_opencl(source, options, target, is_wide), is_wide)
-    return Unoptimized(user_ir.verified_text(source), source, "", is_wide)
+        return Unoptimized(*compile_opencl(source, options, target))
+    return Unoptimized(user_ir.verified_text(source), source, "")
 
 
 def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool) -> ImportedProgram:
-    text, source, log, is_wide = unoptimized
+    text, source, log = unoptimized
     module, is_ours = ModuleText(text), source.language == "opencl"
-    if is_wide and module.pointer_size < 8:
-        raise compile_error("this IR has 32-bit pointers", hint="make it for the spir64 triple")
     metadata = Metadata(module, source.name)
     kernels = find_kernels(module, metadata)
     names = {module.functions[symbol].name for symbol in kernels}
@@ -82,7 +77,7 @@ def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool)
         signature = read_signature(module, metadata, function, old_lists, hints)
         body = module.functions.get(KERNEL_BODY_PREFIX + symbol, function)
         variables = tuple(dict.fromkeys(metadata.local_variables(body)))
-        kernel = reader.kernel(symbol, signature, I64 if is_wide else I32)
+        kernel = reader.kernel(symbol, signature)
         imported.append(ImportedKernel(signature, kernel, variables))
     if is_ours:
         imported.sort(key=lambda kernel: _place_in_source(kernel, source))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ CATEGORIES = {
     "all": ("bounds", "race", "uninitialized"),
 }
 RING_RECORDS = 128
+_ENVIRONMENT_LEVELS = {"all": "all", "1": "bounds", "0": ""}  # the strictest first
 
 EPOCH_BITS, SITE_BITS, MAX_GROUP_BITS = 16, 12, 22
 TRACE_WORDS = 4  # the work-item, the site, the position, and the barrier phase
@@ -27,7 +29,7 @@ class Record(NamedTuple):
 
     site: int  # counted from 1
     position: int  # in the site's units
-    first_detail: int
+    first_detail: int  # for an access out of bounds, the high word of its position
     second_detail: int
     x: int
     y: int
@@ -44,11 +46,22 @@ def category_start(index: int) -> int:
 
 
 def check_level(check: object) -> str:
+    """The level that a `check=` stands for. None leaves it to CLNB_CHECK, and then to bounds."""
+    if check is None:
+        return _level_from_environment()
     if isinstance(check, str) and check == "all":
         return "all"
     if isinstance(check, str) or check not in (True, False):
         raise ArgumentError(f"check takes False, True or 'all'; it got {check!r}.", "check")
     return "bounds" if check else ""
+
+
+def _level_from_environment() -> str:
+    given = os.environ.get("CLNB_CHECK", "").strip() or "1"
+    words = {word.strip().lower() for word in given.split(",")}
+    if not words <= _ENVIRONMENT_LEVELS.keys():
+        raise ArgumentError(f"CLNB_CHECK takes 0, 1 or all; it is {given!r}.", "check")
+    return next(level for word, level in _ENVIRONMENT_LEVELS.items() if word in words)
 
 
 def spare_binding(program: ProgramInterface) -> int:
@@ -145,7 +158,6 @@ class Instrumentation:
     # Shadow memory starts with two words for each of these barriers, in each group.
     barriers: tuple[Location | None, ...]
     keys: KeyLayout
-    is_wide: bool  # a bounds record's first detail is the high word of its position
 
     @property
     def report_words(self) -> int:

@@ -35,10 +35,6 @@ class Compiled(Protocol):
     def for_checks(self) -> Compiled:
         """The program that checked variants are built from."""
 
-    @property
-    def wide(self) -> Compiled:
-        """The program with a 64-bit size_t."""
-
     def executable(self, name: str, variant: Variant) -> Executable: ...
 
     def stages(self, name: str) -> list[tuple[str, str]]: ...

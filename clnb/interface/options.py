@@ -13,9 +13,9 @@ from typing import Any
 from clnb.errors import CompileError, compile_error
 
 _STANDARDS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
+_ARCHITECTURES = ("spir", "spir64")
 _SPIRV_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6")
 _FOR_CLANG = (
-    "-w",
     "-Werror",
     "-Wall",
     "-Wextra",
@@ -55,6 +55,7 @@ _SWITCHES = {
     "-cl-denorms-are-zero": "denorms_are_zero",
     "-cl-native-math": "native_math",
     "-uniform-workgroup-size": "uniform_groups",
+    "-w": "hides_warnings",
 }
 _SIZES = {
     "-max-pushconstant-size": "max_pushconstant_size",
@@ -62,13 +63,23 @@ _SIZES = {
     "-printf-buffer-size": "printf_buffer_size",
 }
 _BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
-_KNOWN = (*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, "-cl-std", "-spv-version")
+_KNOWN = (*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, "-arch", "-cl-std", "-spv-version")
 # What tab completion offers: the options that do something.
 OPTION_SPELLINGS = (
     *("-D", "-I", "-U"),
     *sorted((*_FOR_CLANG, *_SWITCHES, *(f"{name}=" for name in _SIZES))),
+    *(f"-arch={each}" for each in _ARCHITECTURES),
     *(f"-cl-std={each}" for each in _STANDARDS),
     *(f"-spv-version={each}" for each in _SPIRV_VERSIONS),
+)
+# What a stored program that names no -arch was built with: a 32-bit size_t, and no errors or
+# faults for these slips of old C.
+VERSION_1_OPTIONS = (
+    "-arch=spir",
+    "-Wno-return-type",
+    "-Wno-implicit-int",
+    "-Wno-int-conversion",
+    "-Wno-incompatible-pointer-types",
 )
 _MACRO = re.compile(r"[^\W\d]\w*(\(.*?\))?(=.*)?")
 
@@ -78,6 +89,7 @@ class Options:
     words: tuple[str, ...] = ()  # as given
     clang_flags: tuple[str, ...] = ()
     include_directories: tuple[str, ...] = ()
+    architecture: str = "spir64"
     standard: str = "CL1.2"
     spirv_version: str = "1.0"
     cluster_pod: bool = True
@@ -92,9 +104,16 @@ class Options:
     denorms_are_zero: bool = False
     native_math: bool = False
     uniform_groups: bool = False
+    hides_warnings: bool = False
     max_pushconstant_size: int = 128
     max_ubo_size: int = 65536
     printf_buffer_size: int = 1 << 20
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "architecture" not in state:
+            migrated = parse_options([*state["words"], *VERSION_1_OPTIONS])
+            state = vars(migrated) | {"include_directories": state["include_directories"]}
+        vars(self).update(state)
 
     @property
     def relaxed_math(self) -> bool:
@@ -150,6 +169,8 @@ def parse_options(options: str | Sequence[str]) -> Options:
             values[_SWITCHES[name]] = _BOOLEANS[choice]
         elif name in _SIZES:
             values[_SIZES[name]] = _size(name, argument(name, value))
+        elif name == "-arch":
+            values["architecture"] = _one_of(name, argument(name, value), _ARCHITECTURES)
         elif name == "-cl-std":
             values["standard"] = _one_of(name, value.upper(), _STANDARDS)
         elif name == "-spv-version":

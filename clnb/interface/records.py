@@ -141,6 +141,8 @@ class Usage:
     addressed: tuple[int, ...] = ()
     # (ordinal, n): work-item i always writes bytes n*i to n*(i+1), and nothing reads.
     overwritten: tuple[tuple[int, int], ...] = ()
+    has_atomics: bool = False
+    axes: tuple[int, ...] = (0, 1, 2)  # the very dimensions that it may ask about
 
 
 @dataclass(frozen=True)

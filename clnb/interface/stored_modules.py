@@ -16,6 +16,8 @@ def why_not_plain(
         return f"a null pointer for '{args[variant.nulls[0]].name}'"
     if variant.by_address:
         return f"an array for '{args[variant.by_address[0]].name}' that is too large for a binding"
+    if variant.is_wide:
+        return "arrays of 2 GiB or more"
     for pair in variant.aliases:
         if any(args[each].written for pair in variant.aliases for each in pair):
             return f"one array for both '{args[pair[1]].name}' and '{args[pair[0]].name}'"
@@ -68,5 +70,6 @@ def plain_executable(
         kernel.push_constant_bytes,
         kernel.usage.samplers_on_3d,
         tuple(sampled) if filters else (),
+        printf=program.printf,
         spec_constants=tuple(constants),
     )

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from clnb.interface.checks import Instrumentation
 from clnb.interface.images import ImageFormat
-from clnb.interface.records import PushConstant, Size3
+from clnb.interface.records import PrintfBuffer, PushConstant, Size3
 from clnb.target import Target
 
-# The most that signed 32-bit byte offsets reach. Larger arrays need a wide build of the program.
+# The most that signed 32-bit byte offsets reach. Larger arrays need a wide variant.
 NARROW_BYTES = 2**31 - 16
+# Where a range ends by this, an int holds every id and size. Modules for any host rely on it.
+MAX_SMALL_RANGE = 2**31 - 1
 
 # The binding of a buffer that goes by its address holds three 64-bit words: that address, its
 # size, and the binding's own address. Accesses outside the buffer go to spare bytes after them.
@@ -39,6 +41,8 @@ class Variant:
     image_formats: tuple[tuple[int, ImageFormat], ...] = ()
     sampler_masks: tuple[tuple[int, int], ...] = ()
     by_address: tuple[int, ...] = ()  # buffers that are too large for a binding
+    is_wide: bool = False  # offsets or addresses need 64 bits
+    has_large_ids: bool = False  # the range passes MAX_SMALL_RANGE
     check: str = ""  # or "bounds", "all" or "trace"
     group_bits: int = 0  # enough to number the work-groups, for "all"
     # Range values to build in, for when they cannot be pushed.
@@ -60,6 +64,7 @@ class Executable:
     # Sampler arguments whose coordinates the module normalizes by itself.
     normalized_samplers: tuple[int, ...] = ()
     filtered_images: tuple[int, ...] = ()
+    printf: PrintfBuffer | None = None  # with the formats that this module's records name
     # Whether each printf record ends with the work-item's global id.
     printf_has_ids: bool = False
     spec_constants: tuple[tuple[int, int], ...] = ()  # id, value

@@ -182,7 +182,10 @@ class Builder:
 
     def pointer_add(self, pointer: Value, index: Value | int, stride: int = 1) -> Value:
         type = self.function.index_type
-        index = Constant(type, index) if isinstance(index, int) else self.resize(index, type, True)
+        if isinstance(index, int):
+            index = Constant(type, index)
+        elif index.type is not I32:  # an index is signed, and may be narrower than a pointer
+            index = self.resize(index, type, signed=True)
         if not stride or (isinstance(index, Constant) and not index.bits):
             return pointer
         return self.append(Op.POINTER_ADD, POINTER, (pointer, index), stride)

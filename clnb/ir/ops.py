@@ -70,6 +70,9 @@ class Op(Enum):
     IMAGE_QUERY = auto()  # image; detail: the function's name without `get_image_`
     PRINTF = auto()  # the words of the record
     CLAMP_INDEX = auto()  # index, the last valid index
+    BOUNDED = auto()  # its operand; detail: the least and the most that this can be
+    # Its first operand, whose use is a fault unless the second is true. Detail: the Site.
+    GUARDED = auto()
 
     # For the emitter. The first operand of most is a Variable, and indices follow it.
     READ = auto()  # detail: true if volatile

@@ -181,7 +181,8 @@ class Function:
     parameters: list[Parameter] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     is_library: bool = False
-    index_type: Type = I32  # of offsets and addresses
+    # Of offsets and addresses: a pointer's width on import, and then what the variant needs.
+    index_type: Type = I32
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:

@@ -12,8 +12,6 @@ from typing import Any
 from clnb.errors import compile_error
 from clnb.interface.options import split_options
 
-DEFAULT_CHECK: bool | str = True
-
 _LANGUAGES = ("opencl", "llvm")
 # Each with the values that it offers for completion.
 MAGIC_OPTIONS: Mapping[str, tuple[str, ...]] = {
@@ -31,7 +29,7 @@ class MagicLine:
     name: str | None = None
     language: str = "opencl"
     run: str | None = None
-    check: bool | str = DEFAULT_CHECK
+    check: bool | str | None = None
     quiet: bool = False
 
 

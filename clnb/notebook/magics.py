@@ -113,7 +113,8 @@ class KernelMagics(Magics):
             %cltime saxpy(y, x, 2.0)
             timing = %cltime saxpy(y, x, 2.0, local_size=64)
 
-        The kernel runs several times, without checks, and the arguments keep their contents.
+        The kernel runs several times, with a launch's checks, and
+        the arguments keep their contents.
         The result has .seconds, .samples, .upload_seconds and .download_seconds.
         """
         __tracebackhide__ = True

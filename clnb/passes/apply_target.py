@@ -30,12 +30,14 @@ _SUBGROUPS = MissingFeature("sub-group functions", "subgroup operations", "use l
 
 
 def apply_target(function: Function, target: Target) -> None:
-    """Afterwards there is no FMA_IS_FUSED."""
+    """Afterwards there is no FMA_IS_FUSED, and no GUARDED: checks have had their look at it."""
 
     def visit(instruction: Instruction, _: Builder) -> Value | None:
+        if instruction.op is Op.GUARDED:
+            return instruction.operands[0]
         return Constant(BOOL, target.fused_fma) if instruction.op is Op.FMA_IS_FUSED else None
 
-    if any(each.op is Op.FMA_IS_FUSED for each in function.instructions()):
+    if any(each.op in (Op.FMA_IS_FUSED, Op.GUARDED) for each in function.instructions()):
         rewrite(function, visit)
 
 

@@ -46,7 +46,6 @@ class Checks:
         self._used_lanes: dict[Value, list[int]] = defaultdict(list)
         self._uses: dict[Root, list[Use]] = defaultdict(list)
         self._use_of: dict[Instruction, Use] = {}
-        self._is_wide = function.index_type is not I32
         self._promises: dict[Instruction, int] = {}
         self._pointers, as_written = PointerAnalysis(function), PointerAnalysis(original)
         for old, instruction in zip(original.instructions(), function.instructions(), strict=True):
@@ -106,7 +105,6 @@ class Checks:
             regions,
             barriers,
             self.state.keys,
-            self._is_wide,
         )
 
     def add_to(self, function: Function) -> None:

@@ -14,7 +14,7 @@ from clnb.interface.records import (
 from clnb.interface.variants import NeedsRangeConstants, Variant
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
-from clnb.ir.types import I32, Type
+from clnb.ir.types import I32, I64, Type
 from clnb.ir.values import Value, Variable, i32
 from clnb.target import Target
 
@@ -76,6 +76,11 @@ class Context:
         if self.variant:
             return self.variant.local_size
         return None if "workgroup_size_x" in self.spec_ids else self.kernel.required_size
+
+    @property
+    def index_type(self) -> Type:
+        """Of offsets. Checks need all 64 bits, or a wild index could wrap round to a valid one."""
+        return I64 if self.variant and (self.variant.is_wide or self.variant.check) else I32
 
     def pushed(self, build: Builder, name: str, axis: int = 0, ordinal: int | None = None) -> Value:
         """A value that the host pushes. A variant may ask for one that the layout lacks."""

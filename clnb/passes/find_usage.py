@@ -37,7 +37,7 @@ def find_usage(function: Function, signature: Signature) -> Signature:
     written: set[int | None] = set()
     queries: dict[str, None] = {}
     ops = set()
-    dimensions = 1
+    axes: set[int] = set()
     images = _ImageUse(signature)
     for instruction in function.instructions():
         op = instruction.op
@@ -45,8 +45,9 @@ def find_usage(function: Function, signature: Signature) -> Signature:
         if op is Op.ARGUMENT:
             used.add(instruction.detail[0])
         elif op is Op.WORK_ITEM:
-            queries[instruction.detail[0]] = None
-            dimensions = max(dimensions, instruction.detail[1] + 1)
+            name, axis = instruction.detail
+            queries[name] = None
+            axes.add(axis)
         elif op in MEMORY_ACCESSES or op in IMAGE_ACCESSES:
             targets = pointers.roots(instruction.operands[0])
             (images.add if op in IMAGE_ACCESSES else _check_access)(instruction, pointers)
@@ -61,18 +62,26 @@ def find_usage(function: Function, signature: Signature) -> Signature:
     _check_size(function, signature)
     has_local = any(root.kind in (RootKind.LOCAL, RootKind.LOCAL_ARGUMENT) for root in roots)
     addressed = pointers.addressed(function)
+    # These depend on a work-item's place along every axis.
+    sees_all_axes = Op.SUBGROUP in ops or any("linear" in q or "sub_group" in q for q in queries)
     usage = Usage(
-        tuple(queries),
-        dimensions,
-        has_local or not ops.isdisjoint(CONVERGENT) or not queries.keys() <= _UNGROUPED_QUERIES,
-        total(RootKind.LOCAL),
-        total(RootKind.PRIVATE),
-        tuple(images.literal_samplers),
-        tuple(images.channel_queries),
-        tuple(images.samplers_on_3d),
-        Op.PRINTF in ops,
-        tuple(r.ordinal for r in addressed if r.kind is RootKind.BUFFER and r.ordinal is not None),
-        tuple(each for each in _overwritten(function).items() if each[0] not in read),
+        queries=tuple(queries),
+        dimensions=max(axes, default=0) + 1,
+        sees_groups=has_local
+        or not ops.isdisjoint(CONVERGENT)
+        or not queries.keys() <= _UNGROUPED_QUERIES,
+        local_bytes=total(RootKind.LOCAL),
+        private_bytes=total(RootKind.PRIVATE),
+        literal_samplers=tuple(images.literal_samplers),
+        channel_queries=tuple(images.channel_queries),
+        samplers_on_3d=tuple(images.samplers_on_3d),
+        prints=Op.PRINTF in ops,
+        addressed=tuple(
+            r.ordinal for r in addressed if r.kind is RootKind.BUFFER and r.ordinal is not None
+        ),
+        overwritten=tuple(each for each in _overwritten(function).items() if each[0] not in read),
+        has_atomics=Op.ATOMIC in ops,
+        axes=(0, 1, 2) if sees_all_axes else tuple(sorted(axes)),
     )
     args = tuple(
         replace(

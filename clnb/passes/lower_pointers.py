@@ -55,7 +55,7 @@ class _Pointers(Rewriter):
         if op in MEMORY_ACCESSES:
             return self._access(instruction)
         if op is Op.POINTER_TO_INT:
-            return self._address(operands[0]).in_units(self.build, 1)
+            return self._address(operands[0]).in_units(self.build, 1, instruction.type)
         if op is Op.POINTS_INTO:
             return self._dispatch(
                 operands[0],
@@ -104,7 +104,8 @@ class _Pointers(Rewriter):
                 self._tags[pointer] = self._tag(operands[0])
             return
         if pointer.op is Op.INT_TO_POINTER:
-            self._offsets[pointer] = Offset().plus(build, operands[0], 1)
+            address = build.resize(operands[0], self.function.index_type)
+            self._offsets[pointer] = Offset().plus(build, address, 1)
             return
         parts: Sequence[Value]
         if pointer.op is Op.PHI:

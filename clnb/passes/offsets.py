@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
-from clnb.ir.types import I32
+from clnb.ir.types import I32, Type
 from clnb.ir.values import Constant, Value
 from clnb.passes.pointer_analysis import MAX_ALIGN, Alignment, known_factor
 
@@ -14,7 +14,7 @@ _MAX_TERMS = 6
 
 
 class Offset(NamedTuple):
-    """constant + sum(value * factor). Values have the index type, and may be negative."""
+    """constant + sum(value * factor). Values are signed, and have 32 or 64 bits."""
 
     terms: tuple[tuple[Value, int], ...] = ()
     constant: int = 0
@@ -40,16 +40,17 @@ class Offset(NamedTuple):
 
     def as_index(self, build: Builder, unit: int) -> Value:
         """`in_units` as a 32-bit number, for memory that is known to be small."""
-        return build.resize(self.in_units(build, unit), I32)
+        return self.in_units(build, unit, I32)
 
-    def in_units(self, build: Builder, unit: int) -> Value:
-        """The offset divided by a power of two, rounded down."""
-        shift = unit.bit_length() - 1
+    def in_units(self, build: Builder, unit: int, type: Type | None = None) -> Value:
+        """The offset divided by a power of two, rounded down. By default in the index type."""
+        shift, type = unit.bit_length() - 1, type or build.function.index_type
         if Offset(self.terms).alignment.modulus < min(unit, MAX_ALIGN):
-            return build.binary(Op.ASHR, self.in_units(build, 1), shift)
-        total: Value = Constant(build.function.index_type, 0)
+            return build.binary(Op.ASHR, self.in_units(build, 1, type), shift)
+        total: Value = Constant(type, 0)
         for value, factor in self.terms:
             from_factor = min(factor & -factor, unit)
+            value = build.resize(value, type, signed=True)
             value = build.binary(Op.ASHR, value, (unit // from_factor).bit_length() - 1)
             total = build.add(total, build.mul(value, factor // from_factor))
         return build.add(total, self.constant >> shift)

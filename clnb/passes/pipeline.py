@@ -9,6 +9,7 @@ from functools import partial
 from clnb.errors import InternalError
 from clnb.ir.ops import Op
 from clnb.ir.printer import format_function
+from clnb.ir.types import I32
 from clnb.ir.values import NULL, Function, Value
 from clnb.ir.verifier import find_fault
 from clnb.passes.apply_target import apply_target
@@ -81,6 +82,7 @@ def lower_kernel(function: Function, context: Context, observe: Observer | None 
         substitutes = {roots[ordinal]: NULL for ordinal in variant.nulls if ordinal in roots}
         substitutes |= {roots[a]: roots[b] for a, b in variant.aliases}
     kernel = function.copy(substitutes)
+    kernel.index_type = context.index_type
     checks = Checks(function, kernel, context) if variant and variant.check else None
     passes = [partial(checks.add_to)] if checks else []
     _run(
@@ -102,6 +104,7 @@ def _lower_callees(caller: Function, context: Context, helpers: dict[Function, F
         lowered = _lowered_library.get((original, target)) if is_library else helpers.get(original)
         if lowered is None:
             lowered = original.copy()
+            lowered.index_type = I32 if is_library else context.index_type
             _run(lowered, _common_passes(target, None if is_library else context), None)
             _lower_callees(lowered, context, helpers)
             if is_library:

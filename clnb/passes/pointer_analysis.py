@@ -54,7 +54,7 @@ class Pointee(NamedTuple):
         return Pointee(self.roots | other.roots, alignment, self.is_address or other.is_address)
 
 
-def known_factor(value: Value, depth: int = 4) -> int:
+def known_factor(value: Value, depth: int = 6) -> int:
     """A power of two, at most MAX_ALIGN, that is sure to divide the integer."""
     if isinstance(value, Constant):
         return min(value.bits & -value.bits or MAX_ALIGN, MAX_ALIGN)

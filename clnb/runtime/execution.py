@@ -157,7 +157,14 @@ class Execution:
             for each in checks.sites
         )
         checks = replace(checks, sites=tuple(sites))
-        reader = FaultReader(interface.name, source, checks, self.plan.range, sizes, shapes)
+        range = self.plan.range
+
+        def describe_launch() -> str:
+            return (
+                f"in the launch of '{interface.name}' over {range.global_size[: range.dimensions]}"
+            )
+
+        reader = FaultReader(interface.name, describe_launch, source, checks, range, sizes, shapes)
         self.checked = CheckedLaunch(self.context, reader, len(interface.args), self._temporary)
         self.checked.prepare()
         return self.checked
@@ -316,7 +323,7 @@ class Execution:
         context.transfers.download(self.results)
 
     def _print(self, buffer: Buffer) -> None:
-        printf, download = self.kernel.program.printf, self.context.transfers.download
+        printf, download = self.plan.executable.printf, self.context.transfers.download
         assert printf
         counter = np.empty(1, np.uint32)
         download([(buffer, counter)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +43,7 @@ def _element_name(site: Site, index: int) -> str:
 @dataclass(frozen=True)
 class FaultReader:
     kernel_name: str
+    describe_launch: Callable[[], str]  # gives a fault's last line
     source: Source
     checks: Instrumentation
     range: Range
@@ -99,10 +100,7 @@ class FaultReader:
             *filter(None, quoted),
             *[f"hint: {hint}"] * bool(hint),
         ]
-        lines.append(
-            f"in the launch of '{self.kernel_name}' over "
-            f"{self.range.global_size[: self.range.dimensions]}"
-        )
+        lines.append(self.describe_launch())
         file, line, _ = at or (self.source.name, 0, 0)
         other_line = other.line if other else None
         return KernelFault("\n".join(lines), kind, file, line, who, other_line=other_line, **fields)
@@ -113,9 +111,7 @@ class FaultReader:
         return site, position * site.unit // site.element_bytes, (record.x, record.y, record.z)
 
     def _bounds(self, record: Record, others: int) -> KernelFault:
-        position = _signed(record.position)
-        if self.checks.is_wide:
-            position = _signed(record.first_detail) << 32 | record.position
+        position = _signed(record.first_detail) << 32 | record.position
         site, index, who = self._element(record, position)
         name, verb, kind = site.variable, _VERBS[site.action], "out_of_bounds"
         where: int | tuple[int, ...] = index

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import NamedTuple
 
 from clnb.errors import DeviceError
-from clnb.interface.compiled import Compiled
-from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface
+from clnb.interface.records import ArgInfo, KernelInterface
 from clnb.interface.variants import HEADER_BYTES, NARROW_BYTES
 from clnb.runtime.arguments import Array
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.memory import Buffer, address_of
 from clnb.runtime.pipelines import Resource, buffer_resource
 
-_NARROW_ADDRESS_SPACE = 2**32 - 2**26  # what is left beside a kernel's own variables
+_NARROW_ADDRESS_SPACE = 2**31 - 2**25  # what is left beside a kernel's own variables
+_MAX_NARROW_ELEMENTS = 2**31
 
 
 class Reach(NamedTuple):
@@ -46,29 +45,24 @@ def find_reach(
                 f"have {limit:,}. {advice}"
             )
     addressed = sum(sizes.get(ordinal, 0) for ordinal in kernel.usage.addressed)
-    return Reach(
-        tuple(ordinal for ordinal, size in sizes.items() if size > limits.buffer_bytes),
-        max(sizes.values(), default=0) > NARROW_BYTES or addressed > _NARROW_ADDRESS_SPACE,
-    )
+    is_wide = max(sizes.values(), default=0) > NARROW_BYTES or addressed > _NARROW_ADDRESS_SPACE
+    if is_wide:
+        _check_pointer_width(kernel, sizes, addressed)
+    by_address = tuple(ordinal for ordinal, size in sizes.items() if size > limits.buffer_bytes)
+    return Reach(by_address, is_wide)
 
 
-def widened(compiled: Compiled, kernel: KernelInterface) -> Compiled:
-    """The program's wide build, as long as it takes the very same arguments."""
-    wide = compiled.wide
-    twin = next((each.args for each in wide.interface.kernels if each.name == kernel.name), ())
-    for arg, other in zip_longest(kernel.args, twin):
-        if not (arg and other and _as_passed(arg) == _as_passed(other)):
+def _check_pointer_width(kernel: KernelInterface, sizes: dict[int, int], addressed: int) -> None:
+    """With 32-bit pointers, an index is an int, and an address a uint."""
+    for ordinal, size in sizes.items():
+        arg = kernel.args[ordinal]
+        has_too_many = size // arg.element_size > _MAX_NARROW_ELEMENTS
+        is_too_far = ordinal in kernel.usage.addressed and addressed > 2 * _NARROW_ADDRESS_SPACE
+        if arg.size == 4 and (has_too_many or is_too_far):
             raise DeviceError(
-                f"Arrays this large need a 64-bit size_t, which would change the parameter "
-                f"'{(arg or other).name}' of '{kernel.name}'. Use uint or ulong there, in the "
-                "place of size_t and of pointers."
+                f"'{arg.name}' has {size:,} bytes, and '{kernel.name}' was built with 32-bit "
+                "pointers, which do not reach them all. Compile it for spir64."
             )
-    return wide
-
-
-def _as_passed(arg: ArgInfo) -> object:
-    size = arg.size if arg.kind in POD_KINDS else None
-    return arg.kind in POD_KINDS or arg.kind, size, arg.data_type, arg.used, arg.written
 
 
 def through_header(context: DeviceContext, whole: Resource, header: Buffer) -> Resource:

@@ -105,7 +105,7 @@ class Launcher:
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
         self._samplers = [arg.ordinal for arg in used if arg.kind == "sampler"]
-        self._on_devices: dict[tuple[DeviceContext, bool], DeviceKernel] = {}
+        self._on_devices: dict[DeviceContext, DeviceKernel] = {}
         self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
         self._packers = [
             (arg.ordinal, self._checkers[arg.ordinal])
@@ -179,7 +179,7 @@ class Launcher:
             return
         context = self._context(arrays)
         from clnb.runtime.execution import Execution
-        from clnb.runtime.large_arrays import find_reach, widened
+        from clnb.runtime.large_arrays import find_reach
         from clnb.runtime.plans import DeviceKernel, Shape
 
         by_address, is_wide = find_reach(
@@ -201,13 +201,13 @@ class Launcher:
             ),
             tuple((ordinal, values[ordinal]) for ordinal in self._samplers),
             by_address,
+            is_wide,
         )
         with context:
-            kernel = self._on_devices.get((context, is_wide))
+            kernel = self._on_devices.get(context)
             if kernel is None:
-                compiled = widened(self._compiled, self._kernel) if is_wide else self._compiled
-                kernel = DeviceKernel(context, compiled, self._kernel.name, self._check)
-                self._on_devices[context, is_wide] = kernel
+                kernel = DeviceKernel(context, self._compiled, self._kernel.name, self._check)
+                self._on_devices[context] = kernel
             execution = Execution(kernel, kernel.plan(shape), values, arrays, owners, by_address)
             try:
                 yield execution, global_size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import struct
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +19,7 @@ from clnb.interface.data_types import round_up
 from clnb.interface.images import ImageFormat
 from clnb.interface.layout import recorded_rows
 from clnb.interface.records import POD_KINDS, ArgInfo, Size3
-from clnb.interface.variants import Executable, NeedsRangeConstants, Variant
+from clnb.interface.variants import MAX_SMALL_RANGE, Executable, NeedsRangeConstants, Variant
 from clnb.runtime.arguments import Checked
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.memory import Buffer
@@ -47,6 +48,7 @@ class Shape(NamedTuple):
     image_formats: tuple[tuple[int, ImageFormat], ...]
     sampler_masks: tuple[tuple[int, int], ...]
     by_address: tuple[int, ...]
+    is_wide: bool
 
 
 class Step(NamedTuple):
@@ -250,24 +252,27 @@ class DeviceKernel:
         # In steps of four bits, so that few sizes of range need a variant of their own.
         group_bits = round_up((math.prod(range.group_counts) - 1).bit_length(), 4)
         group_bits = min(group_bits, MAX_GROUP_BITS) if self._check == "all" else 0
+        end = max(map(operator.add, range.global_size, range.offset))
         steps = []
         for dispatch in range.dispatches:
             variant = Variant(
-                context.target,
-                dispatch.local_size,
-                range.dimensions,
-                range.local_size,
-                shape.local_bytes,
-                shape.nulls,
-                shape.aliases,
-                any(range.offset),
-                range.is_split,
-                range.padded,
-                shape.image_formats,
-                shape.sampler_masks,
-                shape.by_address,
-                self._check,
-                group_bits,
+                target=context.target,
+                local_size=dispatch.local_size,
+                work_dim=range.dimensions,
+                enqueued_local_size=range.local_size,
+                local_bytes=shape.local_bytes,
+                nulls=shape.nulls,
+                aliases=shape.aliases,
+                has_offset=any(range.offset),
+                is_split=range.is_split,
+                padded=range.padded,
+                image_formats=shape.image_formats,
+                sampler_masks=shape.sampler_masks,
+                by_address=shape.by_address,
+                is_wide=shape.is_wide,
+                has_large_ids=end > MAX_SMALL_RANGE,
+                check=self._check,
+                group_bits=group_bits,
             )
             values = range.values(dispatch)
             try:

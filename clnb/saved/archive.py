@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from hashlib import sha256
 
 from clnb.errors import ClnbError, CompileError, compile_error
 from clnb.interface.compiled import Compiled
-from clnb.interface.options import Options, parse_options
+from clnb.interface.options import VERSION_1_OPTIONS, Options, parse_options
 from clnb.interface.records import KernelInterface, ProgramInterface
 from clnb.interface.source import Source
 from clnb.interface.stored_modules import plain_executable, why_not_plain
@@ -22,10 +23,11 @@ from clnb.saved.plain_json import from_plain, to_plain
 from clnb.spirv.requirements import unmet_requirement, without_reflection
 from clnb.target import Target
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 512 << 20
 
 _MEMBERS = ("interface.json", "build.json", "module.spv", "module.ll")
+_ATOMIC = re.compile(r"@_Z\d+atom(ic)?_|= (atomicrmw|cmpxchg) ")
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,10 @@ class _Build:
 def to_archive(program: Compiled) -> bytes:
     options = program.options
     source = replace(program.source, directory=".", is_frozen=True)
-    build = _Build(source, options.words, options.include_directories, program.target, program.log)
+    words = options.words
+    if f"-arch={options.architecture}" not in words:  # so that no default decides it later
+        words += (f"-arch={options.architecture}",)
+    build = _Build(source, words, options.include_directories, program.target, program.log)
     contents = (
         json.dumps(to_plain(program.interface), indent=1).encode(),
         json.dumps(to_plain(build), indent=1).encode(),
@@ -60,7 +65,8 @@ def to_archive(program: Compiled) -> bytes:
     return file.getvalue()
 
 
-def _unpack(data: bytes) -> list[bytes]:
+def _unpack(data: bytes) -> tuple[int, list[bytes]]:
+    """The format's version, and the members."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise compile_error(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
@@ -74,7 +80,20 @@ def _unpack(data: bytes) -> list[bytes]:
         if sha256(member).hexdigest() != header["sha256"][name]:
             message = f"its {name} has changed since it was saved"
             raise compile_error(message, hint="compile the source and save it again")
-    return contents
+    return version, contents
+
+
+def _from_version_1(
+    interface: ProgramInterface, build: _Build, llvm_ir: str
+) -> tuple[ProgramInterface, _Build]:
+    """Version 1 names no -arch, and does not say which kernels have atomics."""
+    kernels = []
+    for kernel in interface.kernels:
+        body = re.search(rf'(?ms)^define [^\n]*@"?{re.escape(kernel.name)}"?\((.*?)^}}', llvm_ir)
+        has_atomics = bool(_ATOMIC.search(body[1] if body else llvm_ir))
+        kernels.append(replace(kernel, usage=replace(kernel.usage, has_atomics=has_atomics)))
+    options = (*build.options, *VERSION_1_OPTIONS)
+    return replace(interface, kernels=tuple(kernels)), replace(build, options=options)
 
 
 class SavedProgram:
@@ -85,10 +104,12 @@ class SavedProgram:
     def __init__(self, data: bytes) -> None:
         self.data = data
         try:
-            interface, build, self.spirv, llvm_ir = _unpack(data)
+            version, (interface, build, self.spirv, llvm_ir) = _unpack(data)
             self.interface = from_plain(ProgramInterface, json.loads(interface))
             stored = from_plain(_Build, json.loads(build))
             self.llvm_ir = llvm_ir.decode()
+            if version == 1:
+                self.interface, stored = _from_version_1(self.interface, stored, self.llvm_ir)
         except (
             *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
             *(LookupError, TypeError, ValueError),
@@ -108,17 +129,13 @@ class SavedProgram:
     @cached_property
     def _rebuilt(self) -> Compiled:
         try:
-            rebuilt = compile_source(self.source, self.options, self.target)
+            return compile_source(self.source, self.options, self.target)
         except (ImportError, CompileError) as error:
             raise compile_error(
-                f"this launch needs a variant, and the stored source cannot be compiled:\n{error}"
+                "this launch needs checks or a variant, and the stored source cannot be "
+                f"compiled:\n{error}",
+                hint="with check=False, a plain launch runs the stored module",
             ) from None
-        if _placement(rebuilt.interface) != _placement(self.interface):
-            raise ClnbError(
-                "This launch needs a variant, and the stored source now compiles to another "
-                "interface than the stored one. Use clnb.compile(program.source) instead."
-            )
-        return rebuilt
 
     def executable(self, name: str, variant: Variant) -> Executable:
         kernel = self.interface.kernel(name)
@@ -126,15 +143,16 @@ class SavedProgram:
             self.spirv, variant.target
         ):
             return plain_executable(self.interface, kernel, variant, self._runnable)
+        if _placement(self._rebuilt.interface) != _placement(self.interface):
+            raise ClnbError(
+                "This launch needs a variant, and the stored source now compiles to another "
+                "interface than the stored one. Use clnb.compile(program.source) instead."
+            )
         return self._rebuilt.executable(name, variant)
 
     @property
     def for_checks(self) -> Compiled:
         return self._rebuilt.for_checks
-
-    @property
-    def wide(self) -> Compiled:
-        return self._rebuilt.wide
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         return self._rebuilt.stages(name)
@@ -143,7 +161,9 @@ class SavedProgram:
 def _is_plain(program: ProgramInterface, kernel: KernelInterface, variant: Variant) -> bool:
     # Only a variant knows an integer image's range and border.
     has_integer_image = any(format.element != "float" for _, format in variant.image_formats)
-    return not has_integer_image and not why_not_plain(program, kernel, variant)
+    return not (
+        has_integer_image or variant.has_large_ids or why_not_plain(program, kernel, variant)
+    )
 
 
 def _placement(program: ProgramInterface) -> object:
@@ -152,4 +172,6 @@ def _placement(program: ProgramInterface) -> object:
         for kernel in program.kernels
         for arg in kernel.args
     ]
-    return arguments, program.literal_samplers, program.constant_data, program.printf
+    printf = program.printf and replace(program.printf, formats=())
+    tables = program.constant_data, program.launch_tables
+    return arguments, program.literal_samplers, tables, printf

@@ -92,7 +92,7 @@ class _Summary:
 
 
 class _Results:
-    """What a program shares with its builds for checks and for large arrays."""
+    """What a program shares with its build for checks."""
 
     may_pad = True
     options: Options
@@ -137,12 +137,8 @@ class _Results:
         return self._result("spirv", bytes, lambda built: built.spirv)
 
     @cached_property
-    def for_checks(self) -> _Rebuild:
-        return _Rebuild(self, "for_checks")
-
-    @cached_property
-    def wide(self) -> _Rebuild:
-        return _Rebuild(self, "wide")
+    def for_checks(self) -> _ForChecks:
+        return _ForChecks(self)
 
     def executable(self, name: str, variant: Variant) -> Executable:
         return self._result((name, variant), Executable, lambda it: it.executable(name, variant))
@@ -152,12 +148,12 @@ class _Results:
             return self._compilation.stages(name)
 
 
-class _Rebuild(_Results):
+class _ForChecks(_Results):
     log = ""
 
-    def __init__(self, original: _Results, kind: str) -> None:
+    def __init__(self, original: _Results) -> None:
         super().__init__()
-        self._original, self._kind = original, kind
+        self._original = original
         self.options, self.target = original.options, original.target
         self.interface = self._result("interface", ProgramInterface, lambda it: it.interface)
 
@@ -167,12 +163,11 @@ class _Rebuild(_Results):
 
     @property
     def _key(self) -> str | None:
-        return self._original._key and digest(self._original._key, self._kind)
+        return self._original._key and digest(self._original._key, "for checks")
 
     @property
     def _compilation(self) -> Compilation:
-        built: Compilation = getattr(self._original._compilation, self._kind)
-        return built
+        return self._original._compilation.for_checks
 
 
 class CachedProgram(_Results):

@@ -30,6 +30,7 @@ class KernelFacts:
     # Variables whose integers may really be floats' bits.
     reinterpreted: set[Id] = field(default_factory=set)
     dimensions: int = 1
+    has_atomics: bool = False
 
     def variables_in(self, storage_class: str) -> list[Id]:
         return [id for id, own in self.variables.items() if own == STORAGE_CLASSES[storage_class]]
@@ -124,6 +125,7 @@ class ModuleFacts:
             is_float = name == "Bitcast" and "int" not in (self.plain_name(operands[0]) or "")
             if is_float or name in ("Store", "FunctionCall"):
                 facts.reinterpreted |= copied
+            facts.has_atomics |= name.startswith("Atomic")
             if name == "ImageWrite":
                 facts.written |= values[ids[0]]
 

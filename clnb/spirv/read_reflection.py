@@ -251,6 +251,7 @@ class _Reader:
             literal_samplers=tuple(s.mask for s in program.literal_samplers if is_bound(s)),
             samplers_on_3d=tuple(each.ordinal or 0 for each in masks),
             prints=program.printf is not None and is_bound(program.printf),
+            has_atomics=facts.has_atomics,
         )
 
     def _check_kernel(

@@ -1,0 +1,72 @@
+"""Make it a fault to use the result of a function that reached its end with no `return`.
+
+clang warns of such a function even where that cannot happen, or where nobody wants its result.
+So the source is compiled again with each `return` marked, and the launch decides.
+"""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from clnb.frontend.builtins.call import Call, lowers
+from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText
+from clnb.frontend.mangling import demangle
+from clnb.interface.checks import Site
+from clnb.ir.ops import Op
+from clnb.ir.types import I32, POINTER
+from clnb.ir.values import Constant, Value
+
+RETURN_MARKS = Path(__file__).with_name("return_marks.h")
+
+_MARK = re.compile(r"call spir_func void @__clnb_returning\(\).*")
+_RETURN = re.compile(r"^  ret (?:void|(.*) (\S+))(, !dbg !\d+)$", re.MULTILINE)
+_RESULT_IN_MEMORY = re.compile(rf"sret\((%{NAME})\)[^%]*(%{NAME})")
+
+
+def check_returns(text: str) -> str:
+    """Expects clang's IR with RETURN_MARKS. Afterwards each result passes through clnb.result."""
+    module, parts = ModuleText(text), []
+    declarations: list[str] = []
+    for function in module.functions.values():
+        before, _, text = text.partition(f"{function.header}\n{function.body}")
+        label, _, body = _guard_result(function, declarations).partition("\n")
+        flag = "  %clnb.returned = alloca i1\n  store i1 false, ptr %clnb.returned"
+        body = _MARK.sub("store i1 true, ptr %clnb.returned", body)
+        parts.append(f"{before}{function.header}\n{label}\n{flag}\n{body}")
+    return "\n".join(["".join(parts) + text, *declarations])
+
+
+def _guard_result(function: FunctionText, declarations: list[str]) -> str:
+    in_memory = _RESULT_IN_MEMORY.search(function.header)
+
+    def guard(ret: re.Match[str]) -> str:
+        type, value, place = ret.groups()
+        if not type and not in_memory:
+            return ret[0]
+        lines = ["%clnb.flag = load i1, ptr %clnb.returned"]
+        if in_memory:
+            type, value = in_memory[1], "%clnb.value"
+            lines.append(f"{value} = load {type}, ptr {in_memory[2]}, align 1")
+        callee = f'@"clnb.result.{len(declarations)}.{demangle(function.name)[0]}"'
+        declarations.append(f"declare {type} {callee}({type}, i1) nounwind willreturn memory(none)")
+        lines.append(f"%clnb.result = call {type} {callee}({type} {value}, i1 %clnb.flag){place}")
+        if in_memory:
+            lines += [f"store {type} %clnb.result, ptr {in_memory[2]}, align 1", ret[0].strip()]
+        else:
+            lines.append(f"ret {type} %clnb.result{place}")
+        return "\n".join(f"  {line}" for line in lines)
+
+    return _RETURN.sub(guard, function.body)
+
+
+@lowers(r"clnb\.result\.\d+\.(.*)")
+def _result(call: Call, name: str) -> list[Value]:
+    build, site = call.build, Site("return", call.build.location, variable=name)
+
+    def guarded(value: Value) -> Value:
+        if value.type is not POINTER:
+            return build.emit(Op.GUARDED, value.type, (value, call.scalar(1)), site)
+        return build.pointer_add(value, guarded(Constant(I32, 0)))
+
+    return list(map(guarded, call.args[0]))
