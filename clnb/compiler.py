@@ -25,6 +25,7 @@ from clnb.ir.values import Function, Root, RootKind
 from clnb.passes.apply_target import find_missing_feature
 from clnb.passes.context import Context
 from clnb.passes.find_usage import find_usage
+from clnb.passes.needs_int64 import needs_int64
 from clnb.passes.pipeline import lower_kernel
 from clnb.passes.simplify import simplify
 from clnb.spirv.emitter import Emitter
@@ -69,6 +70,7 @@ class Compilation:
             imported = import_program(self._unoptimized, options, for_checks is not None)
             self._analyse(imported)
         self.log = imported.log
+        self._names_long = imported.names_long
         self._llvm_ir = imported.llvm_ir
 
     @cached_property
@@ -138,6 +140,8 @@ class Compilation:
 
     def _context(self, name: str, variant: Variant | None = None) -> Context:
         target = variant.target if variant else self._portable_target
+        if not variant and not needs_int64(self._functions[name], self._names_long):
+            target = replace(target, int64=False)
         program = self.interface
         if variant and program.launch_tables:
             program = replace(program, constant_data=program.launch_tables)
@@ -211,10 +215,7 @@ class Compilation:
 
 def _all_roots(kernel: Function) -> list[Root]:
     """The roots of the kernel, and of the user's helpers that stayed functions."""
-    functions = [kernel]
-    for function in functions:
-        functions += [f for f in function.callees() if not f.is_library and f not in functions]
-    return [root for function in functions for root in function.roots()]
+    return [root for each in kernel.with_callees() if not each.is_library for root in each.roots()]
 
 
 def _empty_kernel() -> Function:

@@ -46,6 +46,7 @@ def optimize(text: str, exported: Container[str], out_of_line: Container[str] = 
         for function in module.functions:
             if not function.is_declaration:
                 function.linkage = "external" if function.name in exported else "internal"
+                function.add_function_attribute("null_pointer_is_valid")  # or it is unreachable
                 if function.name not in out_of_line:
                     function.add_function_attribute("alwaysinline")
         passes.add_global_dead_code_eliminate_pass()

@@ -6,6 +6,7 @@ llvmlite's values show neither predicates nor the types of a getelementptr, so t
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -88,6 +89,15 @@ class ModuleText:
     @cached_property
     def declarations(self) -> dict[str, str]:
         return {match[1]: match[0] for match in _DECLARATION.finditer(self.text)}
+
+    def with_bodies(self, rewrite: Callable[[FunctionText], str]) -> str:
+        """The module's text, with each function's body replaced."""
+        parts, done = [], 0
+        for function in self.functions.values():
+            start = self.text.index(function.header, done) + len(function.header) + 1
+            parts += [self.text[done:start], rewrite(function)]
+            done = start + len(function.body)
+        return "".join([*parts, self.text[done:]])
 
     def signature(self, function: FunctionText) -> tuple[LlvmType, list[ParameterText]]:
         tokens = Tokens(self, function.header)

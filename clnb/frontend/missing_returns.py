@@ -13,9 +13,7 @@ from clnb.frontend.builtins.call import Call, lowers
 from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText
 from clnb.frontend.mangling import demangle
 from clnb.interface.checks import Site
-from clnb.ir.ops import Op
-from clnb.ir.types import I32, POINTER
-from clnb.ir.values import Constant, Value
+from clnb.ir.values import Value
 
 RETURN_MARKS = Path(__file__).with_name("return_marks.h")
 
@@ -26,15 +24,15 @@ _RESULT_IN_MEMORY = re.compile(rf"sret\((%{NAME})\)[^%]*(%{NAME})")
 
 def check_returns(text: str) -> str:
     """Expects clang's IR with RETURN_MARKS. Afterwards each result passes through clnb.result."""
-    module, parts = ModuleText(text), []
     declarations: list[str] = []
-    for function in module.functions.values():
-        before, _, text = text.partition(f"{function.header}\n{function.body}")
+
+    def with_flag(function: FunctionText) -> str:
         label, _, body = _guard_result(function, declarations).partition("\n")
         flag = "  %clnb.returned = alloca i1\n  store i1 false, ptr %clnb.returned"
-        body = _MARK.sub("store i1 true, ptr %clnb.returned", body)
-        parts.append(f"{before}{function.header}\n{label}\n{flag}\n{body}")
-    return "\n".join(["".join(parts) + text, *declarations])
+        return "\n".join([label, flag, _MARK.sub("store i1 true, ptr %clnb.returned", body)])
+
+    text = ModuleText(text).with_bodies(with_flag)
+    return "\n".join([text, *declarations])
 
 
 def _guard_result(function: FunctionText, declarations: list[str]) -> str:
@@ -62,11 +60,5 @@ def _guard_result(function: FunctionText, declarations: list[str]) -> str:
 
 @lowers(r"clnb\.result\.\d+\.(.*)")
 def _result(call: Call, name: str) -> list[Value]:
-    build, site = call.build, Site("return", call.build.location, variable=name)
-
-    def guarded(value: Value) -> Value:
-        if value.type is not POINTER:
-            return build.emit(Op.GUARDED, value.type, (value, call.scalar(1)), site)
-        return build.pointer_add(value, guarded(Constant(I32, 0)))
-
-    return list(map(guarded, call.args[0]))
+    site = Site("return", call.build.location, variable=name)
+    return [call.build.guard(value, call.scalar(1), site) for value in call.args[0]]

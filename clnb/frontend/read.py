@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,12 +15,16 @@ from clnb.frontend.metadata import Metadata
 from clnb.frontend.module import ModuleReader
 from clnb.frontend.opencl import compile_opencl
 from clnb.frontend.signature import find_kernels, read_signature
+from clnb.frontend.undefined_values import define_values, reveal_divisors
 from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
 from clnb.interface.source import Source
 from clnb.ir.values import Function
 from clnb.target import Target
+
+_LONG = re.compile(r'!DIBasicType\(name: "(unsigned )?long')
+_SIZE_TYPE = re.compile(r'DW_TAG_typedef, name: "_*(size|ptrdiff|u?intptr)_t"')
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class ImportedProgram:
     kernels: tuple[ImportedKernel, ...]
     printf_formats: tuple[PrintfFormat, ...]
     global_order: dict[str, int]  # by symbol
+    names_long: bool  # it may have 64-bit integers other than size_t and pointers
 
 
 class Unoptimized(NamedTuple):
@@ -57,7 +63,7 @@ def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool)
     kernels = find_kernels(module, metadata)
     names = {module.functions[symbol].name for symbol in kernels}
     kept = functions_to_keep(module, metadata, kernels)
-    text = keep_accesses(module) if for_checks else text
+    text = define_values(ModuleText(keep_accesses(module)) if for_checks else module)
     if is_ours:
         optimized, typed = llvm.optimize(text, names, kept), {}
     else:
@@ -65,6 +71,7 @@ def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool)
         typed = type_hints.from_typed_pointers(user_ir.without_comments(source.text))
         if module.functions and not kernels:
             log = "warning: no function is a kernel; write `define spir_kernel void @name(...)`"
+    optimized = reveal_divisors(optimized)
     reader = ModuleReader(optimized, source.name, options, find_in_library)
 
     imported = []
@@ -82,7 +89,18 @@ def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool)
     if is_ours:
         imported.sort(key=lambda kernel: _place_in_source(kernel, source))
     order = {symbol: i for i, symbol in enumerate(reader.module.definitions) if symbol[0] == "@"}
-    return ImportedProgram(log, optimized, tuple(imported), tuple(reader.printf_formats), order)
+    names_long = not is_ours or _names_long(module)
+    formats = tuple(reader.printf_formats)
+    return ImportedProgram(log, optimized, tuple(imported), formats, order, names_long)
+
+
+def _names_long(module: ModuleText) -> bool:
+    """Whether the debug information has a use of `long`, other than in size_t and its kin."""
+    longs = {node for node, text in module.definitions.items() if _LONG.match(text)}
+    return any(
+        not longs.isdisjoint(re.findall(r"!\d+", text)) and not _SIZE_TYPE.search(text)
+        for text in module.definitions.values()
+    )
 
 
 def _place_in_source(kernel: ImportedKernel, source: Source) -> int:

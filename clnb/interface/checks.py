@@ -29,7 +29,7 @@ class Record(NamedTuple):
 
     site: int  # counted from 1
     position: int  # in the site's units
-    first_detail: int  # for an access out of bounds, the high word of its position
+    first_detail: int  # for an access, the multiple of 2**32 that the signed position lacks
     second_detail: int
     x: int
     y: int
@@ -90,9 +90,10 @@ def check_bindings(program: ProgramInterface) -> CheckBindings:
 
 @dataclass(frozen=True)
 class Site:
-    """One way in which one access in the source can go wrong, or one barrier."""
+    """One way in which one place in the source can go wrong."""
 
-    kind: str  # "access", "null", "misaligned", "image" or "barrier"
+    # "access", "null", "misaligned", "lane", "image", "texel_type", "return" or "loop_limit"
+    kind: str
     location: Location | None
     action: str = ""  # "read", "write" or "atomic"
     variable: str = ""
@@ -102,6 +103,7 @@ class Site:
     element_bytes: int = 1
     access_bytes: int = 0
     unit: int = 1
+    lanes: int = 0  # of a vector that is subscripted
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Variant:
     by_address: tuple[int, ...] = ()  # buffers that are too large for a binding
     is_wide: bool = False  # offsets or addresses need 64 bits
     has_large_ids: bool = False  # the range passes MAX_SMALL_RANGE
+    cuts_loops_short: bool = False  # the driver does, which checks then report
     check: str = ""  # or "bounds", "all" or "trace"
     group_bits: int = 0  # enough to number the work-groups, for "all"
     # Range values to build in, for when they cannot be pushed.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from clnb.errors import Location
+from clnb.interface.checks import Site
 from clnb.ir.folding import FOLDERS
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, Type, int_type, record, vector
@@ -103,6 +104,14 @@ class Builder:
     def glsl(self, name: str, *operands: Value) -> Value:
         return self.append(Op.GLSL, operands[0].type, operands, name)
 
+    def guard(self, value: Value, is_sound: Value, site: Site) -> Value:
+        """The value, whose use a checked launch reports as a fault unless `is_sound` holds."""
+        if isinstance(is_sound, Constant) and is_sound.bits:
+            return value
+        if value.type is POINTER:
+            return self.pointer_add(value, self.guard(Constant(I32, 0), is_sound, site))
+        return self.append(Op.GUARDED, value.type, (value, is_sound), site)
+
     # Conversions
 
     def resize(self, value: Value, type: Type, signed: bool = False) -> Value:
@@ -198,8 +207,8 @@ class Builder:
 
     # Control flow
 
-    def jump(self, target: Block) -> None:
-        self.append(Op.JUMP, VOID, blocks=[target])
+    def jump(self, target: Block, hint: str | None = None) -> None:
+        self.append(Op.JUMP, VOID, detail=hint, blocks=[target])
 
     def branch(self, condition: Value, if_true: Block, if_false: Block) -> None:
         self.append(Op.BRANCH, VOID, (condition,), blocks=[if_true, if_false])
@@ -227,6 +236,7 @@ class Builder:
         initial: Sequence[Value],
         condition: Callable[..., Value],
         body: Callable[..., Sequence[Value]],
+        hint: str | None = None,
     ) -> list[Value]:
         """`while condition(*state): state = body(*state)`; returns the last state."""
         before = self.block
@@ -239,15 +249,20 @@ class Builder:
         for phi, value in zip(state, body(*state), strict=True):
             phi.operands.append(value)
             phi.blocks = [before, self.block]
-        self.jump(header)
+        self.jump(header, hint)
         self.block = after
         return list(state)
 
     def for_range(
-        self, start: Value, stop: Value, step: Value | int, body: Callable[[Value], object]
+        self,
+        start: Value,
+        stop: Value,
+        step: Value | int,
+        body: Callable[[Value], object],
+        hint: str | None = None,
     ) -> None:
         def turn(index: Value) -> list[Value]:
             body(index)
             return [self.add(index, step)]
 
-        self.loop([start], lambda index: self.compare("ult", index, stop), turn)
+        self.loop([start], lambda index: self.compare("ult", index, stop), turn, hint)

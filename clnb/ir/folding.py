@@ -56,7 +56,7 @@ def _binary(op: Op, type: Type, operands: Sequence[Value], _: Any) -> Value | No
     if right.bits == 0:
         if op in _ZERO_IS_NEUTRAL:
             return left
-        return right if op in (Op.MUL, Op.AND) else None
+        return right  # a driver may erase all that leads up to a division by zero
     if right.bits == type.mask and op in (Op.AND, Op.OR):
         return left if op is Op.AND else right
     return left if right.bits == 1 and op in (Op.MUL, Op.UDIV, Op.SDIV) else None

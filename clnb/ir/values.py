@@ -191,6 +191,15 @@ class Function:
     def callees(self) -> list[Function]:
         return list(dict.fromkeys(i.detail for i in self.instructions() if i.op is Op.CALL))
 
+    def with_callees(self) -> list[Function]:
+        """Itself, and all that it calls, at any depth."""
+        functions, seen = [self], {self}
+        for function in functions:
+            new = [each for each in function.callees() if each not in seen]
+            seen.update(new)
+            functions += new
+        return functions
+
     def roots(self) -> list[Root]:
         """The roots that it mentions, and those that their tables point to."""
         found = {

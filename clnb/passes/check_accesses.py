@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from clnb.errors import DeviceError
@@ -10,7 +11,7 @@ from clnb.interface.checks import TRACE_WORDS, Instrumentation, Site
 from clnb.ir.builder import Builder
 from clnb.ir.ops import MEMORY_ACCESSES, Atomic, Op
 from clnb.ir.rewriter import rewrite
-from clnb.ir.types import I32, VOID
+from clnb.ir.types import I32, I64, VOID
 from clnb.ir.values import (
     NULL,
     TRUE,
@@ -23,15 +24,29 @@ from clnb.ir.values import (
     Variable,
     i32,
 )
+from clnb.passes.check_images import check_image_access
+from clnb.passes.check_loops import note_cut_loops
 from clnb.passes.check_races import Races, action_of
 from clnb.passes.check_state import CheckState
 from clnb.passes.context import Context
 from clnb.passes.offsets import Offset
 from clnb.passes.place_roots import describe_use
-from clnb.passes.pointer_analysis import PointerAnalysis
+from clnb.passes.pointer_analysis import MAX_ALIGN, PointerAnalysis
 from clnb.passes.storage import Use
 
-_IMAGE_EXTENTS = ("width", "height", "depth")
+_PAST_EVERY_ARRAY = 1 << 42  # in elements
+
+
+def _saturated(build: Builder, offset: Offset, unit: int) -> Value:
+    """The offset in units, with no index so wild that its product wraps round to a valid one."""
+    terms = []
+    for index, factor in offset.terms:
+        is_extended = isinstance(index, Instruction) and index.op in (Op.ZEXT, Op.SEXT)
+        if index.type is I64 and factor > unit and not is_extended:
+            index = build.glsl("SMin", index, Constant(I64, _PAST_EVERY_ARRAY))
+            index = build.glsl("SMax", index, Constant(I64, -_PAST_EVERY_ARRAY))
+        terms.append((index, factor))
+    return Offset(tuple(terms), offset.constant).in_units(build, unit)
 
 
 class Checks:
@@ -39,20 +54,25 @@ class Checks:
     dispatches of one launch agree on them.
     """
 
-    def __init__(self, original: Function, function: Function, context: Context) -> None:
-        """`function` is a fresh copy of `original`, with null and aliased arguments replaced."""
-        self.state = state = CheckState(context)
+    def __init__(self, copies: Mapping[Function, Function], context: Context) -> None:
+        """Takes the kernel and then its helpers, each with a fresh copy in which null and aliased
+        arguments are replaced.
+        """
+        kernel, *helpers = copies.values()
+        self.state = state = CheckState(context, kernel, bool(helpers))
         self._sites: dict[tuple[Instruction, Value], Site] = {}
         self._used_lanes: dict[Value, list[int]] = defaultdict(list)
         self._uses: dict[Root, list[Use]] = defaultdict(list)
         self._use_of: dict[Instruction, Use] = {}
         self._promises: dict[Instruction, int] = {}
-        self._pointers, as_written = PointerAnalysis(function), PointerAnalysis(original)
-        for old, instruction in zip(original.instructions(), function.instructions(), strict=True):
-            if instruction.op in MEMORY_ACCESSES:
-                self._add_sites(instruction, as_written.roots(old.operands[0]))
-            elif instruction.op is Op.EXTRACT:
-                self._used_lanes[instruction.operands[0]].append(instruction.detail)
+        self._pointers = {copy: PointerAnalysis(copy) for copy in copies.values()}
+        for original, copy in copies.items():
+            as_written = PointerAnalysis(original)
+            for old, new in zip(original.instructions(), copy.instructions(), strict=True):
+                if new.op in MEMORY_ACCESSES:
+                    self._add_sites(new, self._pointers[copy], as_written.roots(old.operands[0]))
+                elif new.op is Op.EXTRACT:
+                    self._used_lanes[new.operands[0]].append(new.detail)
         self.races = Races(state, self._uses) if state.level == "all" else None
         if self.races and not context.target.int64_atomics:
             raise DeviceError(
@@ -61,13 +81,16 @@ class Checks:
             )
         self._trace = Variable("trace", "StorageBuffer", I32, 0, binding=(0, state.bindings.shadow))
 
-    def _add_sites(self, access: Instruction, as_written: list[Root]) -> None:
-        pointee, use = self._pointers[access.operands[0]], describe_use(access, self._pointers)
+    def _add_sites(
+        self, access: Instruction, pointers: PointerAnalysis, as_written: list[Root]
+    ) -> None:
+        pointee, use = pointers[access.operands[0]], describe_use(access, pointers)
         variant, self._use_of[access] = self.state.variant, use
         plain = Site("access", access.location, action_of(use), access_bytes=use.type.size)
         plain = replace(plain, unit=min(use.alignment.bytes, use.type.size & -use.type.size))
-        if use.alignment != pointee.alignment:  # the source's word was taken for it
-            self._promises[access] = use.alignment.bytes
+        promised = min(use.type.size if access.op is Op.ATOMIC else access.detail.align, MAX_ALIGN)
+        if pointee.alignment.bytes < promised:
+            self._promises[access] = promised
 
         def add(key: Value, kind: str, named: Root | None) -> None:
             site = replace(plain, kind=kind)
@@ -85,7 +108,7 @@ class Checks:
             if access in self._promises:
                 self.state.number(replace(site, kind="misaligned"))
 
-        for root in self._pointers.roots(access.operands[0]):
+        for root in pointers.roots(access.operands[0]):
             if root.is_internal:
                 continue
             self._uses[root].append(use)
@@ -111,20 +134,24 @@ class Checks:
         """All but the checks of memory accesses, which lower_pointers asks for."""
         state, races, entry = self.state, self.races, function.blocks[0].instructions[0]
         scopes = [each.detail.scope for each in function.instructions() if each.op is Op.BARRIER]
-        if races:
+        is_kernel = function is state.kernel
+        if races and is_kernel:
             races.has_sub_group_barriers = "sub_group" in scopes
 
         def visit(instruction: Instruction, build: Builder) -> None:
-            if instruction is entry:
+            op = instruction.op
+            if instruction is entry and is_kernel:
                 state.start(build)
                 state.set(build, "phase", i32(0))
                 if races:
-                    races.start(build, len(scopes))
-            if instruction.op in (Op.JUMP, Op.BRANCH) and state.level == "trace":
+                    races.start(build, scopes.count("work_group"))
+            if op in (Op.JUMP, Op.BRANCH) and state.level != "bounds":
                 instruction.detail = "dont_unroll"  # each copy of an access takes long to build
-            elif instruction.op is Op.IMAGE_WRITE:
-                self._check_image_write(build, instruction)
-            elif instruction.op is Op.BARRIER and instruction.detail.scope == "work_group":
+            elif op is Op.GUARDED:
+                self._check_guard(build, instruction)
+            elif op in (Op.IMAGE_READ, Op.IMAGE_WRITE):
+                check_image_access(build, state, self._pointers[function], instruction)
+            elif op is Op.BARRIER and instruction.detail.scope == "work_group":
                 if races:
                     races.pass_barrier(build, instruction.detail)
                 elif state.level == "trace":
@@ -134,56 +161,35 @@ class Checks:
             if instruction.op is Op.RETURN:
                 if races:
                     races.finish(build)
+                if state.variant.cuts_loops_short:
+                    note_cut_loops(build, state)
                 state.write_report(build)
 
         rewrite(function, visit)
-        rewrite(function, visit_returns)  # by now all barriers are known
+        if is_kernel:
+            rewrite(function, visit_returns)  # by now all barriers are known
 
-    def _check_image_write(self, build: Builder, write: Instruction) -> None:
-        handle, _, *coordinates = write.operands
-        for root in self._pointers.roots(handle):
-            assert root.ordinal is not None
-            image = self.state.context.kernel.args[root.ordinal].image
-            assert image
-            extents = [*_IMAGE_EXTENTS[: image.dim], *["array_size"] * image.arrayed]
-            sizes = (build.emit(Op.IMAGE_QUERY, I32, [root], name) for name in extents)
-            inside = build.all_of(
-                [build.compare("ult", *pair) for pair in zip(coordinates, sizes, strict=False)]
-            )
-            is_it = TRUE if handle is root else build.compare("eq", handle, root)
-            site = self.state.number(
-                Site("image", write.location, "write", root.name, "global", root.ordinal)
-            )
-            self.state.note(
-                build,
-                "bounds",
-                build.bit_and(is_it, build.invert(inside)),
-                site,
-                *coordinates[: len(extents)],
-            )
+    def _check_guard(self, build: Builder, guard: Instruction) -> None:
+        (value, is_sound), site = guard.operands, guard.detail
+        position = value if site.kind == "lane" else i32(0)
+        self.state.note_position(build, build.invert(is_sound), self.state.number(site), position)
 
     def watch(self, build: Builder, access: Instruction, root: Root | None, offset: Offset) -> None:
         """Check one access, now that it is known to be to this root, or through null."""
         if root and root.is_internal:
             return
         state, site = self.state, self._sites[access, root or NULL]
-        number, position = state.number(site), offset.in_units(build, site.unit)
+        number, position = state.number(site), _saturated(build, offset, site.unit)
         is_outside = self._is_outside(build, root, position, site) if root else TRUE
-        position, *high = build.reinterpret([position], [I32] * (position.type.size // 4))
-        state.note(build, "bounds", is_outside, number, position, *high)
+        state.note_position(build, is_outside, number, position)
+        position = build.resize(position, I32)
         if root is None:
             return
         if promised := self._promises.get(access):
             byte = offset.in_units(build, 1)
             is_misaligned = build.compare("ne", build.bit_and(byte, promised - 1), 0)
-            state.note(
-                build,
-                "bounds",
-                is_misaligned,
-                state.number(replace(site, kind="misaligned")),
-                *build.reinterpret([byte], [I32, I32]),
-                i32(promised),
-            )
+            misaligned = state.number(replace(site, kind="misaligned"))
+            state.note_position(build, is_misaligned, misaligned, byte, i32(promised))
         if self.races and root in self.races.regions:
             build.if_else(
                 build.invert(is_outside),
@@ -195,12 +201,10 @@ class Checks:
     def _is_outside(self, build: Builder, root: Root, position: Value, site: Site) -> Value:
         span, state = site.access_bytes // site.unit, self.state
         if root.kind is RootKind.BUFFER:
-            assert root.ordinal is not None
-            size = state.host_number(build, root.ordinal, f"{root.name}_bytes", position.type)
+            size = self._size_bytes(build, root)
             starts = build.sub(build.lshr(size, site.unit.bit_length() - 1), span - 1)
-            return build.compare(
-                "uge", position, build.glsl("SMax", starts, Constant(size.type, 0))
-            )
+            starts = build.glsl("SMax", starts, Constant(size.type, 0))
+            return build.compare("uge", position, build.resize(starts, I64))
         size_bytes = (
             root.size if root.ordinal is None else dict(state.variant.local_bytes)[root.ordinal]
         )
@@ -210,6 +214,15 @@ class Checks:
         last = Constant(position.type, size_bytes // site.unit - span)
         clamped = build.emit(Op.CLAMP_INDEX, position.type, (position, last))
         return build.compare("ne", clamped, position)
+
+    def _size_bytes(self, build: Builder, buffer: Root) -> Value:
+        assert buffer.ordinal is not None
+        state, name = self.state, f"{buffer.name}_bytes"
+        low = state.host_word(buffer.ordinal, name)
+        if not state.variant.is_wide:
+            return low
+        high = state.host_word(buffer.ordinal, name, is_high=True)
+        return build.reinterpret([low, high], [I64])[0]
 
     def _check_race(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from clnb.interface.checks import STOPPED_WORD
+from clnb.interface.checks import STOPPED_WORD, Site
 from clnb.ir.builder import Builder
 from clnb.ir.folding import FOLDERS
 from clnb.ir.graph import Dominators
@@ -30,23 +30,22 @@ def make_loops_stoppable(function: Function, state: CheckState) -> None:
         ]
         if latches and not _is_short(block, latches, dominators):
             firsts.add(block.instructions[len(block.phis)])
-    flag = Variable("stop", "StorageBuffer", I32, 0, binding=(0, state.bindings.stop))
-    flag.decorations = ("Coherent", "Volatile", "NonWritable")
-    entry = function.blocks[0].instructions[0]
+    counter, entry = Variable("turns", "Function", I32), function.blocks[0].instructions[0]
 
     def visit(instruction: Instruction, build: Builder) -> None:
         if instruction is entry:
-            state.set(build, "turns", i32(0))
+            build.emit(Op.WRITE, VOID, (counter, i32(0)))
         if instruction in firsts:
-            turns = state.increase(build, "turns")
+            turns = build.add(build.emit(Op.READ, I32, [counter]), 1)
+            build.emit(Op.WRITE, VOID, (counter, turns))
             is_due = build.compare("eq", build.bit_and(turns, _TURNS_BETWEEN_LOOKS - 1), 0)
-            build.if_else(is_due, lambda: _look(build, state, flag, turns))
+            build.if_else(is_due, lambda: _look(build, state, turns))
 
     if firsts:
         rewrite(function, visit)
 
 
-def _look(build: Builder, state: CheckState, flag: Variable, turns: Value) -> None:
+def _look(build: Builder, state: CheckState, turns: Value) -> None:
     stopped = (state.report, i32(STOPPED_WORD))
 
     def ask_host() -> list[Value]:
@@ -54,7 +53,8 @@ def _look(build: Builder, state: CheckState, flag: Variable, turns: Value) -> No
             build.emit(Op.WRITE, VOID, (*stopped, i32(1)), True)
 
         build.if_else(
-            build.compare("ne", build.emit(Op.READ, I32, (flag, i32(0)), True), 0), pass_on
+            build.compare("ne", build.emit(Op.READ, I32, (state.stop_flag, i32(0)), True), 0),
+            pass_on,
         )
         # After a fault, what the work-item read may be why it does not finish.
         return [state.get(build, "bounds_site")]
@@ -65,9 +65,28 @@ def _look(build: Builder, state: CheckState, flag: Variable, turns: Value) -> No
     end, go_on = build.new_block(), build.new_block()
     build.branch(must_end, end, go_on)
     build.block = end
-    state.write_report(build)
-    build.append(Op.RETURN, VOID)
+    result = build.function.return_type
+    if build.function is state.kernel:
+        state.write_report(build)
+    zeros: list[Value] = [Constant(lane, 0) for lane in result.lanes]
+    build.append(Op.RETURN, VOID, [] if result is VOID else [build.pack_record(zeros)])
     build.block = go_on
+
+
+def note_cut_loops(build: Builder, state: CheckState) -> None:
+    """For the end of a kernel, on a driver that gives all its loops one budget of turns.
+
+    Once that is spent, every loop ends after one turn, and so does this one of two.
+    """
+    report_words = build.emit(Op.ARRAY_LENGTH, I32, [state.report])
+    two = build.add(build.resize(build.compare("ne", report_words, 0), I32), 1)  # not to the driver
+    (turns,) = build.loop(
+        [i32(0)], lambda turns: build.compare("ult", turns, two), lambda n: [build.add(n, 1)]
+    )
+    # It replaces any other fault, which may only follow from it.
+    site = i32(state.number(Site("loop_limit", state.context.kernel.location)))
+    is_cut = build.compare("ne", turns, two)
+    state.set(build, "bounds_site", build.select(is_cut, site, state.get(build, "bounds_site")))
 
 
 def _is_short(header: Block, latches: list[Block], dominators: Dominators) -> bool:

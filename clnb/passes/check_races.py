@@ -38,6 +38,7 @@ class Races:
         )
         self.shadow.decorations = ("Coherent", "Restrict")
         self.barriers: list[Location | None] = []
+        self._barrier_count = 0
         self.has_sub_group_barriers = False
         self.regions: dict[Root, ShadowRegion] = {}
         self._meetings: dict[tuple[str, tuple[str, ...]], Function] = {}
@@ -70,6 +71,7 @@ class Races:
     # Barriers
 
     def start(self, build: Builder, barrier_count: int) -> None:
+        self._barrier_count = barrier_count
         for name in (
             "local_epoch",
             "global_epoch",
@@ -82,7 +84,9 @@ class Races:
 
     def pass_barrier(self, build: Builder, fence: Fence) -> None:
         state = self.state
-        state.increase(build, f"barrier_{len(self.barriers)}")
+        # Told on arrival: lavapipe abandons a group once any whole bundle of it has returned.
+        index = len(self.barriers)
+        self._keep_greatest(build, index, 0, state.increase(build, f"barrier_{index}"))
         self.barriers.append(build.location)
         for name, is_ordered in (
             ("local_epoch", fence.local_memory),
@@ -93,20 +97,17 @@ class Races:
                     build, name, build.glsl("UMin", state.increase(build, name), i32(_LAST_EPOCH))
                 )
 
-    def finish(self, build: Builder) -> None:
+    def _keep_greatest(self, build: Builder, barrier: int, which: int, count: Value) -> None:
         """Each group keeps, for each barrier, who passed it most often and who least often."""
+        first = build.mul(self.state.get(build, "group"), 2 * self._barrier_count)
+        key = build.reinterpret([build.invert(self.state.get(build, "local")), count], [I64])
+        operands = self.shadow, build.add(first, 2 * barrier + which), *key
+        build.emit(Op.ATOMIC_ELEMENT, I64, operands, Atomic("umax"))
+
+    def finish(self, build: Builder) -> None:
         state = self.state
-        first = build.mul(state.get(build, "group"), 2 * len(self.barriers))
-        rank = build.invert(state.get(build, "local"))
         for index in range(len(self.barriers)):
-            count = state.get(build, f"barrier_{index}")
-            for word, high in enumerate((count, build.invert(count))):
-                operands = (
-                    self.shadow,
-                    build.add(first, 2 * index + word),
-                    *build.reinterpret([rank, high], [I64]),
-                )
-                build.emit(Op.ATOMIC_ELEMENT, I64, operands, Atomic("umax"))
+            self._keep_greatest(build, index, 1, build.invert(state.get(build, f"barrier_{index}")))
         if self.barriers:
             latest = build.glsl(
                 "UMax", state.get(build, "local_epoch"), state.get(build, "global_epoch")
@@ -134,8 +135,8 @@ class Races:
         """Expects an access that is in bounds. `values` are those that it stores."""
         state, region = self.state, self.regions[root]
         action, granule = self._action(use, self._uses[root]), region.granule
-        start = state.host_number(
-            build, len(state.context.kernel.args) + list(self.regions).index(root), "shadow"
+        start = state.host_word(
+            len(state.context.kernel.args) + list(self.regions).index(root), "shadow"
         )
         if region.per_group:
             granules = -(-region.variable_bytes // granule)
@@ -150,12 +151,15 @@ class Races:
         )
         width = state.get(build, "sub_group_size") if self.has_sub_group_barriers else i32(1)
         meet, lane_bytes = self._meeting(action, region.actions), use.type.lanes[0].size
-        for index in range(use.type.size // granule):
-            if index * granule // lane_bytes not in used_lanes:
-                continue
+        count = use.type.size // granule
+        are_used = [Constant(BOOL, i * granule // lane_bytes in used_lanes) for i in range(count)]
+
+        def check_granule(index: Value) -> None:
             own = key
             if pieces:
-                mixed = build.mul(build.resize(pieces[index], I32), _GOLDEN)
+                mixed = build.mul(
+                    build.resize(build.choose(index, pieces, pieces[0]), I32), _GOLDEN
+                )
                 own = build.bit_or(
                     key, self._key(build, hash=build.lshr(mixed, 32 - state.keys.hash_bits))
                 )
@@ -169,6 +173,14 @@ class Races:
             state.note(build, "race", build.compare("ne", rival, 0), site, position, *halves)
             if region.per_group and needs_a_value:
                 state.note(build, "uninitialized", is_unwritten, site, position)
+
+        def check_if_used(index: Value) -> None:
+            build.if_else(build.choose(index, are_used, are_used[0]), lambda: check_granule(index))
+
+        if count == 1:
+            check_if_used(i32(0))
+        else:  # drivers inline each call, and take long over its atomics
+            build.for_range(i32(0), i32(count), 1, check_if_used, "dont_unroll")
 
     def _key(self, build: Builder, **fields: Value) -> Value:
         key: Value = Constant(I64, 0)

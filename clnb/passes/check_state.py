@@ -16,8 +16,8 @@ from clnb.interface.checks import (
 )
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Op
-from clnb.ir.types import I32, VOID, Type
-from clnb.ir.values import Value, Variable, i32
+from clnb.ir.types import I32, I64, VOID
+from clnb.ir.values import Block, Function, Value, Variable, i32
 from clnb.passes.context import Context, WordBlock
 
 _DETAILS = ("site", "position", "first_detail", "second_detail")
@@ -31,8 +31,10 @@ class CheckState:
     when it returns.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, kernel: Function, has_helpers: bool) -> None:
         assert context.variant
+        self.kernel = kernel
+        self._storage_class = "Private" if has_helpers else "Function"
         self.context = context
         self.variant = context.variant
         self.level = self.variant.check
@@ -44,18 +46,29 @@ class CheckState:
         self._sizes = WordBlock("sizes", "Uniform", (0, self.bindings.sizes))
         self.report = Variable("report", "StorageBuffer", I32, 0, binding=(0, self.bindings.report))
         self.report.decorations = ("Coherent", "Restrict")
+        self.stop_flag = Variable("stop", "StorageBuffer", I32, 0, binding=(0, self.bindings.stop))
+        self.stop_flag.decorations = ("Coherent", "Volatile", "NonWritable")
+        self._host_words: dict[int, Value] = {}
         self._variables: dict[str, Variable] = {}
 
     def number(self, site: Site) -> int:
         return self.sites.setdefault(site, len(self.sites) + 1)
 
-    def host_number(self, build: Builder, index: int, name: str, type: Type = I32) -> Value:
-        """One of the 64-bit numbers in the `sizes` binding."""
-        words = [self._sizes.read(build, 8 * index + at, name) for at in range(0, type.size, 4)]
-        return build.reinterpret(words, [type])[0]
+    def host_word(self, index: int, name: str, is_high: bool = False) -> Value:
+        """Half of one of the 64-bit numbers in the `sizes` binding.
+
+        It is read at the kernel's start. lavapipe runs a loop that no work-item has entered, and
+        crashes there on a uniform buffer whose place it first worked out in another loop.
+        """
+        offset = 8 * index + (4 if is_high else 0)
+        if offset not in self._host_words:
+            build = Builder(self.kernel, Block())
+            self._host_words[offset] = self._sizes.read(build, offset, name)
+            self.kernel.blocks[0].instructions[:0] = build.block.instructions
+        return self._host_words[offset]
 
     def _variable(self, name: str) -> Variable:
-        return self._variables.setdefault(name, Variable(name, "Function", I32))
+        return self._variables.setdefault(name, Variable(name, self._storage_class, I32))
 
     def get(self, build: Builder, name: str) -> Value:
         return build.emit(Op.READ, I32, [self._variable(name)])
@@ -97,7 +110,17 @@ class CheckState:
         )
         for detail, value in zip(_DETAILS, (i32(site), *details), strict=False):
             name = f"{category}_{detail}"
-            self.set(build, name, build.select(is_first, value, self.get(build, name)))
+            # All are zeros until the first fault, so a detail that is always 0 costs nothing.
+            noted = build.select(is_first, value, i32(0))
+            self.set(build, name, build.bit_or(self.get(build, name), noted))
+
+    def note_position(
+        self, build: Builder, is_faulty: Value, site: int, position: Value, *details: Value
+    ) -> None:
+        """Note a fault of bounds. The high word folds away wherever the position fits an int."""
+        position = build.resize(position, I64, signed=True)
+        excess = build.resize(build.binary(Op.ASHR, build.add(position, 1 << 31), 32), I32)
+        self.note(build, "bounds", is_faulty, site, build.resize(position, I32), excess, *details)
 
     def write_report(self, build: Builder) -> None:
         for index, category in enumerate(self.categories):

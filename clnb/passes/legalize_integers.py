@@ -1,6 +1,6 @@
 """Carry integers of widths that the device lacks in 32-bit words.
 
-Those are LLVM's odd widths, such as i24 and i128, and on a weak device i8 and i16 too.
+Those are LLVM's odd widths, such as i24 and i128, and on a weak device i8, i16 and i64 too.
 """
 
 from __future__ import annotations
@@ -10,11 +10,15 @@ from collections.abc import Sequence
 from clnb.errors import compile_error
 from clnb.ir.ops import Op
 from clnb.ir.rewriter import Rewriter
-from clnb.ir.types import I32, I64, Type, record
+from clnb.ir.types import I32, I64, Type, record, vector
 from clnb.ir.values import FALSE, TRUE, Constant, Function, Instruction, Parameter, Value, i32
+from clnb.passes.convert_words import float_to_words, words_to_float
 from clnb.target import Target
 
 _SIGNED = (Op.SDIV, Op.ASHR, Op.SEXT, Op.STOF)
+_MOVES = (Op.PACK, Op.EXTRACT, Op.BITCAST, Op.CALL, Op.RETURN)
+_INDIVISIBLE = (Op.ATOMIC_ELEMENT, Op.SUBGROUP, Op.READ, Op.WRITE)
+_PREFERS_FIRST = {"UMin": "ult", "UMax": "ugt", "SMin": "slt", "SMax": "sgt"}
 
 
 class _Words(Value):
@@ -26,15 +30,15 @@ class _Words(Value):
 
 
 def legalize_integers(function: Function, target: Target) -> None:
-    """Afterwards every integer has a width that the target has, or 64 bits."""
-    legal = {1, 32, 64, *[8] * target.int8, *[16] * target.int16}
+    """Afterwards every integer has a width that the target has, but in atomics and the like."""
+    offered = {1: True, 8: target.int8, 16: target.int16, 32: True, 64: target.int64}
     types = {function.return_type, *(each.type for each in function.parameters)}
     for instruction in function.instructions():
         types.add(instruction.type)
         types.update([operand.type for operand in instruction.operands])
     lanes = {lane for type in types for lane in type.lanes}
-    if illegal := {lane for lane in lanes if lane.is_int and lane.bits not in legal}:
-        _Legalizer(function, illegal).run()
+    if illegal := {lane for lane in lanes if lane.is_int and not offered.get(lane.bits)}:
+        _Legalizer(function, illegal, 64 if target.int64 else 32).run()
 
 
 def _word_count(type: Type) -> int:
@@ -42,9 +46,10 @@ def _word_count(type: Type) -> int:
 
 
 class _Legalizer(Rewriter):
-    def __init__(self, function: Function, illegal: set[Type]) -> None:
+    def __init__(self, function: Function, illegal: set[Type], widest_bits: int) -> None:
         super().__init__(function)
         self.illegal = illegal
+        self.widest_bits = widest_bits
         self._open_phis: list[tuple[Instruction, list[Instruction]]] = []
 
     def start(self) -> None:
@@ -68,7 +73,11 @@ class _Legalizer(Rewriter):
             return _Words(type, phis)
         if op in (Op.TRUNC, Op.ZEXT, Op.SEXT):
             return self._resize(operands[0], type, op is Op.SEXT)
-        if all(each.bits <= 64 for each in involved):
+        if op in _INDIVISIBLE and I64 in involved:  # find_missing_feature refuses these
+            instruction.operands = list(map(self._whole, operands))
+            return None
+        widest = max(each.bits for each in involved if each.is_int)
+        if op in _MOVES or widest <= self.widest_bits:
             return self._in_carriers(instruction)
         return self._wide(instruction)
 
@@ -100,12 +109,15 @@ class _Legalizer(Rewriter):
         words[-1] = build.bit_and(words[-1], I32.mask >> -type.bits % 32)
         return _Words(type, words)
 
+    def _whole(self, value: Value) -> Value:
+        return self.build.reinterpret(value.words, [I64])[0] if isinstance(value, _Words) else value
+
     def _resize(self, value: Value, type: Type, signed: bool) -> Value:
         words = self._words(value, signed)
         fill = self.build.binary(Op.ASHR, words[-1], 31) if signed else i32(0)
         return self._from_words(words + [fill] * _word_count(type), type)
 
-    # Up to 64 bits: compute in the next legal width
+    # Up to the widest legal width: compute in the next one. A pair of words can only be moved.
 
     def _carrier(self, type: Type) -> Type:
         if type.members and not self.illegal.isdisjoint(type.members):
@@ -114,20 +126,29 @@ class _Legalizer(Rewriter):
             return type
         if type.bits > 64:
             raise compile_error(f"{type} cannot be passed to a function", self.build.location)
+        if type.bits > self.widest_bits:
+            return vector(I32, 2)
         return I32 if type.bits < 32 else I64
 
+    def _to_carrier(self, value: Value, signed: bool) -> Value:
+        if value.type not in self.illegal:
+            return value
+        carrier = self._carrier(value.type)
+        if carrier.is_vector:
+            return self.build.pack(self._words(value))
+        return self._resize(value, carrier, signed)
+
     def _from_carrier(self, value: Value, type: Type) -> Value:
-        return self._resize(value, type, False) if type in self.illegal else value
+        if type not in self.illegal:
+            return value
+        if value.type.is_vector:
+            return _Words(type, self.build.unpack(value))
+        return self._resize(value, type, False)
 
     def _in_carriers(self, instruction: Instruction) -> Value:
         op, type, detail = instruction.op, instruction.type, instruction.detail
         signed = op in _SIGNED or (op in (Op.ICMP, Op.GLSL) and detail[0] in "sS")
-        operands = [
-            self._resize(each, self._carrier(each.type), signed)
-            if each.type in self.illegal
-            else each
-            for each in instruction.operands
-        ]
+        operands = [self._to_carrier(each, signed) for each in instruction.operands]
         return self._from_carrier(self.build.emit(op, self._carrier(type), operands, detail), type)
 
     # Wider: word by word
@@ -142,11 +163,11 @@ class _Legalizer(Rewriter):
         if op is Op.ICMP:
             return self._compare(instruction.detail, *operands)
         if op is Op.SELECT:
-            pairs = zip(self._words(operands[1]), self._words(operands[2]), strict=True)
-            return _Words(type, [build.select(operands[0], *pair) for pair in pairs])
-        if len(operands) != 2:
-            message = "conversions between floats and integers over 64 bits are not supported"
-            raise compile_error(message, build.location)
+            return self._select(*operands)
+        if op is Op.GLSL:
+            return self._extended(instruction.detail, *operands)
+        if len(operands) == 1:
+            return self._convert(op, operands[0], type)
         left, right = (
             self._words(operands[0], op in _SIGNED),
             self._words(operands[1], op is Op.SDIV),
@@ -162,6 +183,32 @@ class _Legalizer(Rewriter):
         else:
             words = self._divide(op, left, right)
         return self._from_words(words, type)
+
+    def _select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
+        pairs = zip(self._words(if_true), self._words(if_false), strict=True)
+        return _Words(if_true.type, [self.build.select(condition, *pair) for pair in pairs])
+
+    def _extended(self, name: str, first: Value, *others: Value) -> Value:
+        if name == "SAbs":
+            words = self._words(first, signed=True)
+            is_negative = self.build.compare("slt", words[-1], 0)
+            return self._from_words(self._negate_if(is_negative, words), first.type)
+        return self._select(self._compare(_PREFERS_FIRST[name], first, *others), first, *others)
+
+    def _convert(self, op: Op, value: Value, type: Type) -> Value:
+        build = self.build
+        if max(value.type.bits, type.bits) > 64:
+            message = "conversions between floats and integers over 64 bits are not supported"
+            raise compile_error(message, build.location)
+        if type.is_int:
+            is_negative = build.compare_floats("olt", value, Constant(value.type, 0))
+            words = float_to_words(build, build.glsl("FAbs", value))
+            return self._from_words(self._negate_if(is_negative, words), type)
+        words = self._words(value, signed=op is Op.STOF)
+        is_negative = build.compare("slt", words[-1], 0) if op is Op.STOF else FALSE
+        low, high = self._negate_if(is_negative, words)
+        size = words_to_float(build, low, high, type)
+        return build.select(is_negative, build.emit(Op.FNEG, type, [size]), size)
 
     def _compare(self, predicate: str, left: Value, right: Value) -> Value:
         signed = predicate[0] == "s"

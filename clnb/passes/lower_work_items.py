@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from clnb.interface.storage_classes import BUILT_IN_VARIABLES
+from clnb.interface.variants import MAX_SMALL_RANGE
 from clnb.ir.ops import Op
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import I32, VOID, vector
-from clnb.ir.values import Function, Instruction, Value, Variable, i32
+from clnb.ir.values import Constant, Function, Instruction, Value, Variable, i32
 from clnb.passes.context import Context
 
 _PUSHED_AS = {
@@ -18,6 +19,8 @@ _PUSHED_AS = {
     "enqueued_local_size": "enqueued_local_size",
 }
 _SIZES = ("global_size", "local_size", "enqueued_local_size", "num_groups")
+_OF_WHOLE_RANGE = ("global_id", "global_size", "global_offset", "group_id", "num_groups")
+_PAST_EVERY_GROUP = 1 << 15  # drivers allow up to 2,048 work-items
 
 
 def lower_work_items(function: Function, context: Context) -> None:
@@ -51,7 +54,24 @@ class _WorkItems(Rewriter):
         build.block = body
 
     def visit(self, instruction: Instruction) -> Value | None:
-        return self._answer(*instruction.detail) if instruction.op is Op.WORK_ITEM else None
+        if instruction.op is not Op.WORK_ITEM:
+            return None
+        answer, bounds = self._answer(*instruction.detail), self._bounds(*instruction.detail)
+        if isinstance(answer, Constant) or bounds is None:
+            return answer
+        return self.build.emit(Op.BOUNDED, I32, [answer], bounds)
+
+    def _bounds(self, name: str, axis: int) -> tuple[int, int] | None:
+        variant, size = self.context.variant, self.context.local_size
+        if name in _OF_WHOLE_RANGE:
+            if variant and variant.has_large_ids:
+                return None
+            most = MAX_SMALL_RANGE
+        else:
+            most = size[axis] if size and name == "local_id" else _PAST_EVERY_GROUP
+        if name in _SIZES:
+            return 1, most
+        return 0, most - 1 if name.endswith("_id") else most
 
     def _built_in(self, name: str, axis: int) -> Value:
         built_in = BUILT_IN_VARIABLES[name]

@@ -9,7 +9,6 @@ from functools import partial
 from clnb.errors import InternalError
 from clnb.ir.ops import Op
 from clnb.ir.printer import format_function
-from clnb.ir.types import I32
 from clnb.ir.values import NULL, Function, Value
 from clnb.ir.verifier import find_fault
 from clnb.passes.apply_target import apply_target
@@ -27,6 +26,7 @@ from clnb.passes.lower_pointers import lower_pointers
 from clnb.passes.lower_printf import lower_printf
 from clnb.passes.lower_work_items import lower_work_items
 from clnb.passes.make_reducible import make_reducible
+from clnb.passes.narrow_integers import narrow_integers
 from clnb.passes.simplify import simplify
 from clnb.passes.structurize import structurize
 from clnb.target import Target
@@ -58,10 +58,12 @@ def _common_passes(
             lower_pointers, target=target, context=context, watch=checks.watch if checks else None
         ),
         partial(simplify),
-        partial(lower_clamps, local_size=context.local_size if context else None),
+        partial(narrow_integers, target=target),
+        partial(simplify),
+        partial(lower_clamps),
         partial(legalize_integers, target=target),  # picking cells apart makes narrow integers
         partial(simplify),
-        *([partial(hide_idioms)] if target.miscompiles_idioms else []),
+        partial(hide_idioms, target=target),
         partial(hoist_loads),
         partial(demote_phis),
         partial(_restructure),
@@ -81,37 +83,37 @@ def lower_kernel(function: Function, context: Context, observe: Observer | None 
     if variant := context.variant:
         substitutes = {roots[ordinal]: NULL for ordinal in variant.nulls if ordinal in roots}
         substitutes |= {roots[a]: roots[b] for a, b in variant.aliases}
-    kernel = function.copy(substitutes)
-    kernel.index_type = context.index_type
-    checks = Checks(function, kernel, context) if variant and variant.check else None
-    passes = [partial(checks.add_to)] if checks else []
-    _run(
-        kernel,
-        passes + _kernel_passes(context) + _common_passes(context.target, context, checks),
-        observe,
-    )
+    originals = [each for each in function.with_callees() if not each.is_library]
+    copies = {each: each.copy(substitutes) for each in originals}
+    for copy in copies.values():
+        copy.index_type = context.index_type
+    kernel, *helpers = copies.values()
+    checks = Checks(copies, context) if variant and variant.check else None
+    first = [partial(checks.add_to)] if checks else []
+    common = _common_passes(context.target, context, checks)
+    _run(kernel, first + _kernel_passes(context) + common, observe)
+    for helper in helpers:
+        _run(helper, first + common, None)
     context.instrumentation = checks.instrumentation() if checks else None
-    _lower_callees(kernel, context, {})
+    for copy in list(copies.values()):
+        _lower_callees(copy, context.target, copies)
     return kernel
 
 
-def _lower_callees(caller: Function, context: Context, helpers: dict[Function, Function]) -> None:
+def _lower_callees(caller: Function, target: Target, lowered: dict[Function, Function]) -> None:
+    """What is left to lower is the library's, which all kernels share, or made by the checks."""
     for call in caller.instructions():
         if call.op is not Op.CALL:
             continue
-        original, target = call.detail, context.target
-        is_library = original.is_library
-        lowered = _lowered_library.get((original, target)) if is_library else helpers.get(original)
-        if lowered is None:
-            lowered = original.copy()
-            lowered.index_type = I32 if is_library else context.index_type
-            _run(lowered, _common_passes(target, None if is_library else context), None)
-            _lower_callees(lowered, context, helpers)
-            if is_library:
-                _lowered_library[original, target] = lowered
-            else:
-                helpers[original] = lowered
-        call.detail = lowered
+        original = call.detail
+        callee = lowered.get(original) or _lowered_library.get((original, target))
+        if callee is None:
+            lowered[original] = callee = original.copy()
+            _run(callee, _common_passes(target, None), None)
+            _lower_callees(callee, target, lowered)
+            if original.is_library:
+                _lowered_library[original, target] = callee
+        call.detail = callee
 
 
 def _run(function: Function, passes: list[Pass], observe: Observer | None) -> None:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from clnb.ir.graph import reverse_postorder
 from clnb.ir.ops import Op
 from clnb.ir.types import BOOL, POINTER
 from clnb.ir.values import Constant, Function, Instruction, Root, Value
@@ -75,7 +76,9 @@ class PointerAnalysis:
     """A fixpoint over the function's values, and over memory if an address is kept there."""
 
     def __init__(self, function: Function) -> None:
-        instructions = list(function.instructions())
+        # In this order, only a phi can come before one of its operands.
+        blocks = reverse_postorder(function.blocks[0])
+        instructions = [each for block in blocks for each in block.instructions]
         self._roots = function.roots()
         self._order: dict[Value, int] = {root: index for index, root in enumerate(self._roots)}
         self._facts: dict[Value, Pointee] = {}

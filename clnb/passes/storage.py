@@ -10,7 +10,7 @@ from clnb.errors import compile_error
 from clnb.interface.variants import HEADER_JUNK, HEADER_ZEROS
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Op
-from clnb.ir.types import I32, I64, VOID, Type, int_type, vector
+from clnb.ir.types import I8, I16, I32, I64, VOID, Type, int_type, vector
 from clnb.ir.values import Constant, Root, RootKind, SpecLength, Value, Variable, i32
 from clnb.passes.offsets import Offset
 from clnb.passes.pointer_analysis import MAX_ALIGN, Alignment
@@ -38,7 +38,7 @@ class Use(NamedTuple):
 
 
 def _storable(type: Type, target: Target) -> Type:
-    is_missing = type.is_int and {8: not target.int8, 16: not target.int16}.get(type.bits)
+    is_missing = {I8: not target.int8, I16: not target.int16, I64: not target.int64}.get(type)
     return I32 if is_missing else type
 
 

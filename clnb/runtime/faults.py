@@ -111,23 +111,38 @@ class FaultReader:
         return site, position * site.unit // site.element_bytes, (record.x, record.y, record.z)
 
     def _bounds(self, record: Record, others: int) -> KernelFault:
-        position = _signed(record.first_detail) << 32 | record.position
+        position = (_signed(record.first_detail) << 32) + _signed(record.position)
         site, index, who = self._element(record, position)
-        name, verb, kind = site.variable, _VERBS[site.action], "out_of_bounds"
-        where: int | tuple[int, ...] = index
-        if site.kind == "null":
+        name, verb, kind = site.variable, _VERBS.get(site.action), "out_of_bounds"
+        where: int | tuple[int, ...] | None = index
+        if site.kind == "loop_limit":
+            kind, where, others = site.kind, None, 0
+            text = "had its loops cut short: this driver allows 65,535 turns in all"
+            hint = "use Mesa 26 or later, which clnb fetches unless CLNB_NO_DOWNLOAD is set"
+        elif site.kind == "return":
+            text = f"reached the end of '{name}' with no return, and its result is used"
+            kind, name, where, hint = "missing_return", "", None, "return a value on every path"
+        elif site.kind == "lane":
+            text, hint = f"{verb} component {index} of a vector that has {site.lanes}", ""
+        elif site.kind == "texel_type":
+            kind, where = site.kind, None
+            text = f"{verb} {name} as another type of texel than its image holds"
+            hint = "an image of floats takes the f and h functions, of ints i, and of uints ui"
+        elif site.kind == "null":
             kind = "null"
             text = (
                 f"{verb} {name}[{index}], but {name} is None"
                 if name
-                else f"{verb} through a null pointer"
+                else f"{verb} through a pointer that is null, or was never set"
             )
             hint = f"pass an array for '{name}', or test it before use" * bool(name)
         elif site.kind == "image":
             shape = self.image_shapes[site.ordinal or 0]
             where = tuple(map(_signed, record[1 : 1 + len(shape)]))
-            text = f"wrote {name} at {where}, but {name} is {' by '.join(map(str, shape))}"
+            text = f"{verb} {name} at {where}, but {name} is {' by '.join(map(str, shape))}"
             hint = "return early where the coordinates are not below get_image_width and its kin"
+            if site.action == "read":
+                hint = "to read past the edge, use a sampler with CLK_ADDRESS_CLAMP or its kin"
         elif site.kind == "misaligned":
             kind, where = "misaligned", position // site.element_bytes
             text = (
@@ -193,7 +208,7 @@ class FaultReader:
             return None
         # By group and barrier: the complemented local id and the count, of the most and the least.
         keys = words.view(np.uint32).reshape(-1, len(self.checks.barriers), 2, 2)
-        uneven = np.argwhere(keys[:, :, 0, 1] != ~keys[:, :, 1, 1])
+        uneven = np.argwhere(keys[:, :, 0, 1] > ~keys[:, :, 1, 1])
         if not len(uneven):
             return None
         group, barrier = map(int, uneven[0])

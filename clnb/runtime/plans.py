@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 import struct
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -29,6 +28,7 @@ from clnb.runtime.ranges import Range, plan_range
 from clnb.runtime.vk import Handle
 
 _SAFE_PRIVATE_BYTES = 4 << 10  # Vulkan states no limit; NVIDIA's driver refuses 16 KiB
+_HEADER_WORDS, _OP_LOOP_MERGE = 5, 246  # of SPIR-V
 _CACHED_PLANS = 256
 _CACHED_PIPELINES = 32
 
@@ -99,14 +99,6 @@ class DeviceKernel:
             sizes, *others = check_bindings(program)
             self.slots += [Slot(0, sizes, "pod_ubo"), *(Slot(0, each, "buffer") for each in others)]
         self._check_slots()
-        if context.cuts_loops_short:
-            warnings.warn(
-                f"{context.name} silently ends loops after 65,535 turns in all, so the results of "
-                f"'{kernel.name}' may be wrong. Use Mesa 26 or later, which clnb fetches unless "
-                "CLNB_NO_DOWNLOAD is set.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
 
     def __del__(self) -> None:
         context, pipelines, buffers = self.context, self._pipelines, self._own_buffers
@@ -271,6 +263,7 @@ class DeviceKernel:
                 by_address=shape.by_address,
                 is_wide=shape.is_wide,
                 has_large_ids=end > MAX_SMALL_RANGE,
+                cuts_loops_short=context.cuts_loops_short,
                 check=self._check,
                 group_bits=group_bits,
             )
@@ -289,6 +282,12 @@ class DeviceKernel:
     def _pipeline(self, variant: Variant) -> tuple[Pipeline, Executable]:
         if variant not in self._pipelines:
             executable = self._compiled.executable(self.kernel.name, variant)
+            if variant.cuts_loops_short and not variant.check and _has_loop(executable.spirv):
+                raise DeviceError(
+                    f"'{self.kernel.name}' has a loop, and {self.context.name} ends loops after "
+                    "65,535 turns in all, which only a checked launch can notice. Use check=True, "
+                    "or Mesa 26 or later, which clnb fetches unless CLNB_NO_DOWNLOAD is set."
+                )
             try:
                 pipeline = Pipeline(
                     self.context.api,
@@ -309,6 +308,13 @@ class DeviceKernel:
                 ) from None
             self._pipelines[variant] = pipeline, executable
         return self._pipelines[variant]
+
+
+def _has_loop(spirv: bytes) -> bool:
+    words, at = memoryview(spirv).cast("I"), _HEADER_WORDS
+    while at < len(words) and words[at] & 0xFFFF != _OP_LOOP_MERGE:
+        at += words[at] >> 16
+    return at < len(words)
 
 
 def _spans(args: Sequence[ArgInfo]) -> list[_Span]:
