@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +15,10 @@ from numpy.typing import DTypeLike, NDArray
 from clnb.errors import ArgumentError
 from clnb.interface.records import BUFFER_KINDS, POD_KINDS, ArgInfo
 from clnb.runtime.arrays import DeviceArray, Shape, plain_layout
-from clnb.runtime.by_value import describe, pack_value, same_layout, with_shortcut
+from clnb.runtime.by_value import describe, pack_value, with_shortcut
+from clnb.runtime.dtypes import complex_dtype, misplaced_field, same_layout
 from clnb.runtime.images import Geometry, Image, Sampler, image_geometry, sampler_mask
+from clnb.runtime.masks import refuse_masked
 
 Array = NDArray[Any] | DeviceArray
 _OVERLAP_EFFORT = 1_000_000
@@ -38,7 +42,7 @@ class Local:
 
 
 class Raw:
-    """An array's bytes as they are, for a pointer or a by-value parameter, with no dtype check."""
+    """An array's bytes as they lie, for a pointer or a by-value parameter, with no dtype check."""
 
     def __init__(self, array: Any) -> None:
         if isinstance(array, bytes | bytearray | memoryview):
@@ -50,6 +54,15 @@ class Raw:
                 f"Raw takes an array of plain data; it got {describe(array)}.", "array"
             )
         self.array: Array = array
+
+    @property
+    def _in_memory_order(self) -> Array:
+        """A view whose C order is that of the memory. An array with gaps keeps its own order."""
+        array = self.array
+        if isinstance(array, DeviceArray) or array.flags.c_contiguous:
+            return array
+        view = array.transpose(np.argsort(array.strides)[::-1])
+        return view if view.flags.c_contiguous else array
 
     def __repr__(self) -> str:
         return f"Raw({describe(self.array)})"
@@ -92,7 +105,8 @@ def _value_checker(arg: ArgInfo) -> Callable[[Any], bytes]:
         if type and value.__class__ is not Raw:
             return pack_value(type, value, arg.name)
         # A module from elsewhere may tell only the size, so the value must bring its own type.
-        array = value.array if isinstance(value, Raw) else value
+        array = value._in_memory_order if isinstance(value, Raw) else value
+        refuse_masked(array, arg.name)
         if not isinstance(array, np.ndarray | np.generic | DeviceArray) or array.dtype.hasobject:
             raise _refuse(
                 arg, "a numpy value", value, "Its type is not known, so say it, as in np.int32(1)."
@@ -110,62 +124,104 @@ def _buffer_checker(arg: ArgInfo) -> Callable[[Any], Array | None]:
     lanes = type.dtype.shape if type else ()
 
     def check(value: Any) -> Array | None:
-        array = value.array if value.__class__ is Raw else value
+        is_raw = value.__class__ is Raw
+        array = value._in_memory_order if is_raw else value
         if array.__class__ is not DeviceArray:
             if array is None:
                 return None
             if not isinstance(array, np.ndarray) or array.dtype.hasobject:
-                fix = f"Use np.array(..., {_spell(element)}), and keep it to read the results."
-                raise _refuse(
-                    arg,
-                    "a numpy array or a DeviceArray",
-                    value,
-                    fix * isinstance(value, list | tuple),
-                )
+                fix = _how_to_make_an_array(arg, value)
+                raise _refuse(arg, "a numpy array or a DeviceArray", value, fix)
+            refuse_masked(array, arg.name)
             _check_writable(arg, array)
-        if (
-            array.__class__ is value.__class__
-            and element is not None
-            and (lanes or array.dtype != element)
-        ):
+        if not is_raw and element is not None and (lanes or array.dtype != element):
             _check_elements(arg, array)
-        return array
+        return array  # type: ignore[no-any-return]
 
     return check
 
 
-def _spell(dtype: np.dtype[Any] | None) -> str:
-    return "dtype=..." if dtype is None or dtype.names else f"np.{dtype.name}"
+def _spell(arg: ArgInfo) -> str:
+    """The dtype that a buffer takes, as Python code."""
+    if arg.dtype is None:
+        return "dtype=..."
+    element = arg.dtype.base
+    return f"kernel.args[{arg.ordinal}].dtype" if element.kind == "V" else f"np.{element.name}"
+
+
+def _takes_bytes(arg: ArgInfo) -> bool:
+    return arg.dtype is not None and arg.dtype.base in (np.int8, np.uint8)
+
+
+def _how_to_make_an_array(arg: ArgInfo, value: object) -> str:
+    if isinstance(value, str | bytes | bytearray) and _takes_bytes(arg):
+        data = "bytearray(text.encode())" if isinstance(value, str) else "bytearray(data)"
+        return f"Use np.frombuffer({data}, {_spell(arg)})."
+    if isinstance(value, list | tuple) and not any(isinstance(v, str | bytes) for v in value):
+        return f"Use np.array(..., {_spell(arg)}), and keep it to read the results."
+    return ""
+
+
+def _how_to_convert(arg: ArgInfo, array: Array) -> str:
+    """Advice that keeps the values. astype parses text, and fills a struct by position."""
+    assert arg.dtype is not None
+    given, element, pair = array.dtype, arg.dtype.base, complex_dtype(arg.dtype)
+    if given.kind == "c" and pair is not None:
+        call = f".astype(np.{pair.name})"
+    elif element.kind == "V":
+        field = misplaced_field(given, element)
+        cause = f"Its field '{field}' lies elsewhere than the struct's. " if field else ""
+        return f"{cause}Make the array with dtype={_spell(arg)}, and fill its fields by name."
+    elif given.kind == "U" and _takes_bytes(arg):
+        return "It holds text: encode it with np.char.encode(array)."
+    elif given.kind in "SU":
+        return "It holds text. clnb.Raw(array) passes its bytes."
+    elif given.kind == "c":
+        return "It holds complex numbers: pass one part, or declare a float2 or double2 pointer."
+    elif given.kind == "V":
+        return "It holds records: pass one field, or clnb.Raw(array) for their bytes."
+    else:
+        call = f".astype({_spell(arg)})"
+    if isinstance(array, DeviceArray):
+        call = f"clnb.to_device(array.get(){call})"
+    keep = ", and keep that array to read the results" if arg.written else ""
+    return f"Convert it with {call}{keep}."
 
 
 def _check_elements(arg: ArgInfo, array: Array) -> None:
     type = arg.data_type
     assert type
     element = type.dtype.base
-    if same_layout(array.dtype, type.dtype) or (type.name == "char" and array.dtype.kind == "S"):
+    if same_layout(array.dtype, type.dtype):
         return
-    if (
-        array.dtype.kind == "c"
-        and type.count == 2
-        and array.dtype.char.lower() == element.char
-        and array.dtype.isnative
-    ):
-        return  # complex numbers for float2 or double2
-    if element.names and not same_layout(array.dtype, element):
-        fix = f"Make the array with dtype=kernel.args[{arg.ordinal}].dtype, which has the padding."
-        raise _refuse(arg, f"items of {element.itemsize} bytes laid out as {element}", array, fix)
+    if array.dtype.kind == "S" and _takes_bytes(arg):
+        if array.nbytes % type.size:
+            raise _refuse(arg, f"a multiple of {type.size} bytes", array)
+        return
     if (type.element or type).signless and array.dtype == f"u{element.itemsize}":
         element = array.dtype
-    if not element.names and array.dtype != element:
-        fix = f"Convert it with .astype({_spell(element)})"
-        fix += ", and keep that array to read the results." if arg.written else "."
-        raise _refuse(arg, f"an array of {element}", array, fix)
+    if not same_layout(array.dtype, element):
+        layout = f"items of {element.itemsize} bytes laid out as {element}"
+        takes = layout if element.names else f"an array of {element}"
+        raise _refuse(arg, takes, array, _how_to_convert(arg, array))
     slots = type.size // element.itemsize
     if type.kind == "vector" and type.count == 3 and len(array.shape) > 1 and array.shape[-1] == 3:
         fix = "Pad the last axis to 4, or declare a scalar pointer and use vload3 and vstore3."
         raise _refuse(arg, "4 numbers for each element, the last unused", array, fix)
     if array.size % slots:
         raise _refuse(arg, f"a multiple of {slots} numbers", array)
+    if not _rows_are_whole(array.shape, slots):
+        fix = (
+            f"Pad the last axis to a multiple of {slots}, or declare a scalar pointer. If "
+            "elements are meant to span rows, flatten the array."
+        )
+        raise _refuse(arg, f"a last axis that holds whole elements of {slots} numbers", array, fix)
+
+
+def _rows_are_whole(shape: tuple[int, ...], slots: int) -> bool:
+    """Whether a row is whole elements, or the last axes are just one, as 4 x 4 is a float16."""
+    sizes = [size for size in reversed(shape) if size != 1] or [1]
+    return 0 in sizes or sizes[0] % slots == 0 or slots in accumulate(sizes, operator.mul)
 
 
 def _check_writable(arg: ArgInfo, array: NDArray[Any]) -> None:
@@ -208,6 +264,7 @@ def _check_sampler(arg: ArgInfo, value: object) -> int:
 
 def _check_image(arg: ArgInfo, value: object) -> BoundImage:
     if isinstance(value, np.ndarray | DeviceArray):
+        refuse_masked(value, arg.name)
         value = Image(value)
     if not isinstance(value, Image):
         raise _refuse(arg, "a clnb.Image or an array", value)
@@ -242,7 +299,15 @@ def find_owners(arrays: Sequence[tuple[ArgInfo, Array]]) -> list[int]:
 
 
 def _placement(array: NDArray[Any]) -> object:
-    return array.__array_interface__["data"][0], array.shape, array.strides, array.itemsize
+    """Equal for views of the same bytes in the same order, whatever their shapes and dtypes."""
+    runs = [(array.itemsize, 1)]  # a count and a stride for each axis, the innermost first
+    for size, stride in zip(reversed(array.shape), reversed(array.strides), strict=True):
+        count, step = runs[-1]
+        if stride == count * step:
+            runs[-1] = count * size, step
+        elif size != 1:
+            runs.append((size, stride))
+    return array.__array_interface__["data"][0], runs
 
 
 def _share_elements(one: NDArray[Any], other: NDArray[Any]) -> bool:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from clnb.errors import ArgumentError
-from clnb.interface.data_types import DataType
+from clnb.interface.data_types import DataType, scalar_type
+from clnb.runtime.dtypes import complex_dtype, same_layout
+from clnb.runtime.masks import refuse_masked
 
 _CODES = {
     **{"bool": "?", "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i"},
@@ -57,12 +59,18 @@ def _pack(type: DataType, value: Any, path: str, parameter: str) -> bytes:
         message = f"'{path}' is {type.name} and takes {takes}; it got {describe(value)}."
         return ArgumentError(message, parameter)
 
+    refuse_masked(value, parameter)
     if isinstance(value, np.ndarray) and (
         value.ndim == 0 or (value.size == 1 and value.dtype.names)
     ):
-        value = value.reshape(())[()]
+        value = np.asarray(value).reshape(())[()]
     if type.kind == "scalar":
         return _pack_number(type, value, refuse)
+    if isinstance(value, complex | np.complexfloating) and (
+        (pair := complex_dtype(type.dtype)) is not None
+    ):
+        part = scalar_type("float" if pair.itemsize == 8 else "double")
+        return b"".join(_pack_number(part, each, refuse) for each in (value.real, value.imag))
     if (
         isinstance(value, np.void)
         and type.kind == "struct"
@@ -86,6 +94,8 @@ def _pack(type: DataType, value: Any, path: str, parameter: str) -> bytes:
         given = {name: value[name] for name in value.dtype.names}
     elif isinstance(value, Mapping):
         given = dict(value)
+    elif _names_other_places(getattr(value, "_fields", ()), names):
+        given = value._asdict()
     elif (items := _items(value)) is not None and len(items) == len(names):
         given = dict(zip(names, items, strict=True))
     else:
@@ -102,6 +112,11 @@ def _pack(type: DataType, value: Any, path: str, parameter: str) -> bytes:
         if field.type.size and not is_set[field.offset]:
             raise refuse(f"a value for its field '{field.name}' too")
     return bytes(data)
+
+
+def _names_other_places(given: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a named tuple has one of the struct's names at another position."""
+    return any(name in names and names.index(name) != index for index, name in enumerate(given))
 
 
 def _items(value: Any) -> Sequence[Any] | None:
@@ -132,37 +147,3 @@ def _pack_number(type: DataType, value: Any, refuse: Callable[[str], ArgumentErr
     if not low <= whole <= high:
         raise refuse(f"{low:,} to {high:,}")
     return whole.to_bytes(type.size, "little", signed=whole < 0)
-
-
-def _scalars(dtype: np.dtype[Any], start: int = 0) -> set[tuple[int, str]]:
-    """The offset and type of every number inside. Opaque bytes count as padding."""
-    if dtype.subdtype:
-        inner, step = _scalars(dtype.base), dtype.base.itemsize
-        places = range(start, start + dtype.itemsize, step or 1)
-        return {(place + offset, kind) for place in places for offset, kind in inner}
-    if dtype.fields:
-        return {
-            each for field, at, *_ in dtype.fields.values() for each in _scalars(field, start + at)
-        }
-    if dtype.kind == "S":
-        return {(start + offset, "|i1") for offset in range(dtype.itemsize)}
-    return set() if dtype.kind == "V" else {(start, dtype.str)}
-
-
-def same_layout(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
-    """Whether the items agree in size and in what lies where, whatever the fields are called.
-
-    `given` may leave out a 3-vector's spare slot, or all but one member of a union.
-    """
-    if given == wanted:
-        return True
-    if given.itemsize != wanted.itemsize or given.hasobject or not given.names:
-        return False
-    theirs, ours = _scalars(given), _scalars(wanted)
-    covered = {at + byte for at, kind in ours for byte in range(int(kind[2:]))}
-    if any(at in covered for at, _ in theirs - ours):
-        return False
-    if wanted.names and wanted.fields:
-        starts = {at for at, _ in theirs}
-        return all(at in starts or not field.itemsize for field, at, *_ in wanted.fields.values())
-    return bool(theirs)
