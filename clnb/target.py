@@ -17,6 +17,7 @@ class Target:
     int64_atomics: bool = True
     subgroups: bool = True
     fused_fma: bool = False
+    flushes_doubles: bool = False  # takes denormal doubles for zero; see passes/keep_denormals.py
     miscompiles_idioms: bool = True  # see passes/hide_idioms.py
     # Float widths for which each execution mode may be asked for.
     preserves_specials: tuple[int, ...] = (16, 32, 64)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from clnb.spirv.decoder import decode, read_header
 from clnb.spirv.grammar import CAPABILITIES
 from clnb.target import Target
@@ -34,6 +36,14 @@ def unmet_requirement(spirv: bytes, target: Target) -> str | None:
         ):
             return f"the SPIR-V capability {name}"
     return None
+
+
+def would_lose_denormals(spirv: bytes, target: Target) -> bool:
+    """Whether the module has doubles that this device flushes. Only a variant has slow paths."""
+    capabilities = takewhile(lambda each: each.name == "Capability", decode(spirv))
+    return target.flushes_doubles and any(
+        each.operands[0] == CAPABILITIES["Float64"] for each in capabilities
+    )
 
 
 def without_reflection(spirv: bytes) -> bytes:

@@ -5,6 +5,7 @@
 
 #include "library.h"
 #include "coefficients.h"
+#include "denormals.h"
 
 #define IS_DOUBLE PICK(0, 1)
 #define real PICK(float, double)
