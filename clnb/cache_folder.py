@@ -1,11 +1,16 @@
 """Where clnb keeps what it can make again."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
 def cache_folder() -> Path:
-    """`CLNB_CACHE_DIR`, or the user's cache folder. It may not exist yet."""
+    """`CLNB_CACHE_DIR`, or the user's cache folder. If it is new, it is made for the user alone."""
     import platformdirs
 
-    return Path(os.environ.get("CLNB_CACHE_DIR") or platformdirs.user_cache_dir("clnb")).absolute()
+    folder = Path(os.environ.get("CLNB_CACHE_DIR") or platformdirs.user_cache_dir("clnb"))
+    with suppress(OSError):  # clnb works without a cache
+        folder = folder.absolute()
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder

@@ -115,14 +115,21 @@ class Program(Inspectable):
         return StorageClasses(self._compilation.interface.storage_classes, self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .clnb file, which `clnb.load` reads."""
-        from clnb.saved.archive import to_archive
+        """Write a .clnb file, which `clnb.load` reads. It never replaces a source file."""
         from clnb.saved.atomic import write_atomically
+        from clnb.saved.outputs import check_outputs
+
+        archive = self._archive()
+        check_outputs([Path(path)], self._compilation.source.files())
+        write_atomically(Path(path), archive)
+
+    def _archive(self) -> bytes:
+        from clnb.saved.archive import to_archive
         from clnb.saved.foreign import ForeignModule
 
         if isinstance(self._compilation, ForeignModule):
             raise ClnbError("A .spv module has no source to save. Write program.spirv to a file.")
-        write_atomically(Path(path), to_archive(self._compilation))
+        return to_archive(self._compilation)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self._compilation, None, self._check)

@@ -11,8 +11,15 @@ from typing import Any
 from clnb.errors import Location, compile_error
 from clnb.interface.images import sampler_expression
 from clnb.interface.layout import recorded_rows
-from clnb.interface.records import POD_KINDS, KernelInterface, ProgramInterface, RemapRow
+from clnb.interface.records import (
+    BUFFER_KINDS,
+    POD_KINDS,
+    KernelInterface,
+    ProgramInterface,
+    RemapRow,
+)
 from clnb.interface.tables import RowTable
+from clnb.interface.text_files import clean_text
 
 # clspv's map has no line for these.
 _UNLISTED_KINDS = ("uniform_texel_buffer", "storage_texel_buffer")
@@ -45,6 +52,15 @@ _FORMS = {
     "spec_constant": ("name", "spec_id"),
 }
 _LOCAL_KEYS = "arg argOrdinal argKind arrayElemSize arrayNumElemSpecId"
+_BOUND = "descriptorSet binding offset"
+# Each argKind, with the keys that its line must have. The oldest maps name no kind.
+_ARGUMENT_KINDS: dict[str | None, str] = {
+    **dict.fromkeys((None, "buffer", "buffer_ubo", "pod", "pod_ubo"), _BOUND),
+    **dict.fromkeys(("ro_image", "wo_image", "sampler"), _BOUND),
+    "pod_pushconstant": "offset",
+    "local": "arrayElemSize arrayNumElemSpecId",
+}
+_ESCAPES = re.compile(r"(?:\\[0-9A-F]{2})+")
 
 
 @dataclass(frozen=True)
@@ -74,9 +90,29 @@ class DescriptorRow:
         return ",".join(words)
 
 
+def _escape(name: str) -> str:
+    """LLVM's \\XX, where a name from IR would start a formula, or split or lose part of a cell."""
+
+    def spell(index: int, letter: str) -> str:
+        is_unsafe = (
+            not letter.isprintable()
+            or letter in "\\;"
+            or (index == 0 and letter in "=+-@ ")
+            or (index == len(name) - 1 and letter == " ")
+        )
+        return "".join(f"\\{byte:02X}" for byte in letter.encode()) if is_unsafe else letter
+
+    # Only names need it, and a table's digits may run to megabytes.
+    return name if name.isalnum() else "".join(spell(*each) for each in enumerate(name))
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPES.sub(lambda match: bytes.fromhex(match[0].replace("\\", "")).decode(), text)
+
+
 def _field(value: object, always_quoted: bool = False) -> str:
-    text = str(value)
-    if always_quoted or re.search(r'[",\r\n]', text):
+    text = _escape(str(value))
+    if always_quoted or re.search(r'[",]', text):
         return '"' + text.replace('"', '""') + '"'
     return text
 
@@ -98,7 +134,7 @@ class DescriptorMap(RowTable[DescriptorRow]):
     def from_csv(cls, text: str) -> DescriptorMap:
         """Read a map in clspv's present form or an older one."""
         rows = []
-        for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
+        for number, line in enumerate(clean_text(text, "<descriptor map>").splitlines(), 1):
             try:
                 if line.strip(" \t,"):
                     rows.append(_read_row(line))
@@ -109,8 +145,9 @@ class DescriptorMap(RowTable[DescriptorRow]):
 
 def _read_row(line: str) -> DescriptorRow:
     # Only quoted lines go through csv, which limits the length of a field such as hexbytes.
-    cells = next(csv.reader([line], strict=True)) if '"' in line else line.split(",")
-    entry, *words = (cell.strip() for cell in cells)
+    reader = csv.reader([line], strict=True, skipinitialspace=True)
+    cells = next(reader) if '"' in line else line.split(",")
+    entry, *words = (_unescape(cell.strip()) for cell in cells)
     while words and not words[-1]:  # spreadsheets pad short lines
         words.pop()
     if entry not in _FORMS:
@@ -123,10 +160,20 @@ def _read_row(line: str) -> DescriptorRow:
     for key, value in zip(words[::2], words[1::2], strict=True):
         if key not in allowed:
             raise ValueError(f"a '{entry}' line has no field '{key[:40]}'")
+        if _ATTRIBUTES[key] in values:
+            raise ValueError(f"this '{entry}' line gives '{key}' twice")
         values[_ATTRIBUTES[key]] = value
-    for key in keys.split()[:2]:
-        if _ATTRIBUTES[key] not in values:
+    kind = values.get("kind")
+    kinds = list(filter(None, _ARGUMENT_KINDS)) if entry == "kernel" else BUFFER_KINDS
+    if kind is not None and kind not in kinds:
+        raise ValueError(f"'{kind[:40]}' is not a kind; the kinds are {', '.join(kinds)}")
+    required = f"arg argOrdinal {_ARGUMENT_KINDS[kind]}" if entry == "kernel" else keys
+    for key in required.split():
+        if key != "kind" and _ATTRIBUTES[key] not in values:  # old constant lines have no kind
             raise ValueError(f"this '{entry}' line lacks '{key}'")
+    digits = values.get("hexbytes", "")
+    if len(digits) % 2 or not re.fullmatch(r"[0-9A-Fa-f]*", digits):
+        raise ValueError(f"hexbytes takes pairs of hexadecimal digits, not '{digits[:40]}'")
     for name in values.keys() & _NUMBERS:
         if not re.fullmatch(r"[0-9]{1,10}", values[name]):
             raise ValueError(f"{name} must be a number, not '{values[name][:40]}'")

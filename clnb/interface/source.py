@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from clnb.errors import CompileError, Diagnostic, Location
 
@@ -19,6 +20,11 @@ class Source:
     lines_before: int = 0  # lines that the editor shows above `text`
     included: tuple[tuple[str, str], ...] = ()  # path and text, known once compiled
     is_frozen: bool = False  # `included` stands in for the files, which may be gone or changed
+
+    def files(self) -> list[Path]:
+        """Where the text and its headers were read from."""
+        paths = [Path(self.name).name, *(path for path, _ in self.included)]
+        return [Path(self.directory, path) for path in paths]
 
     def line_text(self, file: str, line: int) -> str:
         text = self.text if file == self.name else dict(self.included).get(file, "")

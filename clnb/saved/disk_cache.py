@@ -1,4 +1,4 @@
-"""A bounded store of bytes in the cache folder, which any number of processes may share."""
+"""A bounded store of bytes in the cache folder, which the user's processes may share."""
 
 from __future__ import annotations
 
@@ -19,7 +19,23 @@ _FOLDERS = 16
 def _path(key: str) -> Path | None:
     if os.environ.get("CLNB_NO_CACHE", "0") not in ("", "0"):
         return None
-    return cache_folder() / "programs" / key[0] / key
+    store = cache_folder() / "programs"
+    return store / key[0] / key if _make_private(store) else None
+
+
+def _make_private(store: Path) -> bool:
+    """Entries hold the user's sources, and go to the driver: no one else may read or write them."""
+    try:
+        store.mkdir(0o700, parents=True, exist_ok=True)
+        if hasattr(os, "geteuid"):  # on Windows, the user's own folders are private already
+            status = store.stat()
+            if status.st_uid != os.geteuid():
+                return False
+            if status.st_mode & 0o077:
+                store.chmod(0o700)
+    except OSError:
+        return False
+    return True
 
 
 def _seal(key: str, packed: bytes) -> bytes:
@@ -47,8 +63,9 @@ def write(key: str, data: bytes) -> None:
     if len(packed) > MAX_BYTES // _FOLDERS:
         return
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, exist_ok=True)
         partial = path.with_name(f"{secrets.token_hex(8)}.tmp")
+        partial.touch(0o600)
         partial.write_bytes(_seal(key, packed) + packed)
         partial.replace(path)
         _evict(path.parent)

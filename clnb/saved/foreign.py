@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import subprocess
-import warnings
+from contextlib import suppress
 
 from clnb.cache_folder import cache_folder
 from clnb.errors import ArgumentError, ClnbError, DeviceError, compile_error
@@ -29,9 +29,10 @@ def _validate(spirv: bytes) -> None:
             install(cache_folder() / "spirv-tools", ["spirv-tools"], "spirv-val") / "bin/spirv-val"
         )
     except DeviceError as error:
-        message = f"The module is not validated, as spirv-val is not on the PATH. {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-        return
+        raise DeviceError(
+            "A .spv module must pass spirv-val before it is launched. Install SPIRV-Tools, so "
+            f"that spirv-val is on the PATH, or compile the source with clnb.compile. {error}"
+        ) from None
     environment = "vulkan1.3" if read_header(spirv) > (1, 5) else "vulkan1.2"
     command = [tool, "--target-env", environment, "-"]
     try:
@@ -49,15 +50,23 @@ class ForeignModule:
     log = ""
     options = Options()
     target = Target()
+    _is_validated = False
 
     def __init__(self, spirv: bytes, name: str) -> None:
         self.spirv = spirv
         self.source = Source("", name)
         self.interface = read_reflection(spirv)
-        _validate(spirv)
+        with suppress(DeviceError):  # inspecting needs no validator
+            self._require_valid()
         self._runnable = without_reflection(spirv)
 
+    def _require_valid(self) -> None:
+        if not self._is_validated:
+            _validate(self.spirv)
+            self._is_validated = True
+
     def executable(self, name: str, variant: Variant) -> Executable:
+        self._require_valid()
         kernel = self.interface.kernel(name)
         if missing := unmet_requirement(self.spirv, variant.target):
             raise DeviceError(
@@ -73,10 +82,6 @@ class ForeignModule:
     @property
     def for_checks(self) -> ForeignModule:
         raise ArgumentError("A .spv module has no source to add checks to.", "check")
-
-    @property
-    def wide(self) -> ForeignModule:
-        raise DeviceError("A .spv module has no source to build again for arrays of 2 GiB or more.")
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         raise ClnbError("A .spv module has no source, so there are no passes to show.")

@@ -35,7 +35,8 @@ class Submission:
 
 
 def code_cells(path: Path) -> list[str]:
-    notebook = nbformat.read(path, 4)  # type: ignore[no-untyped-call]
+    text = path.read_text(encoding="utf-8-sig")
+    notebook = nbformat.reads(text, 4)  # type: ignore[no-untyped-call]
     return [str(cell.source) for cell in notebook.cells if cell.cell_type == "code"]
 
 

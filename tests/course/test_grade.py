@@ -5,7 +5,7 @@ import sys
 import nbformat
 import pytest
 from course import grade
-from course.submissions import run_submission
+from course.submissions import Submission, code_cells, run_submission
 from course_tools import FOLDER, read, solutions, starters
 
 LESSON = FOLDER / "01-first-kernel.ipynb"
@@ -114,3 +114,56 @@ def test_a_mistaken_command_says_what_is_wrong(tmp_path, capsys):
         with pytest.raises(SystemExit):
             grade.main([str(lesson), str(tmp_path / "empty")])
         assert words in capsys.readouterr().err
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    monkeypatch.setattr(grade, "run_submission", lambda *_: Submission({"limit": "passed"}))
+
+
+def test_every_student_gets_a_row(tmp_path, quickly):
+    folder, marks = tmp_path / "class", tmp_path / "marks.csv"
+    graded = ["ana/Work.IPynb", "b/.cy.ipynb", "group/di/work.ipynb"]
+    for name in [*graded, "ana/._Work.ipynb", "../drive/work.ipynb"]:
+        write(folder / name, "1")
+    for name in ("ana/photo.png", "ed.zip", "group/flo/work.py", "last time.csv"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).touch()
+    (folder / "gus").symlink_to(tmp_path / "drive")
+    (folder / "hal.ipynb").symlink_to(tmp_path / "gone")
+    (folder / "ana/up").symlink_to(folder)
+    grade.main([str(LESSON), str(folder), "--csv", str(marks)])
+    rows = csv.DictReader(marks.read_text(encoding="utf-8-sig").splitlines())
+    assert {row["notebook"]: (row["score"], bool(row["notes"])) for row in rows} == {
+        **dict.fromkeys([*graded, "gus/work.ipynb"], ("1", False)),
+        **dict.fromkeys(["ed.zip", "group/flo", "hal.ipynb"], ("0", True)),
+    }
+
+
+def test_the_old_marks_outlast_an_interrupt(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    write(tmp_path / "ana.ipynb", "1")
+    (tmp_path / "marks.csv").write_text("old")
+    monkeypatch.setattr(grade, "run_submission", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        grade.main([str(LESSON), str(tmp_path), "--csv", str(tmp_path / "marks.csv")])
+    assert (tmp_path / "marks.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize("name", ["class/ana.ipynb", "lesson 2.ipynb", "absent/marks.csv"])
+def test_a_csv_that_must_not_be_written_is_refused_first(tmp_path, quickly, name, capsys):
+    files = [write(tmp_path / each, "1") for each in ("class/ana.ipynb", "lesson 2.ipynb")]
+    before = [each.read_bytes() for each in files]
+    with pytest.raises(SystemExit):
+        grade.main([str(LESSON), str(tmp_path / "class"), "--csv", str(tmp_path / name)])
+    printed = capsys.readouterr()
+    assert name in printed.err and not printed.out
+    assert [each.read_bytes() for each in files] == before
+
+
+def test_a_notebook_with_a_byte_order_mark(tmp_path):
+    path = write(tmp_path / "a.ipynb", READS)
+    path.write_text(path.read_text(), encoding="utf-8-sig")
+    assert code_cells(path) == [READS]

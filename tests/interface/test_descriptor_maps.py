@@ -1,5 +1,6 @@
 """The descriptor map in clspv's text form, the remap record, and clGetKernelArgInfo."""
 
+import csv
 import re
 
 import numpy as np
@@ -105,14 +106,36 @@ def test_reading_maps_from_other_editors_and_older_tools():
         ("kernel;k;arg;x", "cannot start with"),
         ("kernel,k,arg,x,argOrdinal", "cut short"),
         ("kernel,k,arg,x", "lacks 'argOrdinal'"),
-        ("kernel,k,arg,x,argOrdinal,-1", "must be a number"),
+        ("spec_constant,work_dim,spec_id,-1", "must be a number"),
         ("kernel,k,arg,x,argOrdinal,0,colour,red", "no field 'colour'"),
         ('sampler,18,samplerExpr,"CLK', "end of data"),
+        ("kernel,k,arg,x,argOrdinal,0,offset,0,argKind,pod_push", "not a kind.*pod_ubo"),
+        ("kernel,k,arg,x,argOrdinal,0,descriptorSet,0", "lacks 'binding'"),
+        ("kernel,k,arg,x,argOrdinal,0,argKind,local", "lacks 'arrayElemSize'"),
+        ("kernel,k,arg,x,argOrdinal,0,binding,1,binding,2", "'binding' twice"),
+        ("constant,descriptorSet,0,binding,0,kind,pod,hexbytes,00", "not a kind"),
+        ("constant,descriptorSet,0,binding,0,hexbytes,1.02E+15", "pairs of hexadecimal"),
     ],
 )
 def test_bad_maps(line, cause):
     with pytest.raises(clnb.CompileError, match=f":2: error: .*{cause}"):
         DescriptorMap.from_csv(f"kernel_decl,k\n{line}\n")
+
+
+@pytest.mark.parametrize(
+    "name", ["@SUM(A1)", "-x", " +x ", "\t=x", "a\rb", "a\u2028b", 'a,"b"', "a;=b", "a\\41", "é"]
+)
+def test_names_from_ir_stay_text(name):
+    spelt = "".join(f"\\{byte:02X}" for byte in name.encode())
+    ir = f'define spir_kernel void @"{spelt}"(ptr addrspace(1) %"{spelt}") {{ ret void }}'
+    written = clnb.compile(ir, "-cl-kernel-arg-info", language="llvm").descriptor_map
+    assert (written[1].kernel, written[1].name) == (name, name)
+    lines = written.to_csv().splitlines()
+    assert len(lines) == len(written)
+    for delimiter in ",;":
+        cells = [cell for row in csv.reader(lines, delimiter=delimiter) for cell in row]
+        assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+    assert list(DescriptorMap.from_csv(written.to_csv())) == list(written)
 
 
 def remap_in_ir(text):

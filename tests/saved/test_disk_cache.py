@@ -179,3 +179,26 @@ with cached._lock:  # as while compiling
 waiting.join()
 """
     assert b"other" in subprocess.check_output([sys.executable, "-c", script], timeout=60)
+
+
+@pytest.mark.parametrize("is_left_open", [False, True])
+def test_the_store_is_private(store, is_left_open):
+    if is_left_open:
+        (store / "programs").mkdir(parents=True)
+        (store / "programs").chmod(0o777)
+    disk_cache.write(fingerprints.digest("secret"), b"text")
+    assert {each.stat().st_mode & 0o777 for each in store.rglob("*")} == {0o600, 0o700}
+
+
+def test_a_new_cache_folder_is_private(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLNB_CACHE_DIR", str(tmp_path / "a/b"))
+    assert cache_folder().stat().st_mode & 0o777 == 0o700
+
+
+def test_another_user_s_store_is_neither_read_nor_written(store, monkeypatch):
+    theirs, ours = map(fingerprints.digest, "ab")
+    disk_cache.write(theirs, b"text")
+    monkeypatch.setattr(os, "geteuid", lambda: store.stat().st_uid + 1)
+    disk_cache.write(ours, b"text")
+    assert disk_cache.read(theirs) is None
+    assert [each.name for each in entries(store)] == [theirs]

@@ -83,3 +83,19 @@ def with_integer_addition(spirv):
 def test_bad_modules(load, change, cause):
     with pytest.raises(clnb.CompileError, match=rf"k\.spv: error: .*{cause}"):
         load(change)
+
+
+def test_a_module_that_is_not_validated_is_only_inspected(load, tmp_path, monkeypatch):
+    load()
+    x = np.ones(4, "f4")
+    with monkeypatch.context() as offline:
+        offline.setenv("PATH", "")
+        offline.setenv("CLNB_NO_DOWNLOAD", "1")
+        offline.setenv("CLNB_CACHE_DIR", str(tmp_path))
+        program = clnb.load(tmp_path / "k.spv")
+        assert "kernel_decl,add" in program.descriptor_map.to_csv()
+        for each in (program, pickle.loads(pickle.dumps(program))):
+            with pytest.raises(clnb.DeviceError, match="must pass spirv-val"):
+                each.add(x, x.copy(), None, 1.0, global_size=4)
+    program.add(x, x.copy(), None, 1.0, global_size=4)
+    assert_array_equal(x, 2)

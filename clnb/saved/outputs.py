@@ -1,0 +1,44 @@
+"""Refuse an output's name where writing it would lose something of the user's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from clnb.errors import ClnbError
+from clnb.saved.atomic import is_special
+
+# No output of ours has one of these, so a file that does is someone's work.
+_SOURCE_SUFFIXES = {
+    *(".cl", ".ocl", ".clh", ".clcpp", ".h", ".hpp", ".inc", ".c", ".cpp", ".cu", ".ll", ".bc"),
+    *(".ipynb", ".py", ".md"),
+}
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """No output may replace an input, a source file, or another output."""
+    for index, path in enumerate(outputs):
+        target = Path(os.path.realpath(path))
+        if os.path.isdir(target):
+            raise ClnbError(f"Cannot write {path}: it is a folder. Name a file.")
+        if is_special(path):
+            continue
+        if not os.path.isdir(target.parent):
+            raise ClnbError(f"Cannot write {path}: its folder does not exist.")
+        if any(is_same_file(path, each) for each in outputs[:index]):
+            raise ClnbError(f"{path} is named for two outputs; give each a file of its own.")
+        if not os.path.exists(target):
+            continue
+        if any(is_same_file(path, each) for each in inputs):
+            raise ClnbError(f"{path} is the input, or part of it; name another file to write.")
+        if target.suffix.lower() in _SOURCE_SUFFIXES and os.path.getsize(target):
+            raise ClnbError(f"{path} is a source file; name another file to write.")
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    """Through any links, and whether or not they exist yet."""
+    with suppress(OSError):
+        return one.samefile(other)
+    return os.path.normcase(os.path.realpath(one)) == os.path.normcase(os.path.realpath(other))
