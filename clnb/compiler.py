@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from clnb.errors import CompileError, DeviceError, compile_error
+from clnb.frontend.library_cache import library_function
 from clnb.frontend.read import ImportedProgram, Unoptimized, import_program, to_llvm
 from clnb.frontend.remap_metadata import with_remap_metadata
 from clnb.interface.checks import spare_binding
@@ -25,6 +26,7 @@ from clnb.ir.values import Function, Root, RootKind
 from clnb.passes.apply_target import find_missing_feature
 from clnb.passes.context import Context
 from clnb.passes.find_usage import find_usage
+from clnb.passes.keep_denormals import keep_denormals
 from clnb.passes.needs_int64 import needs_int64
 from clnb.passes.pipeline import lower_kernel
 from clnb.passes.simplify import simplify
@@ -60,6 +62,7 @@ class Compilation:
         self._portable_target = replace(
             target,
             fused_fma=False,
+            flushes_doubles=False,
             miscompiles_idioms=True,
             rounds_to_even=(),
             preserves_denormals=(),
@@ -142,13 +145,18 @@ class Compilation:
         target = variant.target if variant else self._portable_target
         if not variant and not needs_int64(self._functions[name], self._names_long):
             target = replace(target, int64=False)
+        if self.options.denorms_are_zero:
+            target = replace(target, flushes_doubles=False)  # so nothing is done about it
         program = self.interface
         if variant and program.launch_tables:
             program = replace(program, constant_data=program.launch_tables)
         return Context(program, self._kernels[name], self.options, target, variant)
 
     def _lower(self, context: Context) -> Function:
-        lowered = lower_kernel(self._functions[context.kernel.name], context)
+        function, target = self._functions[context.kernel.name], context.target
+        if target.flushes_doubles and target.int64:
+            function = keep_denormals(function, library_function, target.fused_fma)
+        lowered = lower_kernel(function, context)
         if missing := find_missing_feature(lowered, context.target):
             message = (
                 f"'{lowered.name}' needs {missing.need} ({missing.vulkan_name}), "

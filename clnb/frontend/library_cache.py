@@ -32,6 +32,13 @@ def find_in_library(name: str, parameters: tuple[MangledType, ...]) -> Function 
         return _reader(texts[file]).function(symbol) if file else None
 
 
+def library_function(name: str, type_names: tuple[str, ...]) -> Function:
+    """An overload that the library is known to have."""
+    function = find_in_library(name, tuple(map(MangledType, type_names)))
+    assert function
+    return function
+
+
 def _key(name: str, parameters: tuple[MangledType, ...]) -> str:
     return f"{name}({','.join(map(str, parameters))})"
 

@@ -58,6 +58,7 @@ class Op(Enum):
     ARGUMENT = auto()  # detail: a by-value argument's ordinal, and a byte offset in it
     WORK_ITEM = auto()  # detail: the function's name without `get_`, and the dimension
     FMA_IS_FUSED = auto()
+    FLUSHES_DOUBLES = auto()
     POINTER_ADD = auto()  # pointer, index; detail: the stride in bytes
     POINTER_TO_INT = auto()
     INT_TO_POINTER = auto()

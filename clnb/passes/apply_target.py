@@ -30,14 +30,15 @@ _SUBGROUPS = MissingFeature("sub-group functions", "subgroup operations", "use l
 
 
 def apply_target(function: Function, target: Target) -> None:
-    """Afterwards there is no FMA_IS_FUSED, and no GUARDED: checks have had their look at it."""
+    """Afterwards there is no question left, and no GUARDED: checks have had their look at it."""
+    answers = {Op.FMA_IS_FUSED: target.fused_fma, Op.FLUSHES_DOUBLES: target.flushes_doubles}
 
     def visit(instruction: Instruction, _: Builder) -> Value | None:
         if instruction.op is Op.GUARDED:
             return instruction.operands[0]
-        return Constant(BOOL, target.fused_fma) if instruction.op is Op.FMA_IS_FUSED else None
+        return Constant(BOOL, answers[instruction.op]) if instruction.op in answers else None
 
-    if any(each.op in (Op.FMA_IS_FUSED, Op.GUARDED) for each in function.instructions()):
+    if any(each.op in answers or each.op is Op.GUARDED for each in function.instructions()):
         rewrite(function, visit)
 
 

@@ -53,7 +53,9 @@ class DeviceContext:
         self.released: deque[Callable[[], None]] = deque()
         findings = probe(self)
         self.cuts_loops_short = findings.cuts_loops_short
-        self.target = replace(adapter.target(), fused_fma=findings.fused_fma)
+        self.target = replace(
+            adapter.target(), fused_fma=findings.fused_fma, flushes_doubles=findings.flushes_doubles
+        )
         atexit.register(self._settle)
 
     def __enter__(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
+import warnings
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from clnb.interface.stored_modules import plain_executable, why_not_plain
 from clnb.interface.variants import Executable, Variant
 from clnb.saved.cached import compile_source
 from clnb.saved.plain_json import from_plain, to_plain
-from clnb.spirv.requirements import unmet_requirement, without_reflection
+from clnb.spirv.requirements import unmet_requirement, without_reflection, would_lose_denormals
 from clnb.target import Target
 
 FORMAT_VERSION = 2
@@ -137,10 +138,22 @@ class SavedProgram:
                 hint="with check=False, a plain launch runs the stored module",
             ) from None
 
+    def _rebuilds_for_denormals(self, target: Target) -> bool:
+        if self.options.denorms_are_zero or not would_lose_denormals(self.spirv, target):
+            return False
+        try:
+            return _placement(self._rebuilt.interface) == _placement(self.interface)
+        except CompileError:  # a plain launch is promised to need no compiler
+            message = f"without the compiler, {target.name} takes denormal doubles for zero"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            return False
+
     def executable(self, name: str, variant: Variant) -> Executable:
         kernel = self.interface.kernel(name)
-        if _is_plain(self.interface, kernel, variant) and not unmet_requirement(
-            self.spirv, variant.target
+        if (
+            _is_plain(self.interface, kernel, variant)
+            and not unmet_requirement(self.spirv, variant.target)
+            and not self._rebuilds_for_denormals(variant.target)
         ):
             return plain_executable(self.interface, kernel, variant, self._runnable)
         if _placement(self._rebuilt.interface) != _placement(self.interface):

@@ -19,13 +19,16 @@ _PLAIN = {
     **{Op.AND: "BitwiseAnd", Op.OR: "BitwiseOr", Op.XOR: "BitwiseXor"},
     **{Op.SHL: "ShiftLeftLogical", Op.LSHR: "ShiftRightLogical", Op.ASHR: "ShiftRightArithmetic"},
     **{Op.BIT_COUNT: "BitCount", Op.BIT_REVERSE: "BitReverse"},
-    **{Op.TRUNC: "UConvert", Op.ZEXT: "UConvert", Op.SEXT: "SConvert", Op.FCONVERT: "FConvert"},
+    **{Op.TRUNC: "UConvert", Op.ZEXT: "UConvert", Op.SEXT: "SConvert"},
     **{Op.FTOS: "ConvertFToS", Op.FTOU: "ConvertFToU"},
     **{Op.STOF: "ConvertSToF", Op.UTOF: "ConvertUToF"},
     **{Op.BITCAST: "Bitcast", Op.SELECT: "Select", Op.PACK: "CompositeConstruct"},
 }
 _LOGICAL = {Op.AND: "LogicalAnd", Op.OR: "LogicalOr", Op.XOR: "LogicalNotEqual"}
-_FLOAT = {Op.FADD: "FAdd", Op.FSUB: "FSub", Op.FMUL: "FMul", Op.FDIV: "FDiv", Op.FNEG: "FNegate"}
+_FLOAT = {
+    **{Op.FADD: "FAdd", Op.FSUB: "FSub", Op.FMUL: "FMul", Op.FDIV: "FDiv", Op.FNEG: "FNegate"},
+    Op.FCONVERT: "FConvert",  # without NoContraction, lavapipe takes (double)(float)x for x
+}
 _RELATIONS = {
     **{"eq": "Equal", "ne": "NotEqual", "lt": "LessThan", "gt": "GreaterThan"},
     **{"le": "LessThanEqual", "ge": "GreaterThanEqual"},
