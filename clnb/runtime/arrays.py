@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from clnb.errors import ArgumentError
 from clnb.interface.data_types import round_up
 from clnb.runtime.devices import open_device
+from clnb.runtime.masks import refuse_masked
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
@@ -92,6 +93,7 @@ class DeviceArray:
 
     def set(self, array: ArrayLike) -> None:
         """Replace the contents with those of an array of the same shape and dtype."""
+        refuse_masked(array, "array")
         array = np.asarray(array)
         if (array.shape, array.dtype) != (self._shape, self._dtype):
             raise ArgumentError(
@@ -117,6 +119,7 @@ class DeviceArray:
 
 
 def copy_to_device(array: ArrayLike) -> DeviceArray:
+    refuse_masked(array, "array")
     array = np.asarray(array)
     result = DeviceArray(array.shape, array.dtype)
     result.set(array)

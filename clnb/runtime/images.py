@@ -13,6 +13,7 @@ from clnb.errors import ArgumentError
 from clnb.interface.images import ADDRESSING_BITS, FILTER_BITS, NORMALIZED_BIT, ImageFormat
 from clnb.interface.records import ArgInfo, Size3
 from clnb.runtime.arrays import DeviceArray, copy_to_device
+from clnb.runtime.masks import refuse_masked
 
 if TYPE_CHECKING:
     from clnb.runtime.textures import Texture
@@ -80,6 +81,7 @@ class Image:
         if isinstance(array, Image):  # np.asarray would copy it, and writes would be lost
             message = f"Image takes an array; it got {array!r}. Pass that as it is, or its .get()."
             raise ArgumentError(message, "array")
+        refuse_masked(array, "array")
         self._array = array if isinstance(array, DeviceArray) else np.asarray(array)
         self._normalized = bool(normalized)
         # Only of an image that owns its device array: the Vulkan image, and which one is newer.
