@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -53,6 +54,7 @@ class Kernel(Inspectable):
         self._out_of_date = ""  # why it must not run, once its notebook cell fails to compile
         self._device = device
         self._check = check
+        self._launch_numbers = itertools.count(1)
         with _sharing:
             key = compilation, interface.name, device
             self._launchers = _launchers_in_use.setdefault(key, _Launchers())
@@ -104,14 +106,16 @@ class Kernel(Inspectable):
         """Launch the kernel. numpy arrays are updated in place.
 
         A size is an int or a tuple, with dimension 0 first. Without `global_size`, there is one
-        work-item for each element of the buffers. Without `local_size`, a fast one is chosen.
+        work-item for each element of the buffers, or just one if the kernel asks for no id.
+        Without `local_size`, a fast one is chosen.
         `check` is False, True for bounds, or "all"; by default it is the program's.
         """
         level = self._check if check is None else check_level(check)
         launcher = self._launchers.get(level)
         if launcher is None or self._out_of_date:
             launcher = self._launcher(level)
-        return launcher.launch(args, named, (global_size, local_size, global_offset))
+        sizes = global_size, local_size, global_offset
+        return launcher.launch(args, named, sizes, next(self._launch_numbers))
 
     def benchmark(
         self,
@@ -120,10 +124,12 @@ class Kernel(Inspectable):
         global_size: Size = None,
         local_size: Size = None,
         global_offset: Size = None,
+        check: bool | str | None = None,
         **named: Any,
     ) -> Benchmark:
-        """Time the unchecked kernel on the device. The arguments keep their contents."""
-        return self._launcher("").benchmark(args, named, (global_size, local_size, global_offset))
+        """Time on the device what this launch would run. The arguments keep their contents."""
+        launcher = self._launcher(self._check if check is None else check_level(check))
+        return launcher.benchmark(args, named, (global_size, local_size, global_offset))
 
     def trace(
         self,

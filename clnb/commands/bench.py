@@ -110,13 +110,13 @@ def _compare_with(
     contestants: list[Contestant] = [ours, peer] if peer else [ours]
     names = [name for name in only or WORKLOADS if not peer or name in peer.workloads]
     label = peer.label if peer else None
-    print_header("Kernel time", "clnb", label)
+    print_header("Kernel time", ours.label, label)
     print_mean([_kernel_row(name, contestants, scale, rounds) for name in names])
     large = _LARGE_SOFTWARE_SCALE if scale == _SOFTWARE_SCALE else scale
-    print_header(f"numpy in and out, {large / 2**18:g} MiB", "clnb", label)
+    print_header(f"numpy in and out, {large / 2**18:g} MiB", ours.label, label)
     print_mean([_round_trip_row(name, contestants, large, rounds) for name in names])
     if not only:
-        print_header("Wall time, saxpy", "clnb", label)
+        print_header("Wall time, saxpy", ours.label, label)
         overheads = [_overheads(each) for each in contestants]
         for title in overheads[0]:
             compare(title, [each[title] for each in overheads], rounds)
@@ -128,7 +128,7 @@ def bench(only: Sequence[str], quick: bool) -> int:
     while 4 * scale > device.limits.buffer_bytes:
         scale //= 4
     rounds = 1 if quick else 5
-    ours = Clnb(device)
+    checked, unchecked = Clnb(device, check=True), Clnb(device, check=False)
     peers: list[Peer] = []
     try:
         peers.append(PyOpenCL(device.kind, device.name))
@@ -137,12 +137,14 @@ def bench(only: Sequence[str], quick: bool) -> int:
     has_pyopencl = bool(peers)
     with contextlib.suppress(DeviceError):
         peers.append(CuPy(device.name))
-    print(ours.name, *(each.name for each in peers), sep="\n")
-    for peer in peers:
-        _compare_with(ours, peer, only, scale, rounds)
-    if not peers:
-        _compare_with(ours, None, only, scale, rounds)
-    bounds_costs(ours, only or list(WORKLOADS), scale, rounds)
+    print(checked.name, *(each.name for each in peers), sep="\n")
+    for ours, title in ((checked, "with bounds checks, its default"), (unchecked, "unchecked")):
+        print(f"\nclnb {title}")
+        for peer in peers:
+            _compare_with(ours, peer, only, scale, rounds)
+        if not peers:
+            _compare_with(ours, None, only, scale, rounds)
+    bounds_costs(checked, unchecked, only or list(WORKLOADS), scale, rounds)
     if has_pyopencl and not only and not quick:
-        race_costs(ours, device)
+        race_costs(checked, device)
     return 0

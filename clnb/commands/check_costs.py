@@ -13,7 +13,6 @@ from functools import partial
 from clnb.commands.contestants import Clnb, PyOpenCL
 from clnb.commands.rows import compare, print_header, print_mean
 from clnb.commands.workloads import WORKLOADS, kernel_source
-from clnb.kernel import Kernel
 from clnb.runtime.devices import Device
 
 _SIMULATED_SCALE = 1 << 16
@@ -26,22 +25,16 @@ def _seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def _device_seconds(
-    kernel: Kernel, level: str, args: Sequence[object], sizes: Sequence[object]
-) -> float:
-    return kernel._launcher(level).benchmark(args, {}, (sizes[0], sizes[1], None)).seconds
-
-
-def bounds_costs(ours: Clnb, names: Sequence[str], scale: int, rounds: int) -> None:
-    print_header("Kernel time", "check=True", "unchecked")
+def bounds_costs(
+    checked: Clnb, unchecked: Clnb, names: Sequence[str], scale: int, rounds: int
+) -> None:
+    print_header("Kernel time", checked.label, unchecked.label)
     ratios = []
     for name in names:
-        kernel, (args, *sizes) = (
-            ours.build(kernel_source(name), name),
-            ours.upload(WORKLOADS[name](scale)),
-        )
+        work = checked.upload(WORKLOADS[name](scale))
         measures = [
-            partial(_device_seconds, kernel, level, args, sizes) for level in ("bounds", "")
+            partial(each.kernel_seconds, each.build(kernel_source(name), name), work)
+            for each in (checked, unchecked)
         ]
         ratios.append(compare(name, measures, rounds))
     print_mean(ratios)

@@ -20,12 +20,16 @@ from clnb.runtime.images import Image, to_device
 
 
 class Clnb:
-    def __init__(self, device: Device) -> None:
+    """At one level of checks, whatever CLNB_CHECK says."""
+
+    def __init__(self, device: Device, check: bool) -> None:
         self.name = f"clnb on {device.name}"
+        self.label = f"check={check}"
+        self._check = check
         self.finish = finish
 
     def build(self, source: str, name: str) -> Any:
-        return compile(source)[name]
+        return compile(source, check=self._check)[name]
 
     def upload(self, work: Workload) -> Workload:
         args = (to_device(x) if isinstance(x, np.ndarray | Image) else x for x in work.args)

@@ -19,7 +19,7 @@ _MAX_COLUMNS = 8
 
 
 def launch_html(launch: Launch) -> str:
-    args = {arg.name: arg for arg in launch.args}
+    args = {arg.name: arg for arg in launch.wait().args}
     size = " &times; ".join(f"{count:,}" for count in launch.global_size)
     parts = [f"<div><b>{html.escape(launch.kernel_name)}</b> over {size} work-items</div>"]
     parts += [

@@ -26,7 +26,6 @@ def time_call(line: str, variables: dict[str, Any]) -> Benchmark:
         raise ArgumentError(f"{_USAGE}; '{name}' is a {type(kernel).__name__}, not a kernel.")
     call.func = ast.parse(_COLLECTOR, mode="eval").body
     args, named = _evaluate(call, variables)
-    named.pop("check", None)  # so that any launch can be timed as it is written
     return kernel.benchmark(*args, **named)
 
 

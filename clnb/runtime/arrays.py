@@ -14,6 +14,7 @@ from clnb.errors import ArgumentError
 from clnb.interface.data_types import round_up
 from clnb.runtime.devices import open_device
 from clnb.runtime.masks import refuse_masked
+from clnb.runtime.outcomes import ArrayStatus
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
@@ -48,7 +49,8 @@ class DeviceArray:
         self._shape, self._dtype = plain_layout(shape, dtype)
         self._nbytes = math.prod(self._shape) * self._dtype.itemsize
         self._context: DeviceContext = open_device()
-        with self._context:
+        self._status = ArrayStatus()
+        with self._context.lock():
             self._buffer = self._context.buffers.take(self._nbytes)
         # Equal for a later array of this layout in this buffer, which a launch cannot tell apart.
         layout = next(_serials) if self._dtype.names else self._dtype.str
@@ -86,9 +88,11 @@ class DeviceArray:
     def get(self) -> NDArray[Any]:
         """Wait for the launches so far, and copy the contents into a new numpy array."""
         result = np.empty(self._shape, self._dtype)
-        with self._context:
-            self._context.watch.wait_if_checked()
-            self._context.transfers.download([(self._buffer, result)])
+        context = self._context
+        with context.lock():
+            context.transfers.download([(self._buffer, result)])
+            context.outcomes.wait()
+            context.outcomes.raise_for_arrays([self._status])
         return result
 
     def set(self, array: ArrayLike) -> None:
@@ -101,7 +105,8 @@ class DeviceArray:
                 f"{array.dtype} of shape {array.shape}. Use astype or reshape first.",
                 "array",
             )
-        with self._context:
+        with self._context.lock():
+            self._context.outcomes.raise_for_arrays([self._status])
             self._context.transfers.upload([(self._buffer, array)])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -135,7 +140,7 @@ def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
     """A device array of zeros."""
     result = DeviceArray(shape, dtype)
     context = result._context
-    with context:
+    with context.lock():
         size = round_up(max(result.nbytes, 1), 4)
         context.api.CmdFillBuffer(context.queue.step(), result._buffer.handle, 0, size, 0)
     return result

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import atexit
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +13,7 @@ from clnb.runtime import vk
 from clnb.runtime.adapters import Adapter
 from clnb.runtime.forks import has_forked, refuse_after_fork
 from clnb.runtime.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
+from clnb.runtime.outcomes import Outcomes
 from clnb.runtime.probe import probe
 from clnb.runtime.queue import Queue
 from clnb.runtime.textures import Textures
@@ -20,10 +23,13 @@ from clnb.runtime.watch import Watch
 
 _KEPT_BYTES = 2 << 30
 _EXIT_WAIT_S = 5
+_EXIT_REPORTS_WAIT_S = 30  # for launches that may yet show a fault
+_CELL_WAIT_S = 0.1
+_SHOWN_FAULTS = 5
 
 
 class DeviceContext:
-    """Use it as a context manager round all work on the device: that takes its lock."""
+    """All work on the device goes inside `with context.lock():`."""
 
     def __init__(self, adapter: Adapter, always_stage: bool = False) -> None:
         self.adapter = adapter
@@ -48,6 +54,7 @@ class DeviceContext:
         # A running kernel sees the host's writes to device memory; host memory it may cache.
         flags = BufferPool(adapter, self.queue, (DEVICE_LOCAL | MAPPABLE, MAPPABLE), 0)
         self.watch = Watch(self.queue, flags.take(4), self.name)
+        self.outcomes = Outcomes(self.queue)
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
         self.released: deque[Callable[[], None]] = deque()
@@ -58,36 +65,71 @@ class DeviceContext:
         )
         atexit.register(self._settle)
 
-    def __enter__(self) -> None:
+    def lock(self) -> threading.RLock:
+        """The lock itself, for a `with`: an interrupt could skip a Python `__exit__`."""
         refuse_after_fork()
-        self.queue.lock.acquire()
-        try:
-            if self.queue.is_lost:
-                vk.check(c.VK_ERROR_DEVICE_LOST, "use the device")
-            self.run_releases()
-        except BaseException:
-            self.queue.lock.release()
-            raise
+        if self.queue.is_lost:
+            vk.check(c.VK_ERROR_DEVICE_LOST, "use the device")
+        if self.released:
+            with self.queue.lock:
+                self.run_releases()
+        return self.queue.lock
+
+    def __enter__(self) -> None:
+        """For the probe, which runs before any other thread can have this device."""
+
+    def __exit__(self, *_: object) -> None:
+        pass
 
     def run_releases(self) -> None:
         while self.released:
             self.released.popleft()()
 
-    def __exit__(self, *_: object) -> None:
-        self.queue.lock.release()
+    def finish(self) -> None:
+        """Wait for all launches, and raise the earliest fault that is not yet raised."""
+        with self.lock():
+            self.outcomes.wait()
+            if incidents := self.outcomes.unraised():
+                incidents[0].raise_first()
 
-    def finish(self, batch: int | None = None) -> None:
-        """Wait for that batch, or for all, and raise the first fault among them."""
-        refuse_after_fork()
-        with self.queue.lock:
-            self.run_releases()
-            self.watch.wait(batch)
+    def show_unraised_faults(self) -> None:
+        """Print each once. Whatever would have raised it still does."""
+        if has_forked() or self.queue.is_lost:
+            return
+        lock = self.queue.lock
+        try:
+            if lock.acquire(timeout=_CELL_WAIT_S):  # another thread may be in a long wait
+                if self.outcomes.has_pending:
+                    self.queue.is_idle_within(_CELL_WAIT_S)
+                self._show_faults()
+        finally:
+            # An interrupt may have hidden whether it was taken. Entering `suppress` runs Python.
+            try:  # noqa: SIM105
+                lock.release()
+            except RuntimeError:
+                pass
+
+    def _show_faults(self) -> None:
+        self.outcomes.collect()
+        incidents = [each for each in self.outcomes.unraised() if not each.is_shown]
+        for incident in incidents[:_SHOWN_FAULTS]:
+            name = type(incident.faults[0]).__name__
+            print(f"clnb: nothing waited for this {name}:\n{incident.text()}", file=sys.stderr)
+        if len(incidents) > _SHOWN_FAULTS:
+            others = len(incidents) - _SHOWN_FAULTS
+            print(f"clnb: at least {others:,} more went the same way.", file=sys.stderr)
+        for incident in incidents:
+            incident.is_shown = True
 
     def _settle(self) -> None:
-        """A driver's threads can crash the process if it ends under them."""
-        if (
-            not has_forked()
-            and self.queue.lock.acquire(timeout=_EXIT_WAIT_S)
-            and not self.queue.is_lost
-        ):
-            self.queue.is_idle_within(_EXIT_WAIT_S)
+        """At exit. A driver's threads can crash the process if it ends under them.
+
+        The lock is kept, so that no daemon thread submits more.
+        """
+        queue = self.queue
+        if has_forked() or not queue.lock.acquire(timeout=_EXIT_WAIT_S) or queue.is_lost:
+            return
+        seconds = _EXIT_REPORTS_WAIT_S if self.outcomes.has_pending else _EXIT_WAIT_S
+        if not queue.is_idle_within(seconds):
+            self.watch.stop()
+        self._show_faults()

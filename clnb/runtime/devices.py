@@ -80,10 +80,10 @@ def devices() -> list[Device]:
     with _lock:
         if not _devices:
             _adapters[:] = _discover()
-            _devices.extend(
+            _devices[:] = [
                 Device(index, each.name, each.kind, each.vulkan_version, each.limits)
                 for index, each in enumerate(_adapters)
-            )
+            ]
         return list(_devices)
 
 
@@ -125,7 +125,13 @@ def open_device(device: Device | int | str | None = None) -> DeviceContext:
 
 
 def finish() -> None:
-    """Wait for every launch so far."""
+    """Wait for every launch so far, and raise the earliest fault that is not yet raised."""
     for context in list(_contexts.values()):
         if not context.queue.is_lost:
             context.finish()
+
+
+def show_unraised_faults() -> None:
+    """Print the faults that nothing has waited for. This waits only a moment for launches."""
+    for context in list(_contexts.values()):
+        context.show_unraised_faults()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from clnb.errors import ArgumentError
 from clnb.interface.images import NORMALIZED_BIT
-from clnb.interface.records import BUFFER_KINDS, ArgInfo
+from clnb.interface.records import POD_KINDS, ArgInfo
 from clnb.interface.source import Source
 from clnb.interface.variants import HEADER_BYTES
 from clnb.runtime import vk
@@ -22,9 +21,10 @@ from clnb.runtime.arguments import Array, BoundImage, Checked
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.borrowing import Borrowed, can_borrow
 from clnb.runtime.checking import CheckedLaunch
-from clnb.runtime.faults import FaultReader
+from clnb.runtime.labels import LaunchLabel
 from clnb.runtime.large_arrays import through_header
 from clnb.runtime.memory import Buffer, BufferPool
+from clnb.runtime.outcomes import Outcome
 from clnb.runtime.pipelines import Resource, buffer_resource
 from clnb.runtime.plans import DeviceKernel, Plan
 from clnb.runtime.printing import printed_text
@@ -64,7 +64,8 @@ class Execution:
         self._buffers: dict[int, Buffer] = {}
         self._temporaries: list[Buffer] = []
         self._releases: list[Callable[[], None]] = []
-        self.uses_device_arrays = any(isinstance(array, DeviceArray) for _, array in arrays)
+        self.on_device = [(arg, array) for arg, array in arrays if isinstance(array, DeviceArray)]
+        self.statuses = [array._status for _, array in self.on_device]
         self.checked: CheckedLaunch | None = None
         self._by_address = by_address
         for arg, _ in arrays:
@@ -95,7 +96,8 @@ class Execution:
                     assert isinstance(target, np.ndarray)
                     self.results.append((buffer, target))
             self._buffers[first.ordinal] = buffer
-            written += [(buffer, array.nbytes)] * is_written
+            if is_written:
+                written.append((buffer, array.nbytes))
         self.context.transfers.upload(uploads)
         for group in self.groups.values():
             if group[0][0].ordinal in self._buffers:
@@ -135,39 +137,9 @@ class Execution:
         self._resources |= {arg.ordinal: borrowed.resource for arg, _ in group}
         return True
 
-    def add_checks(self, source: Source) -> CheckedLaunch:
+    def add_checks(self, source: Source) -> None:
         """Before `descriptor_sets`, for a kernel that was built with checks."""
-        checks, interface = self.plan.executable.checks, self.kernel.kernel
-        assert checks
-        sizes, shapes = {}, {}
-        for arg, value in zip(interface.args, self.values, strict=True):
-            if arg.image:
-                dim, arrayed, _, extent, layers, _ = value.geometry
-                shapes[arg.ordinal] = (*extent[:dim], *[layers] * arrayed)
-            elif arg.kind == "local" or (arg.kind in BUFFER_KINDS and value is not None):
-                sizes[arg.ordinal] = value if arg.kind == "local" else value.nbytes
-        # Where the pointee is unknown, faults count in the array's own items.
-        items = {
-            arg.ordinal: self.values[arg.ordinal].dtype.itemsize
-            for arg in interface.args
-            if arg.kind in BUFFER_KINDS and arg.ordinal in sizes and arg.data_type is None
-        }
-        sites = (
-            replace(each, element_bytes=items[each.ordinal]) if each.ordinal in items else each
-            for each in checks.sites
-        )
-        checks = replace(checks, sites=tuple(sites))
-        range = self.plan.range
-
-        def describe_launch() -> str:
-            return (
-                f"in the launch of '{interface.name}' over {range.global_size[: range.dimensions]}"
-            )
-
-        reader = FaultReader(interface.name, describe_launch, source, checks, range, sizes, shapes)
-        self.checked = CheckedLaunch(self.context, reader, len(interface.args), self._temporary)
-        self.checked.prepare()
-        return self.checked
+        self.checked = CheckedLaunch(self.kernel, self.plan, source, self.values, self._temporary)
 
     def snapshot(self, buffers: Sequence[tuple[Buffer, int]]) -> Callable[[], None]:
         """Save these buffers, and return a function that puts their contents back."""
@@ -238,7 +210,8 @@ class Execution:
         texture = context.textures.take(geometry)
         self._releases.append(partial(context.textures.give_back, texture))
         texture.fill_from(buffer)
-        self._written_textures += [(texture, buffer)] * is_written
+        if is_written:
+            self._written_textures.append((texture, buffer))
         return texture.resource
 
     def _resource(self, source: ArgInfo | Resource) -> Resource:
@@ -276,13 +249,16 @@ class Execution:
         self, sets: Sequence[vk.Handle | None], before: Callable[[vk.Handle], None] | None = None
     ) -> vk.Handle:
         """Record the dispatches, and return the command buffer."""
+        if self.checked:
+            self.checked.prepare()
         return self.kernel.record(self.kernel.commands(self.plan, sets, self.values), before)
 
     @property
     def is_repeatable(self) -> bool:
         """Whether recording it again is all that running it again takes."""
         has_images = any(arg.image for arg in self.kernel.kernel.args)
-        return not (has_images or self.checked or self.kernel.printf_buffer or self._by_address)
+        has_shadow = self.checked and self.checked.has_shadow  # which is too large to keep
+        return not (has_images or has_shadow or self.kernel.printf_buffer or self._by_address)
 
     @cached_property
     def is_on_host(self) -> bool:
@@ -306,21 +282,39 @@ class Execution:
                 self._temporaries.remove(buffer)
                 yield arg, array, buffer, not self._is_overwritten(arg, array)
 
-    def collect(self) -> None:
+    def hand_over_checks(self) -> list[Buffer]:
+        """Give up the buffers of the checks."""
+        buffers = self.checked.buffers if self.checked else []
+        self._temporaries = [each for each in self._temporaries if each not in buffers]
+        return buffers
+
+    def label(self, occasion: int | str) -> LaunchLabel:
+        kernel, range = self.kernel.kernel, self.plan.range
+        values = {
+            arg.ordinal: self.values[arg.ordinal] for arg in kernel.args if arg.kind in POD_KINDS
+        }
+        return LaunchLabel(kernel, occasion, range.global_size[: range.dimensions], values)
+
+    def collect(self, occasion: int | str) -> Outcome | None:
         """Fill the numpy arrays and print, which waits; or else just let the launch run."""
         context = self.context
         for texture, buffer in self._written_textures:
             texture.copy_to(buffer)
+        written = [array._status for arg, array in self.on_device if arg.written]
+        report = None
         if self.checked:
-            self.checked.submit_report()
-        if not self.is_on_host and not self.kernel.printf_buffer:
-            context.queue.submit_soon()
-            return
+            report = self.checked.request_report(self.label(occasion), bool(written))
+        outcome = context.outcomes.add(self.statuses, written, report)
         if self.kernel.printf_buffer:  # first, since what a kernel printed may explain its fault
             self._print(self.kernel.printf_buffer)
         if self.is_on_host:
-            context.watch.wait_if_checked()
-        context.transfers.download(self.results)
+            if outcome:
+                context.outcomes.raise_for_launch(outcome)
+            context.transfers.download(self.results)
+            context.outcomes.wait()
+        else:
+            context.queue.submit_soon()
+        return outcome
 
     def _print(self, buffer: Buffer) -> None:
         printf, download = self.plan.executable.printf, self.context.transfers.download

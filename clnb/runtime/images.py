@@ -109,7 +109,7 @@ class Image:
         """A copy of the texels, once the launches so far are done."""
         if not isinstance(self._array, DeviceArray):
             return self._array.copy()
-        with self._array._context:
+        with self._array._context.lock():
             self._save_texture()
             return self._array.get()
 
@@ -117,9 +117,11 @@ class Image:
         """Replace the texels with those of an array of the same shape and dtype."""
         array = np.asarray(array)
         if isinstance(self._array, DeviceArray):
-            with self._array._context:
-                self._array.set(array)
+            with self._array._context.lock():
+                # In this order, a refusal or an interrupt leaves the texels in the array.
+                self._save_texture()
                 self._drop_texture()
+                self._array.set(array)
         elif (array.shape, array.dtype) == (self.shape, self.dtype):
             self._array[...] = array
         else:
@@ -146,8 +148,8 @@ class Image:
         # A finalizer calls this, maybe at exit, when the module's globals are gone.
         if texture := self._texture:
             context = self._array._context  # type: ignore[union-attr]
-            context.released.append(lambda: context.textures.give_back(texture))
             self._texture, self._texture_is_newer = None, False
+            context.released.append(lambda: context.textures.give_back(texture))
 
     def _resident_texture(self, geometry: Geometry) -> Texture | None:
         """The Vulkan image for this reading of the axes. A buffer image has none."""
@@ -156,8 +158,9 @@ class Image:
             self._save_texture()
             self._drop_texture()
             if not geometry.buffer:
-                self._texture = self._array._context.textures.take(geometry)
-                self._texture.fill_from(self._array._buffer)
+                texture = self._array._context.textures.take(geometry)
+                texture.fill_from(self._array._buffer)
+                self._texture = texture
         return self._texture
 
 

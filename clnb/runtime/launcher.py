@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +18,12 @@ from clnb.interface.records import (
 from clnb.runtime.arguments import Array, Checked, Raw, checker, find_owners
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
+from clnb.runtime.inferred_sizes import (
+    implied_range,
+    refuse_identical_groups,
+    refuse_unasked_dimensions,
+)
+from clnb.runtime.outcomes import Outcome
 from clnb.runtime.ranges import read_size
 from clnb.runtime.repeats import Repeat, repeat_key
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
@@ -32,25 +37,33 @@ if TYPE_CHECKING:
 
 Sizes = tuple[Any, Any, Any]  # global_size, local_size and global_offset, as given
 _REMEMBERED_LAUNCHES = 64
+_Result = TypeVar("_Result")
 
 
 class Launch:
-    """A launch that is done, or, if its arrays are all on the device, maybe still running."""
+    """A launch that is done, or, if its arrays are all on the device, maybe still running.
 
-    __slots__ = ("_batch", "_context", "_kernel", "_values", "global_size")
+    `number` counts the calls of its kernel, from 1.
+    """
+
+    __slots__ = ("_batch", "_context", "_kernel", "_outcome", "_values", "global_size", "number")
 
     def __init__(
         self,
         kernel: KernelInterface,
         values: Sequence[Any],
         global_size: tuple[int, ...],
+        number: int = 0,
         context: DeviceContext | None = None,
+        outcome: Outcome | None = None,
     ) -> None:
         self._kernel = kernel
         self._values = values
         self._context = context
         self._batch = context.queue.recorded if context else 0
+        self._outcome = outcome
         self.global_size = global_size
+        self.number = number
 
     @property
     def kernel_name(self) -> str:
@@ -71,12 +84,17 @@ class Launch:
         }
 
     def wait(self) -> Launch:
-        if self._context:
-            self._context.finish(self._batch)
+        """Wait, and raise this launch's fault, or one that had spoilt its arguments."""
+        if context := self._context:
+            with context.lock():
+                if self._outcome:
+                    context.outcomes.raise_for_launch(self._outcome)
+                else:
+                    context.outcomes.wait(self._batch)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Launch, (self._kernel, self.wait()._values, self.global_size)
+        return Launch, (self._kernel, self.wait()._values, self.global_size, self.number)
 
     def __repr__(self) -> str:
         lines = [f"{self.kernel_name} over {self.global_size}"]
@@ -85,6 +103,18 @@ class Launch:
                 value = np.array2string(value, threshold=100, prefix=f"{name} = ")
             lines.append(f"{name} = {value}")
         return "\n".join(lines)
+
+
+class _Call(NamedTuple):
+    """A launch's arguments and sizes, once they have passed their checks."""
+
+    values: list[Checked]
+    arrays: list[tuple[ArgInfo, Array]]  # that the kernel uses
+    owners: list[int]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+    offset: tuple[int, ...] | None
+    is_range_given: bool
 
 
 class Launcher:
@@ -100,7 +130,6 @@ class Launcher:
         self._check = check
         self._device = device
         self._checkers = [checker(arg) for arg in kernel.args]
-        self._buffers = [arg for arg in kernel.args if arg.kind in BUFFER_KINDS]
         used = [arg for arg in kernel.args if arg.used]
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
@@ -114,69 +143,89 @@ class Launcher:
         ]
         self._repeats: dict[object, Repeat] = {}
 
-    def launch(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Launch:
+    def launch(
+        self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes, number: int
+    ) -> Launch:
         if named or len(args) != len(self._checkers):
             args = in_source_order(self._kernel, args, named)
-        key = None if self._check else repeat_key(sizes, args, self._resources)
+        key = repeat_key(sizes, args, self._resources)
         try:
             repeat = self._repeats.get(key)
         except TypeError:  # a size is a list
             key = repeat = None
-        if repeat and repeat.run(args):
-            return Launch(self._kernel, args, repeat.global_size, repeat.context)
-        with self._execution(args, sizes) as (execution, global_size):
-            if execution is None:
-                return Launch(self._kernel, args, global_size)
+        if repeat and (ran := repeat.run(args, number)):
+            outcome = None if ran is True else ran
+            return Launch(self._kernel, args, repeat.global_size, number, repeat.context, outcome)
+        return self._launch_afresh(args, sizes, number, key)
+
+    def _launch_afresh(self, args: Sequence[Any], sizes: Sizes, number: int, key: object) -> Launch:
+        call = self._read_call(args, sizes)
+        if 0 in call.global_size:
+            return Launch(self._kernel, args, call.global_size, number)
+
+        def run(execution: Execution) -> Launch:
+            context = execution.context
+            if execution.is_on_host:
+                context.outcomes.raise_for_arrays(execution.statuses)
+            else:
+                context.outcomes.raise_if_known(execution.statuses)
             execution.load()
-            if self._check:
-                execution.add_checks(self._compiled.source)
             sets = execution.descriptor_sets()
             execution.record(sets)
-            execution.collect()
+            outcome = execution.collect(number)
             if key is not None and execution.is_repeatable:
                 if len(self._repeats) >= _REMEMBERED_LAUNCHES:
                     self._repeats.clear()
                 self._repeats[key] = Repeat(execution, sets, self._device, self._packers)
-            return Launch(self._kernel, args, global_size, execution.context)
+            return Launch(self._kernel, args, call.global_size, number, context, outcome)
+
+        return self._execute(call, run)
 
     def benchmark(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Benchmark:
-        with self._execution(in_source_order(self._kernel, args, named), sizes) as (execution, _):
-            if execution is None:
-                return Benchmark((0.0,))
-            if self._check:
-                execution.add_checks(self._compiled.source)
+        call = self._read_call(in_source_order(self._kernel, args, named), sizes)
+        if 0 in call.global_size:
+            return Benchmark((0.0,))
+
+        def run(execution: Execution) -> Benchmark:
+            execution.context.outcomes.raise_for_arrays(execution.statuses)
             return time_execution(execution)
 
-    def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Recording:
-        with self._execution(in_source_order(self._kernel, args, named), sizes) as (execution, _):
-            if execution is None:
-                raise ArgumentError(
-                    "The range is empty, so there is nothing to trace.", "global_size"
-                )
-            execution.load()
-            checked = execution.add_checks(self._compiled.source)
-            execution.record(execution.descriptor_sets())
-            execution.collect()
-            execution.context.watch.wait()
-            return checked.trace()
+        return self._execute(call, run)
 
-    @contextmanager
-    def _execution(
-        self, args: Sequence[Any], sizes: Sizes
-    ) -> Iterator[tuple[Execution | None, tuple[int, ...]]]:
-        """Holds the device's lock. There is nothing to execute for an empty range."""
+    def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Recording:
+        call = self._read_call(in_source_order(self._kernel, args, named), sizes)
+        if 0 in call.global_size:
+            raise ArgumentError("The range is empty, so there is nothing to trace.", "global_size")
+
+        def run(execution: Execution) -> Recording:
+            outcomes = execution.context.outcomes
+            outcomes.raise_for_arrays(execution.statuses)
+            execution.load()
+            execution.record(execution.descriptor_sets())
+            outcome = execution.collect("a trace")
+            assert outcome and execution.checked
+            outcomes.raise_for_launch(outcome)
+            return execution.checked.trace(execution.label("a trace"))
+
+        return self._execute(call, run)
+
+    def _read_call(self, args: Sequence[Any], sizes: Sizes) -> _Call:
         values = [check(value) for check, value in zip(self._checkers, args, strict=True)]
-        global_size, local_size, offset = map(read_size, SIZE_NAMES, sizes)
-        global_size = global_size or self._implied_size(values)
+        given, local_size, offset = map(read_size, SIZE_NAMES, sizes)
+        global_size = given or implied_range(self._kernel, values, local_size, offset)
+        if self._check and 0 not in global_size:
+            refuse_unasked_dimensions(self._kernel, global_size)
         arrays = [
             (arg, values[arg.ordinal].image._array if arg.image else values[arg.ordinal])
             for arg in self._memories
             if values[arg.ordinal] is not None
         ]
         owners = find_owners(arrays)
-        if 0 in global_size:
-            yield None, global_size
-            return
+        return _Call(values, arrays, owners, global_size, local_size, offset, bool(given))
+
+    def _execute(self, call: _Call, run: Callable[[Execution], _Result]) -> _Result:
+        """Call `run` under the device's lock. A context manager could not be sure to free it."""
+        values, arrays, owners, global_size, local_size, offset, is_range_given = call
         context = self._context(arrays)
         from clnb.runtime.execution import Execution
         from clnb.runtime.large_arrays import find_reach
@@ -203,14 +252,20 @@ class Launcher:
             by_address,
             is_wide,
         )
-        with context:
+        with context.lock():
             kernel = self._on_devices.get(context)
             if kernel is None:
                 kernel = DeviceKernel(context, self._compiled, self._kernel.name, self._check)
                 self._on_devices[context] = kernel
-            execution = Execution(kernel, kernel.plan(shape), values, arrays, owners, by_address)
+            plan = kernel.plan(shape)
+            is_group_given = local_size or self._kernel.required_size
+            if not is_group_given and (self._check or not is_range_given):
+                refuse_identical_groups(self._kernel, plan.range, is_range_given)
+            execution = Execution(kernel, plan, values, arrays, owners, by_address)
             try:
-                yield execution, global_size
+                if self._check:
+                    execution.add_checks(self._compiled.source)
+                return run(execution)
             finally:
                 execution.release()
 
@@ -224,27 +279,6 @@ class Launcher:
                 list(homes.values())[1].name,
             )
         return next(iter(homes)) if homes else open_device(self._device)
-
-    def _implied_size(self, values: Sequence[Checked]) -> tuple[int, ...]:
-        """One work-item for each element, where that has only one meaning."""
-        counts = {
-            arg.name: array.nbytes // arg.data_type.size if arg.data_type else array.size
-            for arg in self._buffers
-            if (array := values[arg.ordinal]) is not None
-        }
-        if self._kernel.usage.dimensions > 1:
-            cause = f"it uses {self._kernel.usage.dimensions} dimensions"
-        elif not counts:
-            cause = "it has no buffer to take the size from"
-        elif len(set(counts.values())) > 1:
-            sizes = ", ".join(f"'{name}' has {count:,}" for name, count in counts.items())
-            cause = f"its buffers differ in their numbers of elements ({sizes})"
-        else:
-            return (counts.popitem()[1],)
-        example = "(width, height)" if self._kernel.usage.dimensions > 1 else "n"
-        raise ArgumentError(
-            f"'{self._kernel.name}' needs global_size={example}, because {cause}.", "global_size"
-        )
 
 
 def _aliases(

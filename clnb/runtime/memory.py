@@ -129,7 +129,7 @@ class BufferPool:
         self._kept: dict[Buffer, None] = {}  # oldest first
         self._kept_by_capacity: dict[int, list[Buffer]] = defaultdict(list)
         self._kept_bytes = 0
-        self._open_slabs: dict[int, list[_Slab]] = defaultdict(list)
+        self._slabs: dict[int, list[_Slab]] = defaultdict(list)  # by their buffers' capacity
 
     def take(self, size: int, idle: bool = False) -> Buffer:
         """Commands run in order, so only a buffer that the host will write must be `idle`."""
@@ -153,9 +153,10 @@ class BufferPool:
 
     def keep(self, buffer: Buffer) -> None:
         buffer.last_batch = self._queue.recorded
+        # Here and in `_unkeep` the one call comes last, so that no interrupt parts the three.
         self._kept[buffer] = None
-        self._kept_by_capacity[buffer.capacity].append(buffer)
         self._kept_bytes += buffer.capacity
+        self._kept_by_capacity[buffer.capacity].append(buffer)
         self.trim(self._limit)
 
     def trim(self, limit: int) -> None:
@@ -166,8 +167,8 @@ class BufferPool:
 
     def _unkeep(self, buffer: Buffer) -> None:
         del self._kept[buffer]
-        self._kept_by_capacity[buffer.capacity].remove(buffer)
         self._kept_bytes -= buffer.capacity
+        self._kept_by_capacity[buffer.capacity].remove(buffer)
 
     def _create(self, capacity: int) -> Buffer:
         api = self._queue.api
@@ -176,21 +177,18 @@ class BufferPool:
         handle = create_buffer(api, self._adapter, capacity, flags=flags)
         needs = vk.new("MemoryRequirements")
         api.GetBufferMemoryRequirements(api.device, handle, needs)
-        slabs = self._open_slabs[capacity]
+        slabs = self._slabs[capacity]
+        slab = next((each for each in reversed(slabs) if each.free_offsets), None)
         try:
             if is_sparse:
                 return Buffer(handle, capacity, None, self, self._new_pieces(handle, needs), 0)
-            if not slabs:
-                slabs.append(
-                    self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits)
-                )
+            if slab is None:
+                slab = self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits)
+                slabs.append(slab)
         except DeviceError:
             api.destroy("Buffer", handle)
             raise
-        slab = slabs[-1]
         offset = slab.free_offsets.pop()
-        if not slab.free_offsets:
-            slabs.pop()
         vk.check(api.BindBufferMemory(api.device, handle, slab.memories[0], offset), "bind memory")
         mapped = None if slab.mapped is None else slab.mapped[offset : offset + capacity]
         return Buffer(handle, capacity, mapped, self, slab, offset)
@@ -220,12 +218,10 @@ class BufferPool:
         return _Slab([memory for memory, _ in pieces], None, [], 1)
 
     def _destroy(self, buffer: Buffer) -> None:
-        slab, slabs = buffer.slab, self._open_slabs[buffer.capacity]
+        slab, slabs = buffer.slab, self._slabs[buffer.capacity]
         self._queue.api.destroy("Buffer", buffer.handle)
-        if not slab.free_offsets:
-            slabs.append(slab)
         slab.free_offsets.append(buffer.offset)
         if len(slab.free_offsets) == slab.slots:
-            slabs.remove(slab)
+            slabs[:] = [each for each in slabs if each is not slab]  # a sparse one is not listed
             for memory in slab.memories:
                 self._queue.api.destroy("Memory", memory)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import threading
 import time
 from collections import deque
@@ -63,7 +64,8 @@ class _Fence(NamedTuple):
 class Queue:
     """Each step sees all that earlier steps wrote. Callers hold `lock`.
 
-    A KeyboardInterrupt can come after any call, and must not leave a wait that never ends.
+    A KeyboardInterrupt can come after any call, and must not leave a wait that never ends. Only
+    a plain `with lock:` is sure to release the lock, since no Python runs on its way in or out.
     """
 
     def __init__(self, api: vk.Objects, family: int, spins: bool) -> None:
@@ -191,8 +193,9 @@ class Queue:
 
     def replay(self, batch: Batch) -> None:
         fence = self._fences.pop() if self._fences else self._new_fence()
+        submit = self.api.QueueSubmit  # the first look-up runs Python, and can be interrupted
         try:
-            result = self.api.QueueSubmit(self._handle, 1, batch.submission, fence.handle)
+            result = submit(self._handle, 1, batch.submission, fence.handle)
         finally:
             self.recorded += 1
             self._in_flight.append((self.recorded, fence, None))
@@ -249,7 +252,8 @@ class Queue:
         if not self._in_flight or (self._open and self._open.steps >= _STEPS_IN_BATCH):
             self.submit()
         elif not self._has_timer:
-            threading.Thread(target=self._submit_held_back, name="clnb-queue", daemon=True).start()
+            # Thread.start waits on a Condition, whose lock an interrupt can leave held.
+            _thread.start_new_thread(self._submit_held_back, ())
             self._has_timer = True
 
     def _submit_held_back(self) -> None:
@@ -310,9 +314,11 @@ class Queue:
 
     def is_idle_within(self, seconds: float) -> bool:
         self.submit()
-        if self._in_flight:
+        deadline = time.perf_counter() + seconds
+        while self._in_flight and time.perf_counter() < deadline:
             last = self._in_flight[-1][1]
-            self.api.WaitForFences(self.api.device, 1, last.handles, 1, int(seconds * 1e9))
+            if self.api.WaitForFences(self.api.device, 1, last.handles, 1, _BLOCK_NS) < 0:
+                break
             self._collect()
         return not self._in_flight
 

@@ -122,7 +122,7 @@ def plan_range(
         local = _fast_shape(size, limits)
         padded = any(map(operator.mod, size, local))
     else:
-        local = _dividing_shape(size, limits)
+        local = _dividing_shape(size, limits, kernel.usage.sees_groups)
     _check_group(local, limits, device_name)
     if (
         not padded
@@ -187,11 +187,15 @@ def _fast_shape(size: Size3, limits: Limits) -> Size3:
     return _three(tuple(shape))
 
 
-def _dividing_shape(size: Size3, limits: Limits) -> Size3:
-    """The largest group that divides the range. A kernel that sees its groups needs them whole."""
+def _dividing_shape(size: Size3, limits: Limits, is_seen: bool) -> Size3:
+    """The largest group that divides the range. A kernel that sees its groups needs them whole.
+
+    It also gets powers of two, since reductions and scans halve the group's size until it is 1.
+    """
     total = min(_FAST_GROUP, limits.group_size)
+    widths = [n for n in range(1, total + 1) if n.bit_count() == 1 or not is_seen]
     divisors = [
-        [n for n in range(1, min(total, most) + 1) if extent % n == 0]
+        [n for n in widths if n <= most and extent % n == 0]
         for extent, most in zip(size, limits.group_shape, strict=True)
     ]
     shapes = (each for each in itertools.product(*divisors) if math.prod(each) <= total)

@@ -15,10 +15,12 @@ from clnb.runtime.arguments import Local
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
 from clnb.runtime.forks import refuse_after_fork
+from clnb.runtime.labels import LaunchLabel
 
 if TYPE_CHECKING:
     from clnb.runtime.execution import Execution
     from clnb.runtime.memory import Buffer
+    from clnb.runtime.outcomes import Outcome
     from clnb.runtime.queue import Batch
     from clnb.runtime.vk import Handle
 
@@ -62,7 +64,7 @@ class _Copy(NamedTuple):
 
 
 class Repeat:
-    """Keeps the buffers that a finished execution used for its numpy arrays."""
+    """Keeps the buffers that a finished execution used for its numpy arrays and its checks."""
 
     def __init__(
         self,
@@ -71,9 +73,11 @@ class Repeat:
         device: Device | None,
         packers: Sequence[tuple[int, Callable[[Any], bytes]]],
     ) -> None:
-        self.context = context = execution.context
-        self._owned: set[Buffer] = set()
         self._batch: Batch | None = None
+        self._owned: set[Buffer] = set()
+        self.context = context = execution.context
+        self._checked = execution.checked
+        self._owned.update(execution.hand_over_checks())
         self._is_recorded = False  # whether the batch holds `_commands`
         self._kernel = execution.kernel
         self._epoch = self._kernel.epoch
@@ -85,7 +89,8 @@ class Repeat:
         self._values = {ordinal: execution.values[ordinal] for ordinal, _ in packers}
         self._commands = self._kernel.commands(self._plan, sets, self._values)
         self.global_size = self._plan.range.global_size[: self._plan.range.dimensions]
-        self._follows_device = not execution.uses_device_arrays
+        self._on_device = [arg.ordinal for arg, _ in execution.on_device]
+        self._written = [arg.ordinal for arg, _ in execution.on_device if arg.written]
         self._waits = execution.is_on_host
         self._inputs: list[_Copy] = []
         self._outputs: list[_Copy] = []
@@ -94,10 +99,15 @@ class Repeat:
             self._owned |= {buffer, stage}
             if array.nbytes:
                 view: NDArray[Any] = np.ndarray(array.shape, array.dtype, stage.mapped)
-                self._inputs += [_Copy(arg.ordinal, view, stage, buffer)] * is_uploaded
-                self._outputs += [_Copy(arg.ordinal, view, stage, buffer)] * arg.written
+                copy = _Copy(arg.ordinal, view, stage, buffer)
+                if is_uploaded:
+                    self._inputs.append(copy)
+                if arg.written:
+                    self._outputs.append(copy)
 
     def __del__(self) -> None:
+        if not hasattr(self, "context"):  # an interrupt came first
+            return
         queue, owned, batch = self.context.queue, self._owned, self._batch
 
         def release() -> None:
@@ -108,12 +118,12 @@ class Repeat:
 
         self.context.released.append(release)
 
-    def run(self, args: Sequence[Any]) -> bool:
-        """False means that this is out of date, and that nothing ran."""
+    def run(self, args: Sequence[Any], number: int) -> Outcome | bool:
+        """False means that this is out of date, and that nothing ran. True means no fault."""
         context = self.context
         queue = context.queue
         refuse_after_fork()
-        if self._follows_device and context is not open_device(self._device):
+        if not self._on_device and context is not open_device(self._device):
             return False
         with queue.lock:
             if self._epoch != self._kernel.epoch or queue.is_lost:
@@ -122,6 +132,12 @@ class Repeat:
                 if args[ordinal] is not value:
                     self._take_values(args)
                     break
+            if self._checked:
+                return self._run_with_outcome(args, number)
+            for ordinal in self._on_device:
+                status = args[ordinal]._status
+                if status.pending or status.incidents:
+                    return self._run_with_outcome(args, number)
             if queue.completed != queue.recorded:
                 if not self._waits:
                     updates, dispatches = self._commands
@@ -141,9 +157,41 @@ class Repeat:
             if context.released:
                 context.run_releases()
             if self._waits:
-                context.watch.wait()
+                context.outcomes.wait()
                 for ordinal, view, _, _ in self._outputs:
                     args[ordinal][...] = view
+        return True
+
+    def _run_with_outcome(self, args: Sequence[Any], number: int) -> Outcome | bool:
+        """For a launch that is checked, or whose arrays an earlier launch may spoil."""
+        context, checked = self.context, self._checked
+        used = [args[ordinal]._status for ordinal in self._on_device]
+        written = [args[ordinal]._status for ordinal in self._written]
+        if context.released:
+            context.run_releases()
+        if self._waits:
+            context.outcomes.raise_for_arrays(used)
+            context.queue.wait()  # an interrupted run may still use the buffers
+            for ordinal, view, _, _ in self._inputs:
+                view[...] = args[ordinal]
+        else:
+            context.outcomes.raise_if_known(used)
+        if checked:
+            checked.prepare()
+        self._record()
+        report = None
+        if checked:
+            label = LaunchLabel(self._kernel.kernel, number, self.global_size, self._values)
+            report = checked.request_report(label, bool(written))
+        outcome = context.outcomes.add(used, written, report)
+        if not self._waits:
+            context.queue.submit_soon()
+            return outcome or True
+        context.outcomes.wait()
+        if outcome:
+            context.outcomes.raise_for_launch(outcome)
+        for ordinal, view, _, _ in self._outputs:
+            args[ordinal][...] = view
         return True
 
     def _take_values(self, args: Sequence[Any]) -> None:

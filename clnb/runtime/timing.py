@@ -61,7 +61,7 @@ def _time_download(execution: Execution) -> float:
 
 
 def time_execution(execution: Execution) -> Benchmark:
-    """Every run starts from the same contents, and the arguments keep theirs."""
+    """Every run starts from the same contents, and the arguments keep theirs, fault or not."""
     from clnb.runtime import vk
     from clnb.runtime.vk import constants as c
 
@@ -83,6 +83,7 @@ def time_execution(execution: Execution) -> Benchmark:
         api.CmdResetQueryPool(commands, pool, 0, 2)
         api.CmdWriteTimestamp(commands, end, pool, 0)
 
+    label = execution.label("a benchmark")
     samples: list[float] = []
     try:
         while len(samples) <= _FEWEST_RUNS or (
@@ -90,7 +91,10 @@ def time_execution(execution: Execution) -> Benchmark:
         ):
             restore()
             api.CmdWriteTimestamp(execution.record(sets, start_clock), end, pool, 1)
-            queue.wait()
+            report = execution.checked.request_report(label, False) if execution.checked else None
+            if outcome := context.outcomes.add((), (), report):
+                context.outcomes.raise_for_launch(outcome)
+            context.outcomes.wait()
             flags = c.VK_QUERY_RESULT_64_BIT | c.VK_QUERY_RESULT_WAIT_BIT
             vk.check(
                 api.GetQueryPoolResults(api.device, pool, 0, 2, 16, ticks, 8, flags),

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnb.runtime import vk
+from clnb.runtime.copy_threads import CopyThreads
 from clnb.runtime.memory import Buffer, BufferPool
 from clnb.runtime.queue import Queue
 
@@ -65,10 +63,7 @@ class Transfers:
         self._queue = queue
         self._staging = staging
         self._region = vk.new("BufferCopy")
-
-    @cached_property
-    def _threads(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(min(os.cpu_count() or 1, 12), "clnb-copy")
+        self._threads = CopyThreads()
 
     def copy(
         self,
@@ -85,8 +80,7 @@ class Transfers:
 
     def _copy_on_host(self, pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> None:
         if sum(target.nbytes for target, _ in pairs) > CHUNK_BYTES:
-            for done in wait([self._threads.submit(np.copyto, *pair) for pair in pairs]).done:
-                done.result()
+            self._threads.copy(pairs)
         else:
             for target, source in pairs:
                 target[...] = source

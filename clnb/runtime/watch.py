@@ -1,10 +1,11 @@
-"""Stop checked kernels when the user interrupts, and hold their faults until someone waits."""
+"""Stop checked kernels when the user interrupts."""
 
 from __future__ import annotations
 
 import sys
+import threading
 
-from clnb.errors import KernelFault
+from clnb.errors import DeviceError
 from clnb.runtime.memory import Buffer
 from clnb.runtime.queue import Queue
 
@@ -12,6 +13,8 @@ _STOP_WAIT_S = 2
 
 
 class Watch:
+    """The stop flag of one device. Callers hold its lock."""
+
     def __init__(self, queue: Queue, flag: Buffer, device_name: str) -> None:
         assert flag.mapped is not None
         self.flag = flag  # which the loops of checked kernels look at
@@ -19,14 +22,20 @@ class Watch:
         self._flag[:] = 0
         self._queue = queue
         self._device_name = device_name
-        self._fault: KernelFault | None = None
         self._last_checked_batch = 0
-        queue.on_interrupt = self._stop
+        self._stopping_thread = 0
+        self._has_told = False
+        queue.on_interrupt = self._on_interrupt
 
-    def _stop(self) -> None:
+    def stop(self) -> bool:
+        """End the loops of the checked launches so far. Returns whether the device is idle."""
+        self._stopping_thread, self._has_told = threading.get_ident(), False
         self._flag[0] = 1
         can_stop = self._last_checked_batch > self._queue.completed
-        if not self._queue.is_idle_within(_STOP_WAIT_S if can_stop else 0.05):
+        return self._queue.is_idle_within(_STOP_WAIT_S if can_stop else 0.05)
+
+    def _on_interrupt(self) -> None:
+        if not self.stop():
             print(
                 f"clnb: {self._device_name} is still busy, and later launches will wait for it. "
                 "Only the loops of a kernel that runs with check=True can be stopped; to end any "
@@ -41,17 +50,11 @@ class Watch:
             self._flag[0] = 0
         self._last_checked_batch = self._queue.recorded + 1
 
-    def keep(self, fault: KernelFault | None) -> None:
-        self._fault = self._fault or fault  # later ones may only follow from the first
-
-    def wait(self, batch: int | None = None) -> None:
-        """Wait for launches, and raise the first fault among those that are done."""
-        self._queue.wait(batch)
-        fault, self._fault = self._fault, None
-        if fault:
-            raise fault
-
-    def wait_if_checked(self) -> None:
-        """Before results reach the host. Unchecked launches are spared a second round trip."""
-        if self._fault or self._last_checked_batch > self._queue.completed:
-            self.wait()
+    def note_stopped(self, launch: str, thread: int, writes_device: bool) -> DeviceError | None:
+        """A launch was cut short. That is an error to any thread but the one that asked for it."""
+        if thread != self._stopping_thread:
+            return DeviceError(f"An interrupt in another thread stopped {launch}. Run it again.")
+        if writes_device and not self._has_told:
+            self._has_told = True
+            print(f"clnb: stopped {launch}. Its device arrays are unfinished.", file=sys.stderr)
+        return None

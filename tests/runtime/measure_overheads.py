@@ -62,7 +62,7 @@ def start_up():
 
 def the_drivers_share():
     """Each launch beside the same commands, already recorded, with only the queue in between."""
-    saxpy, queue = clnb.compile(SAXPY).saxpy, open_device().queue
+    saxpy, queue = clnb.compile(SAXPY, check=False).saxpy, open_device().queue
     y, x = np.ones(1024, np.float32), np.ones(1024, np.float32)
     on_device = clnb.to_device(y), clnb.to_device(x)
 
@@ -97,7 +97,7 @@ def the_drivers_share():
 
 
 def large_arrays():
-    saxpy, limits = clnb.compile(SAXPY).saxpy, clnb.use().limits
+    saxpy, limits = clnb.compile(SAXPY, check=False).saxpy, clnb.use().limits
     for size in (limits.buffer_bytes // 2, 6 << 30 if limits.array_bytes > 32 << 30 else 1 << 30):
         count = size // 1024 * 256
         y, x = np.ones(count, np.float32), (np.arange(count, dtype=np.int32) % 1021).astype("f")

@@ -93,13 +93,15 @@ def test_the_device_finishes_long_loops_as_the_probe_says():
 
 def test_a_driver_that_cuts_loops_short_is_never_silent(monkeypatch):
     monkeypatch.setattr(open_device(), "cuts_loops_short", True)
-    with pytest.warns(RuntimeWarning, match="65,535"):
-        clnb.compile("kernel void k(global int* x) { *x = 1; }").k(np.zeros(1, np.int32))
+    kernel = clnb.compile("kernel void k(global int* x, int n) { while (n--) *x += *x; }").k
+    with pytest.raises(clnb.DeviceError, match="65,535"):
+        kernel(np.ones(1, np.int32), 3, check=False)
+    assert kernel(np.ones(1, np.int32), 3, check=True).outputs["x"] == 8
 
 
 def test_the_validation_layers_watch_synchronization(validation_log):
     context, array = open_device(), clnb.empty(4, np.int32)
-    with context:
+    with context.lock():
         commands = context.queue.step()
         for value in (1, 2):  # two writes with no barrier between them
             context.api.CmdFillBuffer(commands, array._buffer.handle, 0, 16, value)

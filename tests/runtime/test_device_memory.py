@@ -22,18 +22,10 @@ kernel void fill(global int* y, int a) { y[get_global_id(0)] = a; }
 """
 
 
-@pytest.fixture(scope="module")
-def staged_context():
-    return DeviceContext(devices.find_device(None)._adapter, always_stage=True)
-
-
-@pytest.fixture(params=["as found", "staged"])
-def context(request, monkeypatch):
-    """A software device maps its memory, so the path for discrete GPUs is forced too."""
-    if request.param == "staged":
-        staged = request.getfixturevalue("staged_context")
-        monkeypatch.setitem(devices._contexts, staged.adapter, staged)
-    return devices.open_device()
+@pytest.fixture(autouse=True, params=["0", "1"], ids=["unchecked", "checked"])
+def level(request, monkeypatch):
+    """The two take different paths through the runtime."""
+    monkeypatch.setenv("CLNB_CHECK", request.param)
 
 
 def ints(count):
@@ -97,13 +89,16 @@ def test_a_stray_write_stays_inside_a_large_numpy_array(first, count):
     """The software device works on such arrays in place, where their alignment allows."""
     whole = ints(2**17)
     source = "kernel void k(global int* y) { y[(int)get_global_id(0) - 2000] = -1; }"
-    clnb.compile(source).k(whole[2000 + first :][:count], global_size=count + 4000)
+    clnb.compile(source, check=False).k(whole[2000 + first :][:count], global_size=count + 4000)
     assert_array_equal(np.flatnonzero(whole == -1), np.arange(count) + 2000 + first)
 
 
 def test_a_buffer_over_several_allocations(staged_context, monkeypatch):
     monkeypatch.setitem(devices._contexts, staged_context.adapter, staged_context)
     monkeypatch.setattr(staged_context.adapter, "max_allocation_bytes", 8 << 20)
+    alive(staged_context)
+    with staged_context.lock():
+        staged_context.buffers.trim(0)  # or one that is kept would serve
     before = alive(staged_context).get("Memory", 0)
     y = clnb.zeros(7_000_000, np.int32)
     assert staged_context.api.alive["Memory"] == before + 4
@@ -121,7 +116,7 @@ def test_a_fault_leaves_a_large_array_as_it_was():
 
 def test_running_out_of_memory_spoils_nothing(context, monkeypatch):
     add, y = clnb.compile(ADD).add, ints(3_000_001)
-    with context:
+    with context.lock():
         context.buffers.trim(0)
     before = alive(context)
     with monkeypatch.context() as patch:
@@ -129,6 +124,8 @@ def test_running_out_of_memory_spoils_nothing(context, monkeypatch):
         for attempt in (lambda: clnb.empty(1 << 26), lambda: add(y, ints(len(y)), 1)):
             with pytest.raises(clnb.DeviceError, match="out of memory"):
                 attempt()
+    with context.lock():
+        context.buffers.trim(0)
     assert alive(context)["Buffer"] <= before["Buffer"]
     add(y, ints(len(y)), 1)
     assert_array_equal(y, 2 * ints(len(y)))

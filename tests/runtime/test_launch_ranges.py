@@ -97,7 +97,7 @@ def test_past_the_real_limit_on_groups(program):
 def test_a_kernel_that_sees_groups_gets_whole_ones(program):
     out = np.zeros((6 * 1009, 8), np.uint32)
     program.describe(out, 0, global_size=len(out))
-    assert_array_equal(out, described((len(out),), (6,), (0,), 0))
+    assert_array_equal(out, described((len(out),), (2,), (0,), 0))
 
 
 def test_size_comes_from_the_buffers(program):
@@ -125,7 +125,7 @@ def test_empty_ranges_and_arrays_do_nothing(program):
     program.number(out, global_size=0)
     program.number(out, global_size=(4, 0))
     program.number(out[:0])
-    program.number(out[:0], global_size=4)
+    program.number(out[:0], global_size=4, check=False)
     program.number(clnb.empty(0, np.uint32)).wait()
     assert_array_equal(out, 99)
 
