@@ -18,7 +18,7 @@ Library = Callable[[str, tuple[str, ...]], Function]
 # The rest of the library knows where its own arithmetic meets a denormal, which is far cheaper.
 _PLAIN_FORMULAS = frozenset(
     {"dot", "cross", "length", "distance", "normalize", "mix", "smoothstep", "mad"}
-    | {"fdim", "fract", "modf", "degrees", "radians"}
+    | {"fdim", "fract", "modf", "degrees", "radians", "rsqrt"}
 )
 _SLOW_PATH_PREFIX = "gradual_"
 _ONE, _MINUS_ONE, _MINUS_ZERO = (float_constant(F64, each) for each in (1.0, -1.0, -0.0))
@@ -96,7 +96,7 @@ class _Denormals(Rewriter):
         elif instruction.op is Op.FCONVERT:
             return self._convert(instruction.operands[0], instruction.type)
         elif instruction.operands and instruction.operands[0].type is F64:
-            return self._order_or_round(instruction)
+            return self._other_operation(instruction)
         return None
 
     def _callee(self, function: Function) -> Function:
@@ -155,13 +155,15 @@ class _Denormals(Rewriter):
         name = {(F32, F64): "gradual_widen", (F64, F32): "gradual_narrow"}.get((value.type, type))
         return self._call(name, value) if name and self._guards_arithmetic else None
 
-    def _order_or_round(self, instruction: Instruction) -> Value | None:
+    def _other_operation(self, instruction: Instruction) -> Value | None:
         build, operands = self.build, instruction.operands
         match instruction.op, instruction.detail:
             case Op.FCMP, predicate if predicate not in ("ord", "uno"):
                 return self._compare(predicate, *operands)
             case Op.GLSL, "Floor" | "Ceil":
                 return build.glsl(instruction.detail, self._call("gradual_stand_in", *operands))
+            case Op.GLSL, "InverseSqrt" if self._guards_arithmetic:
+                return self._call("gradual_inverse_sqrt", *operands)
             case Op.GLSL, "NMin" | "NMax":
                 a, b = operands
                 b_wins = self._compare("olt" if instruction.detail == "NMin" else "ogt", b, a)

@@ -91,7 +91,7 @@ def widened(array: Array) -> Array:
 def ulp_errors(results: Array, exact: Array, *, signed_zeros: bool = True) -> Array:
     """Return the distances from `exact`, which is wider. A wrong special value is infinitely off.
 
-    A denormal may have been flushed to zero.
+    A denormal may have been flushed to zero, unless it is a double.
     """
     if results.dtype.kind != "f":
         return np.where(results == exact, 0, np.inf)
@@ -104,8 +104,9 @@ def ulp_errors(results: Array, exact: Array, *, signed_zeros: bool = True) -> Ar
     magnitude = np.clip(np.abs(bounded), info.smallest_normal, info.max)
     ulp = np.ldexp(wide.dtype.type(1), np.frexp(magnitude)[1] - 1 - info.nmant)
     errors = np.abs(np.clip(wide, -overflow, overflow) - bounded) / ulp
-    beyond_denormals = np.maximum(np.abs(bounded) - info.smallest_normal, 0) / ulp
-    errors = np.where(wide == 0, beyond_denormals, errors)
+    if results.dtype != np.float64:
+        beyond_denormals = np.maximum(np.abs(bounded) - info.smallest_normal, 0) / ulp
+        errors = np.where(wide == 0, beyond_denormals, errors)
 
     wrong = np.isnan(errors) | (np.isinf(exact) & (wide != exact)) | ((exact == 0) & (wide != 0))
     if signed_zeros:
@@ -121,11 +122,11 @@ def errors_against(
     *,
     signed_zeros: bool = True,
 ) -> Array:
-    """Return the errors in ULP. A denormal argument may count as itself or as zero."""
+    """Return the errors in ULP. A denormal float or half may count as itself or as zero."""
     with np.errstate(all="ignore"):
         exact = reference(*map(widened, arguments))
         errors = ulp_errors(results, exact, signed_zeros=signed_zeros)
-        denormal = [_is_denormal(array) for array in arguments]
+        denormal = [may_be_flushed(array) for array in arguments]
         rows = np.any([mask.reshape(len(mask), -1).any(axis=1) for mask in denormal], axis=0)
         rows &= errors > 0
         if not rows.any():
@@ -137,15 +138,16 @@ def errors_against(
     return errors
 
 
-def _is_denormal(array: Array) -> Array:
-    if array.dtype.kind != "f":
+def may_be_flushed(array: Array) -> Array:
+    """Which are denormals that OpenCL lets a device take for zero."""
+    if array.dtype not in (np.float16, np.float32):
         return np.zeros(array.shape, bool)
     denormal: Array = (array != 0) & (np.abs(array) < np.finfo(array.dtype).smallest_normal)
     return denormal
 
 
 def _flushed(array: Array) -> Array:
-    return np.where(_is_denormal(array), array * 0, array)
+    return np.where(may_be_flushed(array), array * 0, array)
 
 
 def describe_worst(call: Call, results: Array, errors: Array) -> str:

@@ -65,6 +65,14 @@ def random_values(dtype: Any, count: int, rng: np.random.Generator) -> Array:
         return rng.permutation(np.concatenate([part.astype(dtype) for part in parts]))
 
 
+def tiny_values(dtype: Any, count: int, rng: np.random.Generator) -> Array:
+    """Denormals of every length, and the normal numbers that come close to them."""
+    info = np.finfo(dtype)
+    exponents = rng.integers(info.minexp - info.nmant, info.minexp + info.nmant + 8, count)
+    values: Array = np.ldexp(rng.uniform(-2, 2, count), exponents).astype(dtype)
+    return values
+
+
 def _joined(dtype: Any, *parts: list[Array]) -> list[Array]:
     with np.errstate(over="ignore"):
         return [np.concatenate(column).astype(dtype) for column in zip(*parts, strict=True)]
@@ -78,7 +86,12 @@ def one(dtype: Any, count: int, rng: np.random.Generator) -> list[Array]:
     if dtype == np.float16:
         positive = np.arange(0x7C01, dtype=np.uint16).view(dtype)
         return _joined(dtype, [positive], [-positive], [np.array([np.nan])])
-    return _joined(dtype, [edge_values(dtype)], [random_values(dtype, count, rng)])
+    tiny = tiny_values(dtype, count // 8, rng)
+    # Where exp, exp2, exp10, erfc and tgamma underflow.
+    logs = np.log(np.abs(tiny[tiny != 0].astype(np.float64)))
+    underflowing = [logs, logs / np.log(2), logs / np.log(10), np.sqrt(-logs), logs / 4.1]
+    parts = [edge_values(dtype), random_values(dtype, count, rng), tiny, *underflowing]
+    return _joined(dtype, *([part] for part in parts))
 
 
 def two(dtype: Any, count: int, rng: np.random.Generator) -> list[Array]:
@@ -88,6 +101,9 @@ def two(dtype: Any, count: int, rng: np.random.Generator) -> list[Array]:
         [random_values(dtype, count, rng) for _ in range(2)],
         [random_bits(dtype, count // 4, rng) for _ in range(2)],
         [rng.integers(-40, 40, count // 8) / 4 for _ in range(2)],
+        [tiny_values(dtype, count // 8, rng) for _ in range(2)],
+        [tiny_values(dtype, count // 8, rng), random_values(dtype, count // 8, rng)],
+        [random_values(dtype, count // 8, rng), tiny_values(dtype, count // 8, rng)],
     )
 
 
@@ -95,7 +111,7 @@ def base_and_exponent(dtype: Any, count: int, rng: np.random.Generator) -> list[
     """Adds pairs whose powers cover the whole range, where errors are magnified most."""
     base = np.abs(random_values(dtype, count, rng))
     with np.errstate(all="ignore"):
-        exponent = rng.uniform(-1, 1, count) * np.finfo(dtype).maxexp / np.log2(widened(base))
+        exponent = rng.uniform(-1.06, 1, count) * np.finfo(dtype).maxexp / np.log2(widened(base))
     return _joined(dtype, two(dtype, count // 2, rng), [base, exponent])
 
 

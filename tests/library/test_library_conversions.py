@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pytest
 import samples
-from accuracy import FLOATING_TYPES, INTEGER_TYPES, TYPES, Array, Call, assert_exact
+from accuracy import FLOATING_TYPES, INTEGER_TYPES, TYPES, Array, Call, assert_exact, may_be_flushed
 
 import clnb
 
@@ -43,8 +43,8 @@ def floating_inputs(dtype: Any) -> Array:
 
 
 def without_denormals(values: Array) -> Array:
-    """A device may take them for zero, which changes where they round to."""
-    normal: Array = values[~((values != 0) & (np.abs(values) < np.finfo(values.dtype).tiny))]
+    """A device may take those of float and half for zero, which changes where they round to."""
+    normal: Array = values[~may_be_flushed(values)]
     return normal
 
 

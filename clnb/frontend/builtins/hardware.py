@@ -13,9 +13,12 @@ def _extended(call: Call, name: str) -> list[Value]:
     return [call.build.emit(Op.GLSL, call.result.scalar, lane, name) for lane in call.lanes()]
 
 
-@lowers("__hw_(bit_count|mul_hi|fma_is_fused)")
+@lowers("__hw_(fma_is_fused|flushes_doubles)")
+def _question(call: Call, name: str) -> list[Value]:
+    return [call.build.emit(Op[name.upper()], BOOL)]
+
+
+@lowers("__hw_(bit_count|mul_hi)")
 def _core(call: Call, name: str) -> list[Value]:
-    if name == "fma_is_fused":
-        return [call.build.emit(Op.FMA_IS_FUSED, BOOL)]
     high = Op.SMUL_HI if call.parameters[0].is_signed else Op.UMUL_HI
     return [call.build.emit(high if name == "mul_hi" else Op.BIT_COUNT, I32, call.lanes()[0])]

@@ -29,6 +29,11 @@ EXPORT float __clnb_gradual_narrow(double x) {
   return fabs(x) < FLT_MIN ? denormal : (float)x;
 }
 
+EXPORT double __clnb_gradual_inverse_sqrt(double x) {
+  bool is_tiny = fabs(x) < DBL_MIN;
+  return __glsl_InverseSqrt(is_tiny ? raised(x) : x) * (is_tiny ? 0x1p511 : 1);
+}
+
 EXPORT double __clnb_gradual_fma(double a, double b, double c) {
   bool in_order = magnitude_bits(a) < magnitude_bits(b);
   double small = in_order ? a : b, large = in_order ? b : a;

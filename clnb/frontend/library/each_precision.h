@@ -8,6 +8,7 @@
 #include "denormals.h"
 
 #define IS_DOUBLE PICK(0, 1)
+#define MENDS_DENORMALS (IS_DOUBLE && __hw_flushes_doubles())
 #define real PICK(float, double)
 #define real2 PICK(float2, double2)
 #define real3 PICK(float3, double3)

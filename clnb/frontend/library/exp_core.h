@@ -8,6 +8,9 @@ HELPER real exp_near_zero(real r) { return MAD(r, MAD(r, exp_polynomial(r), 1), 
 
 // Two factors, because 2^n itself may be out of range.
 HELPER real times_power_of_two(real x, int n) {
+#if IS_DOUBLE
+  if (MENDS_DENORMALS && n < -1000) return lowered(x * POWER_OF_TWO(n + 1022));
+#endif
   return x * POWER_OF_TWO(n >> 1) * POWER_OF_TWO(n - (n >> 1));
 }
 
@@ -24,9 +27,11 @@ HELPER real scaled_exp(real x, int extra) {
   return times_power_of_two(exp_near_zero(r), n + extra);
 }
 
-HELPER real exp_of_wide(real2 x) {
+HELPER real scaled_exp_of_wide(real2 x, int extra) {
   int n;
   real r = reduce_by_ln2(limit_magnitude(x.hi, EXP_LIMIT), &n);
   r += fabs(x.hi) > EXP_LIMIT ? 0 : x.lo;
-  return times_power_of_two(exp_near_zero(r), n);
+  return times_power_of_two(exp_near_zero(r), n + extra);
 }
+
+HELPER real exp_of_wide(real2 x) { return scaled_exp_of_wide(x, 0); }

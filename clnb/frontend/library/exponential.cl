@@ -28,7 +28,7 @@ EXPORT real __clnb_exp10(real x) {
 EXPORT real __clnb_expm1(real x) {
   if (x < -40) return -1;
   if (x > 40) return exp(x);
-  if (x == 0) return x;
+  if (MENDS_DENORMALS ? fabs(x) < 0x1p-60f : x == 0) return x;
   int n;
   real r = reduce_by_ln2(x, &n);
   real scale = POWER_OF_TWO(n);

@@ -48,6 +48,9 @@ EXPORT real __clnb_tgamma(real x) {
   if (is_zero) return times_sign_of((real)INFINITY, x);
   if (is_pole(x) | isnan(x)) return NAN;
   if (x > 200) return INFINITY;
+#if IS_DOUBLE
+  if (MENDS_DENORMALS && fabs(x) < DBL_MIN) return 0x1p1022 / raised(x);
+#endif
   if (fabs(x) < STIRLING_FROM) return gamma_by_recurrence(x);
   real magnitude = exp_of_wide(log_gamma_by_stirling(x));
   return gamma_is_negative(x) ? -magnitude : magnitude;

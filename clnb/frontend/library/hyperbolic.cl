@@ -21,7 +21,7 @@ HELPER real mean_of_exponentials(real a, real sign) {
 EXPORT real __clnb_sinh(real x) {
   real a = fabs(x), z = x * x;
   real result = a < 1 ? MAD(a * z, sinh_polynomial(z), a) : mean_of_exponentials(a, (real)-1);
-  return times_sign_of(result, x);
+  return near_zero_linear(x, (real)1, times_sign_of(result, x));
 }
 
 EXPORT real __clnb_cosh(real x) {
@@ -32,7 +32,7 @@ EXPORT real __clnb_tanh(real x) {
   real a = fabs(x), z = x * x;
   real near_zero = MAD(a * z, tanh_polynomial(z), a);
   real far_out = 1 - 2 / (scaled_exp(2 * fmin(a, (real)20), 0) + 1);
-  return times_sign_of(a > 0.625f ? far_out : near_zero, x);
+  return near_zero_linear(x, (real)1, times_sign_of(a > 0.625f ? far_out : near_zero, x));
 }
 
 EXPORT real __clnb_asinh(real x) {
@@ -40,7 +40,7 @@ EXPORT real __clnb_asinh(real x) {
   if (a > SQUARE_DOMINATES) return times_sign_of(log(a) + LN2, x);
   // sqrt(1 + z) - 1, without the cancellation.
   real excess = z / (1 + accurate_sqrt(1 + z));
-  return times_sign_of(log1p(a + excess), x);
+  return near_zero_linear(x, (real)1, times_sign_of(log1p(a + excess), x));
 }
 
 EXPORT real __clnb_acosh(real x) {

@@ -12,6 +12,8 @@ HELPER real angle_from(real half_turns, real radians, bool in_half_turns) {
   return MAD(half_turns, PI_HI, MAD(half_turns, PI_LO, radians));
 }
 
+#define ONE_RADIAN(in_half_turns) ((in_half_turns) ? INVERSE_PI_HI : 1)
+
 // Returns asin(a) for a up to 1/2. Above, where the series is slow, it returns acos(a), which is
 // 2 asin(sqrt((1 - a) / 2)).
 HELPER real asin_or_acos(real a) {
@@ -26,7 +28,8 @@ HELPER real arcsine(real x, bool in_half_turns) {
   bool folded = fabs(x) > 0.5f;
   real angle = asin_or_acos(fabs(x));
   real half_turns = folded ? 0.5f : 0;
-  return times_sign_of(angle_from(half_turns, folded ? -angle : angle, in_half_turns), x);
+  angle = times_sign_of(angle_from(half_turns, folded ? -angle : angle, in_half_turns), x);
+  return near_zero_linear(x, ONE_RADIAN(in_half_turns), angle);
 }
 
 HELPER real arccosine(real x, bool in_half_turns) {
@@ -48,11 +51,15 @@ HELPER real arctangent(real x, bool in_half_turns) {
   // A huge divisor is outside Vulkan's guarantee.
   real angle = atan_in_first_octant(steep ? 1 / fmin(a, (real)0x1p100f) : a);
   real half_turns = steep ? 0.5f : 0;
-  return times_sign_of(angle_from(half_turns, steep ? -angle : angle, in_half_turns), x);
+  angle = times_sign_of(angle_from(half_turns, steep ? -angle : angle, in_half_turns), x);
+  return near_zero_linear(x, ONE_RADIAN(in_half_turns), angle);
 }
 
 // Returns smaller / larger for 0 <= smaller < larger, both scaled to where the division is safe.
 HELPER real slope_of(real smaller, real larger) {
+#if IS_DOUBLE
+  if (MENDS_DENORMALS) return __clnb_gradual_divide(smaller, larger);
+#endif
   real scale = larger > PICK(0x1p100f, 0x1p900) ? 0x1p-28f
                : larger < 0x1p70f               ? PICK(0x1p56f, 0x1p200)
                                                 : 1;
@@ -68,9 +75,11 @@ HELPER real arctangent_of_point(real y, real x, bool in_half_turns) {
     return times_sign_of(in_half_turns ? half_turns : half_turns * PI_HI, y);
   }
   bool steep = rise > run;
-  real angle = atan_in_first_octant(slope_of(fmin(run, rise), fmax(run, rise)));
+  real slope = slope_of(fmin(run, rise), fmax(run, rise));
+  real angle = atan_in_first_octant(slope);
   real half_turns = steep ? 0.5f : leftwards ? 1 : 0;
   angle = angle_from(half_turns, steep == leftwards ? angle : -angle, in_half_turns);
+  if (half_turns == 0) angle = near_zero_linear(slope, ONE_RADIAN(in_half_turns), angle);
   return times_sign_of(angle, y);
 }
 

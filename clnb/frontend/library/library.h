@@ -7,6 +7,10 @@
 // Float, half and 32-bit code uses no wider type, and float code no narrower one, because a
 // device may lack them. Results must hold whether or not the device fuses __glsl_Fma or flushes
 // denormals, and with a division or root that is as inexact as Vulkan allows.
+//
+// Denormal doubles must be kept even where the device flushes them. clnb/passes/keep_denormals.py
+// mends comparisons, floor, ceil, fmin and fmax, and the arithmetic of the plain formulas that it
+// lists. Any other function looks after its own arithmetic, under MENDS_DENORMALS.
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
@@ -38,11 +42,13 @@ EXPORT int __glsl_FindUMsb(uint);
 EXPORT uint __hw_bit_count(uint);
 EXPORT int __hw_mul_hi(int, int);
 EXPORT uint __hw_mul_hi(uint, uint);
-// A constant for each device: the branch that it rules out is removed.
+// Constants for each device: the branch that one rules out is removed.
 EXPORT bool __hw_fma_is_fused(void);
+EXPORT bool __hw_flushes_doubles(void);
 
 // Shared between files, and not OpenCL built-ins.
 EXPORT float __clnb_sqrt_rounded(float);
 EXPORT double __clnb_sqrt_rounded(double);
 EXPORT float __clnb_sum_rounded_to_odd(float, float);
 EXPORT double __clnb_sum_rounded_to_odd(double, double);
+EXPORT double __clnb_gradual_divide(double, double);

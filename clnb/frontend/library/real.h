@@ -71,3 +71,11 @@ HELPER real nearest_multiple(real x, real factor, int* n) {
 HELPER real limit_magnitude(real x, real limit) {
   return fabs(x) > limit ? times_sign_of(limit, x) : x;
 }
+
+// Returns f(x), given as `ordinary`, for an f that has this slope at zero.
+HELPER real near_zero_linear(real x, real slope, real ordinary) {
+#if IS_DOUBLE
+  if (MENDS_DENORMALS && fabs(x) < 0x1p-900) return slope == 1 ? x : lowered(raised(x) * slope);
+#endif
+  return ordinary;
+}

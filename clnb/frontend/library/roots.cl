@@ -49,6 +49,13 @@ EXPORT real __clnb_hypot(real x, real y) {
   // Bring the larger side close to 1, so that its square is in range.
   int exponent = (int)(max(magnitude_bits(x), magnitude_bits(y)) >> MANTISSA_BITS) - EXPONENT_BIAS;
   exponent = clamp(exponent, 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1);
+#if IS_DOUBLE
+  if (MENDS_DENORMALS && exponent < -900) {
+    x = raised(x);
+    y = raised(y);
+    return lowered(accurate_sqrt(MAD(x, x, y * y)));
+  }
+#endif
   x *= POWER_OF_TWO(-exponent);
   y *= POWER_OF_TWO(-exponent);
   return accurate_sqrt(MAD(x, x, y * y)) * POWER_OF_TWO(exponent);

@@ -100,7 +100,7 @@ HELPER real tan_in_quadrant(real r, int quadrant) {
 EXPORT real __clnb_sin(real x) {
   int quadrant;
   real r = reduce_radians(fabs(x), &quadrant);
-  return times_sign_of(sin_in_quadrant(r, quadrant), x);
+  return near_zero_linear(x, (real)1, times_sign_of(sin_in_quadrant(r, quadrant), x));
 }
 
 EXPORT real __clnb_cos(real x) {
@@ -112,13 +112,14 @@ EXPORT real __clnb_cos(real x) {
 EXPORT real2 __clnb_sincos(real x) {
   int quadrant;
   real r = reduce_radians(fabs(x), &quadrant);
-  return (real2)(times_sign_of(sin_in_quadrant(r, quadrant), x), sin_in_quadrant(r, quadrant + 1));
+  real sine = near_zero_linear(x, (real)1, times_sign_of(sin_in_quadrant(r, quadrant), x));
+  return (real2)(sine, sin_in_quadrant(r, quadrant + 1));
 }
 
 EXPORT real __clnb_tan(real x) {
   int quadrant;
   real r = reduce_radians(fabs(x), &quadrant);
-  return times_sign_of(tan_in_quadrant(r, quadrant), x);
+  return near_zero_linear(x, (real)1, times_sign_of(tan_in_quadrant(r, quadrant), x));
 }
 
 // The specification fixes the signs of the exact zeros and infinities below.
@@ -128,7 +129,8 @@ HELPER real without_negative_zero(real x) { return FROM_BITS(x == 0 ? 0 : TO_BIT
 EXPORT real __clnb_sinpi(real x) {
   int quadrant;
   real r = reduce_half_turns(fabs(x), &quadrant);
-  return times_sign_of(without_negative_zero(sin_in_quadrant(r, quadrant)), x);
+  real sine = times_sign_of(without_negative_zero(sin_in_quadrant(r, quadrant)), x);
+  return near_zero_linear(x, PI_HI, sine);
 }
 
 EXPORT real __clnb_cospi(real x) {
@@ -141,7 +143,8 @@ EXPORT real __clnb_tanpi(real x) {
   int quadrant;
   real r = reduce_half_turns(fabs(x), &quadrant);
   word on_axis = (quadrant & 1 ? BITS_OF_INFINITY : 0) | (quadrant & 2 ? SIGN_BIT : 0);
-  return times_sign_of(r == 0 ? FROM_BITS(on_axis) : tan_in_quadrant(r, quadrant), x);
+  real tangent = times_sign_of(r == 0 ? FROM_BITS(on_axis) : tan_in_quadrant(r, quadrant), x);
+  return near_zero_linear(x, PI_HI, tangent);
 }
 
 #endif
