@@ -177,7 +177,9 @@ def test_collectives_and_atomics_keep_denormals() -> None:
     np.testing.assert_array_equal(cells, [x.sum(), x.min()])
     for lanes in (out[:, 4] == each for each in np.unique(out[:, 4])):
         np.testing.assert_array_equal(out[lanes, 2], x[lanes].cumsum())
-        np.testing.assert_array_equal(out[lanes, 3], np.minimum.accumulate([np.inf, *x[lanes][:-1]]))
+        np.testing.assert_array_equal(
+            out[lanes, 3], np.minimum.accumulate([np.inf, *x[lanes][:-1]])
+        )
 
 
 HALVE = "kernel void k(global double* x) { x[get_global_id(0)] *= 0.5; }"
