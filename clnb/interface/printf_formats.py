@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,36 +13,55 @@ from clnb.errors import compile_error
 
 _CONVERSION = re.compile(
     r"%(?P<flags>[-+ #0]*)(?P<width>\d{0,4})(?:\.(?P<precision>\d{0,4}))?"
-    r"(?:v(?P<lanes>16|[2348]))?(?P<length>hh|hl|h|ll|l|z)?(?P<letter>.?)",
+    r"(?:v(?P<lanes>16|[2348]))?(?P<length>hh|hl|h|ll|l|z|t|j)?(?P<letter>.?)",
     re.DOTALL,
 )
 _FLOAT_LETTERS = "fFeEgGaA"
 _INTEGER_LETTERS = "diouxXc"
 
 
-def check_arguments(text: str, given: Sequence[tuple[str, int]]) -> list[str]:
-    """The letter of each conversion. `given` has each argument's IR scalar and lane count."""
-    letters: list[str] = []
+class Conversion(NamedTuple):
+    start: int  # in the format
+    text: str
+    letter: str
+    width: int
+    precision: int | None
+    pads_right: bool
+
+
+def check_arguments(text: str, given: Sequence[tuple[str, int]]) -> list[Conversion]:
+    """The conversions that take an argument. `given` has each one's IR scalar and lane count."""
+    conversions: list[Conversion] = []
     for match in _CONVERSION.finditer(text):
         letter, lanes = match["letter"], int(match["lanes"] or 1)
         if match[0] == "%%":
             continue
         if not letter or letter not in _FLOAT_LETTERS + _INTEGER_LETTERS + "sp":
             raise compile_error(f"printf has no conversion '{match[0].strip()}'")
-        if len(letters) == len(given):
+        if len(conversions) == len(given):
             raise compile_error(f"printf has no argument for '{match[0]}'")
-        scalar, count = given[len(letters)]
+        scalar, count = given[len(conversions)]
         wanted = "f" if letter in _FLOAT_LETTERS else "i" if letter in _INTEGER_LETTERS else "p"
         if scalar[0] != wanted or count != lanes:
             kind = {"f": "floating-point", "i": "integer", "p": "pointer"}[scalar[0]]
             shape = f"a vector of {count} {kind} values" if count > 1 else f"one {kind} value"
             raise compile_error(f"printf's '{match[0]}' does not fit its argument, {shape}")
-        letters.append(letter)
-    return letters
+        width, pads_right = int(match["width"] or 0), "-" in match["flags"]
+        conversions.append(
+            Conversion(match.start(), match[0], letter, width, _precision(match), pads_right)
+        )
+    return conversions
+
+
+def _precision(match: re.Match[str]) -> int | None:
+    return None if match["precision"] is None else int(match["precision"] or 0)
 
 
 def fill_in(text: str, arguments: Sequence[bytes], string: Callable[[int], str]) -> str:
-    """Print as C does. `string` gives the text that an id stands for."""
+    """Print as C does. `string` gives the text that an id stands for.
+
+    A byte of %c or %s beyond ASCII comes out as a surrogate, for `join_bytes` to decode.
+    """
     remaining = iter(arguments)
 
     def convert(match: re.Match[str]) -> str:
@@ -53,18 +73,22 @@ def fill_in(text: str, arguments: Sequence[bytes], string: Callable[[int], str])
             return ",".join(
                 _float(match, float(x)) for x in np.frombuffer(data, f"<f{size}", lanes)
             )
-        numbers = [int(x) for x in np.frombuffer(data, f"<u{size}", lanes)]
-        if letter == "s":
-            precision = match["precision"]
-            return _pad(
-                match, string(numbers[0])[: None if precision is None else int(precision or 0)]
-            )
-        if letter in "cp":
-            return _pad(match, chr(numbers[0] & 0xFF) if letter == "c" else hex(numbers[0]))
+        numbers = [int.from_bytes(data[n * size : (n + 1) * size], "little") for n in range(lanes)]
+        if letter in "cs":
+            body = data[:1] if letter == "c" else string(numbers[0]).encode()[: _precision(match)]
+            return _pad(match, body.decode("ascii", "surrogateescape"))
+        if letter == "p":
+            return _pad(match, hex(numbers[0]))
         bits = min(8 * size, {"hh": 8, "h": 16}.get(match["length"], 64))
         return ",".join(_integer(match, number & (1 << bits) - 1, bits) for number in numbers)
 
     return _CONVERSION.sub(convert, text)
+
+
+def join_bytes(text: str) -> str:
+    """Read the bytes that `fill_in` left as UTF-8, and any that are not as Latin-1."""
+    decoded = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return decoded.translate({0xDC00 + byte: byte for byte in range(0x80, 0x100)})
 
 
 def _pad(match: re.Match[str], body: str, prefix: str = "", zeros: bool = False) -> str:
@@ -97,8 +121,7 @@ def _integer(match: re.Match[str], number: int, bits: int) -> str:
 
 
 def _float(match: re.Match[str], number: float) -> str:
-    letter, precision = match["letter"], match["precision"]
-    digits = None if precision is None else int(precision or 0)
+    letter, digits = match["letter"], _precision(match)
     prefix = _sign(match, math.copysign(1, number) < 0 and not math.isnan(number))
     if letter in "aA" and math.isfinite(number):
         prefix, body = prefix + "0x", _hexadecimal(abs(number), digits, "#" in match["flags"])

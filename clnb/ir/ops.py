@@ -69,7 +69,8 @@ class Op(Enum):
     IMAGE_READ = auto()  # image, sampler or null, coordinates; detail: the texel type's name
     IMAGE_WRITE = auto()  # image, texel, coordinates; detail: the texel type's name
     IMAGE_QUERY = auto()  # image; detail: the function's name without `get_image_`
-    PRINTF = auto()  # the words of the record
+    PRINTF_RESERVE = auto()  # how many words, in how many records; gives the first one's place
+    PRINTF = auto()  # a place, the words of a record; gives the next one's place
     CLAMP_INDEX = auto()  # index, the last valid index
     BOUNDED = auto()  # its operand; detail: the least and the most that this can be
     # Its first operand, whose use is a fault unless the second is true. Detail: the Site.
@@ -98,7 +99,7 @@ TERMINATORS = frozenset({Op.JUMP, Op.BRANCH, Op.SWITCH, Op.RETURN, Op.UNREACHABL
 # Several work-items must reach these together.
 CONVERGENT = frozenset({Op.BARRIER, Op.SUBGROUP})
 EFFECTS = TERMINATORS | {
-    *(Op.BARRIER, Op.FENCE, Op.PRINTF),
+    *(Op.BARRIER, Op.FENCE, Op.PRINTF_RESERVE, Op.PRINTF),
     *(Op.STORE, Op.ATOMIC, Op.IMAGE_WRITE),
     *(Op.WRITE, Op.ATOMIC_ELEMENT, Op.TEXEL_WRITE),
 }

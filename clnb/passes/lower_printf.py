@@ -14,8 +14,9 @@ _MAX_COUNTED_WORDS = 1 << 31
 
 
 def lower_printf(function: Function, context: Context) -> None:
-    """Afterwards there is no PRINTF. Word 0 counts the words asked for; records follow it.
+    """Afterwards there is no PRINTF or PRINTF_RESERVE.
 
+    Word 0 counts the words asked for, and records follow it.
     In a variant, the work-item's global id comes after each record, so that the host can sort.
     """
     printf = context.program.printf
@@ -24,19 +25,17 @@ def lower_printf(function: Function, context: Context) -> None:
     binding = printf.descriptor_set, printf.binding
     buffer = Variable("printf_buffer", "StorageBuffer", I32, 0, binding=binding)
     capacity = printf.size // 4
+    axes = range(3 if context.variant else 0)
 
-    def visit(instruction: Instruction, build: Builder) -> Value | None:
-        if instruction.op is not Op.PRINTF:
-            return None
-        words = list(instruction.operands)
-        if context.variant:
-            words += [build.emit(Op.WORK_ITEM, I32, (), ("global_id", axis)) for axis in range(3)]
+    def reserve(build: Builder, word_count: Value, record_count: Value) -> Value:
         counter = (buffer, i32(0))
+        size = build.add(word_count, build.mul(record_count, len(axes)))
         so_far = build.emit(Op.ATOMIC_ELEMENT, I32, counter, Atomic("load"))
-        size = build.select(
-            build.compare("ult", so_far, _MAX_COUNTED_WORDS), i32(len(words)), i32(0)
-        )
-        start = build.add(build.emit(Op.ATOMIC_ELEMENT, I32, (*counter, size), Atomic("add")), 1)
+        size = build.select(build.compare("ult", so_far, _MAX_COUNTED_WORDS), size, i32(0))
+        return build.add(build.emit(Op.ATOMIC_ELEMENT, I32, (*counter, size), Atomic("add")), 1)
+
+    def append(build: Builder, start: Value, *record: Value) -> Value:
+        words = [*record, *(build.emit(Op.WORK_ITEM, I32, (), ("global_id", n)) for n in axes)]
 
         def write(first: int, stop: int) -> None:
             for index in range(first, stop):
@@ -44,8 +43,13 @@ def lower_printf(function: Function, context: Context) -> None:
 
         # The id alone tells the host that a record did not fit.
         build.if_else(build.compare("ult", start, capacity), lambda: write(0, 1))
-        fits = build.compare("ule", build.add(start, len(words)), capacity)
-        build.if_else(fits, lambda: write(1, len(words)))
-        return build.select(fits, i32(0), i32(-1))
+        end = build.add(start, len(words))
+        build.if_else(build.compare("ule", end, capacity), lambda: write(1, len(words)))
+        return end
+
+    def visit(instruction: Instruction, build: Builder) -> Value | None:
+        if instruction.op is Op.PRINTF_RESERVE:
+            return reserve(build, *instruction.operands)
+        return append(build, *instruction.operands) if instruction.op is Op.PRINTF else None
 
     rewrite(function, visit)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.interface.printf_formats import fill_in
+from clnb.interface.printf_formats import fill_in, join_bytes
 from clnb.interface.records import PrintfBuffer
 
 
@@ -29,7 +29,7 @@ def printed_text(
         )
         at = end + 3 * has_ids
     records.sort(key=lambda record: record[0])  # stable, so each work-item's own order holds
-    text = "".join(line for _, line in records)
+    text = join_bytes("".join(line for _, line in records))
     if at < asked_words:
         lost = 4 * (asked_words - at)
         calls = f", about {round((asked_words - at) * len(records) / at):,} calls," if at else ""

@@ -95,6 +95,78 @@ def test_strings_and_characters(capsys, standard):
     ]
 
 
+def c_string(text):
+    return np.frombuffer(text.encode() + b"\0", np.int8).copy()
+
+
+@pytest.mark.parametrize("check", [False, True])
+@pytest.mark.parametrize("space", ["constant", "global const"])
+def test_strings_in_arguments_take_widths_and_precisions(capsys, space, check):
+    formats, text = ["%s", "%9s", "%-9s", "%.2s", "%4.2s", "%.0s", "%-3.9s"], "é%d, cd"
+    source = f"""kernel void k({space} char* s) {{
+        int i = get_global_id(0) * 2;
+        printf("%d<{"|".join(formats)}>%d%%\\n", i, {", ".join(["s + i"] * len(formats))}, -i);
+    }}"""
+    clnb.compile(source, check=check).k(c_string(text), global_size=5)
+    rests = {i: text.encode()[i:].decode() for i in range(0, 10, 2)}
+    assert capsys.readouterr().out.splitlines() == [
+        f"{i}<{'|'.join(c_text(each, rest) for each in formats)}>{-i}%" for i, rest in rests.items()
+    ]
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_strings_anywhere_and_chosen_at_run_time(capsys, check):
+    source = r"""
+        constant char table[] = "first\0second";
+        constant struct { int n; char name[6]; } rows[] = {{1, "one"}, {2, "two"}};
+        kernel void k(constant char* given) {
+            int i = get_global_id(0);
+            char own[3] = {'p', '0' + i, 0};
+            local char shared[2][2];
+            shared[i][0] = 'x' + i, shared[i][1] = 0;
+            printf("%s %s %s ", table + 1 + 6 * i, rows[i].name, i ? given : "literal");
+            printf("%s%s\n", own, shared[i]);
+        }"""
+    clnb.compile(source, check=check).k(c_string("given"), global_size=2, local_size=2)
+    assert capsys.readouterr().out == "irst one literal p0x\necond two given p1y\n"
+
+
+def test_a_stored_module_keeps_each_call_in_one_piece(capsys, tmp_path):
+    source = r'kernel void k(constant char* s) { printf("<%s>\n", s + get_global_id(0) % 4); }'
+    clnb.compile(source).save(tmp_path / "k.clnb")
+    clnb.load(tmp_path / "k.clnb", check=False).k(c_string("abcdef"), global_size=256)
+    expected = [f"<{'abcdef'[i % 4 :]}>" for i in range(256)]
+    assert sorted(capsys.readouterr().out.splitlines()) == sorted(expected)
+
+
+def test_a_string_without_an_end_is_a_fault_unless_a_precision_ends_it(capsys):
+    source = 'kernel void k(constant char* s) {\n printf("%FORMATs", s); }'
+    unended = c_string("abcd")[:4]
+    clnb.compile(source.replace("FORMAT", ".4"), check=True).k(unended, global_size=1)
+    assert capsys.readouterr().out == "abcd"
+    with pytest.raises(clnb.KernelFault, match=r"line 2: .* read s\[4\]"):
+        clnb.compile(source.replace("FORMAT", ""), check=True).k(unended, global_size=1)
+
+
+def test_a_string_can_fill_the_buffer(capsys):
+    source = 'kernel void k(global int* r, constant char* s) { *r = printf("%s", s); }'
+    result = np.zeros(1, np.int32)
+    clnb.compile(source, "-printf-buffer-size=70").k(result, c_string("abcdef"), global_size=1)
+    assert result[0] == -1
+    assert capsys.readouterr().out.startswith("abc\n[printf: the buffer")
+
+
+@pytest.mark.parametrize("missing", [(), ("int64", "int64_atomics")])
+def test_size_t_prints_under_any_length(capsys, missing):
+    source = r"""kernel void k(global int* p) {
+        size_t i = get_global_id(0);
+        printf("%zu %lu %d %u %zx %td\n", i, i, i, i, i << 32, p - (p + i));
+    }"""
+    with weakened(*missing):
+        clnb.compile(source, "-w").k(np.zeros(4, np.int32), global_size=1, global_offset=3)
+    assert capsys.readouterr().out == "3 3 3 3 300000000 -3\n"
+
+
 def test_pointers_and_the_result(capsys):
     kernel = clnb.compile('kernel void k(global int *p) { *p = printf("%p %p", p, p + 3); }').k
     assert kernel(np.ones(1, np.int32)).outputs["p"] == 0
@@ -136,7 +208,6 @@ def test_a_full_buffer_says_what_was_lost(capsys, size):
         ('printf("%v4d", (int2)n);', "a vector of 2"),
         ('printf("%d", 1.0f * n);', "one floating-point value"),
         ('printf(n ? "a" : "b");', "must be a string literal"),
-        ('char s[2] = {n, 0}; printf("%s", s);', "only constant strings"),
     ],
 )
 def test_what_cannot_be_printed_is_refused(statement, words):

@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from clnb.errors import compile_error
 from clnb.frontend.builtins.call import Call, lowers
 from clnb.frontend.operands import cast_scalar, constant_pointer
-from clnb.interface.printf_formats import check_arguments
+from clnb.interface.printf_formats import Conversion, check_arguments
 from clnb.interface.records import PrintfFormat
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Op
-from clnb.ir.types import F32, F64, I32, POINTER
+from clnb.ir.ops import Access, Op
+from clnb.ir.types import F32, F64, I8, I32
 from clnb.ir.values import Instruction, Root, RootKind, Value, i32
 
-_CONSTANT_SPACE = 2
+_NO_ID = i32(-1)
 _CHARACTERS = re.compile(r" constant (?:\[\d+ x )*\[(\d+) x i8\]")  # gives the length of a row
+
+
+class _Piece(NamedTuple):
+    """A part of a format, with the sizes and the words of its arguments."""
+
+    text: str
+    sizes: tuple[int, ...] = ()
+    words: Sequence[Value] = ()
 
 
 def _literal(pointer: Value) -> str | None:
@@ -31,10 +42,16 @@ def _format_id(call: Call, text: str, sizes: tuple[int, ...] = ()) -> Value:
 
 
 def _string_id(call: Call, pointer: Value) -> Value:
+    """The id of the text, if it is a literal or a row of a table. That takes just one word."""
     if (text := _literal(pointer)) is not None:
         return _format_id(call, text)
+    build, base = call.build, pointer
+    chosen: Value = _NO_ID
+    while isinstance(base, Instruction) and base.op is Op.POINTER_ADD:
+        base = base.operands[0]
+    if isinstance(base, Root) and base.kind is not RootKind.TABLE:
+        return chosen
     # Which string it is will be known at run time, so compare it with the start of each.
-    build, chosen = call.build, _format_id(call, "(not a string literal)")
     for symbol, definition in call.reader.module.definitions.items():
         if symbol[0] == "@" and (table := _CHARACTERS.search(definition)):
             root = call.reader.globals.root(symbol)
@@ -67,25 +84,125 @@ def _widened_from(value: Value) -> Value | None:
     return value.operands[0] if isinstance(value, Instruction) and is_widened else None
 
 
+def _words(build: Builder, value: Value) -> list[Value]:
+    """The words of an integer. Shifts let a later pass see that a size_t has no upper word."""
+    return [build.resize(build.lshr(value, bit), I32) for bit in range(0, value.type.bits, 32)]
+
+
+def _argument(call: Call, conversion: Conversion, values: list[Value], size: int) -> _Piece:
+    build, value = call.build, values[0]
+    if conversion.letter == "s":
+        return _Piece(conversion.text, (4,), [_string_id(call, value)])
+    if conversion.letter == "p":
+        value = cast_scalar(build, "ptrtoint", value, build.function.index_type)
+        size = value.type.size
+    if len(values) == 1 and (narrow := _widened_from(value)):
+        words = _promoted(build, narrow)
+    elif len(values) == 1 and value.type.is_int:
+        words = _words(build, value)
+    else:
+        words = build.reinterpret(values, [I32] * -(-size // 4))
+    return _Piece(conversion.text, (size,), words)
+
+
+def _joined(call: Call, pieces: Sequence[_Piece]) -> list[Value]:
+    """One record that prints all the pieces."""
+    text = "".join(piece.text for piece in pieces)
+    sizes = tuple(size for piece in pieces for size in piece.sizes)
+    return [_format_id(call, text, sizes), *(word for piece in pieces for word in piece.words)]
+
+
+class _Characters:
+    """A string that is read from memory, and printed as one %c record for each byte."""
+
+    def __init__(self, call: Call, conversion: Conversion, pointer: Value) -> None:
+        self._call, self._pointer = call, pointer
+        build = call.build
+        # This many overflow the buffer. The limit ends the loop where a string has no end.
+        limit = call.reader.options.printf_buffer_size // 8 + 1
+        if conversion.precision is not None:
+            limit = min(limit, conversion.precision)
+
+        def goes_on(index: Value) -> Value:
+            return build.compare("ne", self._read(index, i32(limit), 0), 0)
+
+        (self._length,) = build.loop([i32(0)], goes_on, lambda index: [build.add(index, 1)])
+        self.count = build.glsl("UMax", self._length, i32(conversion.width))
+        self._indent = i32(0) if conversion.pads_right else build.sub(self.count, self._length)
+
+    def _read(self, index: Value, length: Value, beyond: int) -> Value:
+        build = self._call.build
+
+        def load() -> list[Value]:
+            (byte,) = build.load(build.pointer_add(self._pointer, index), I8, 1, Access(1))
+            return [build.resize(byte, I32)]
+
+        return build.if_else(build.compare("ult", index, length), load, lambda: [i32(beyond)])[0]
+
+    def append(self, start: Value) -> Value:
+        build, id = self._call.build, _format_id(self._call, "%c", (4,))
+
+        def turn(index: Value, place: Value) -> list[Value]:
+            character = self._read(build.sub(index, self._indent), self._length, ord(" "))
+            return [build.add(index, 1), build.emit(Op.PRINTF, I32, (place, id, character))]
+
+        def goes_on(index: Value, _: Value) -> Value:
+            return build.compare("ult", index, self.count)
+
+        return build.loop([i32(0), start], goes_on, turn)[1]
+
+
+def _print(call: Call, parts: Sequence[_Piece | _Characters]) -> Value:
+    """Reserve room for all the parts at once, so that no other work-item's come between them.
+
+    Gives the place after the last record.
+    """
+    build = call.build
+    items: list[list[Value] | _Characters] = []
+    for is_piece, group in groupby(parts, lambda part: isinstance(part, _Piece)):
+        if is_piece:
+            items.append(_joined(call, [each for each in group if isinstance(each, _Piece)]))
+        else:
+            items += [each for each in group if isinstance(each, _Characters)]
+    record_count: Value = i32(0)
+    word_count: Value = i32(0)
+    for item in items:
+        count, size = (i32(1), len(item)) if isinstance(item, list) else (item.count, 2)
+        record_count = build.add(record_count, count)
+        word_count = build.add(word_count, build.mul(count, size))
+    place = build.emit(Op.PRINTF_RESERVE, I32, (word_count, record_count))
+    for item in items:
+        if isinstance(item, list):
+            place = build.emit(Op.PRINTF, I32, (place, *item))
+        else:
+            place = item.append(place)
+    return place
+
+
 @lowers("printf")
 def _printf(call: Call) -> list[Value]:
     build, text = call.build, _literal(call.scalar(0))
     if text is None:
         raise compile_error("the format of printf must be a string literal")
-    given = [(type.scalar.name, type.count) for type in call.types[1:]]
-    letters = check_arguments(text, given)
-    types = call.types[1 : 1 + len(letters)]
-    sizes = tuple(4 if type.scalar is POINTER else type.size for type in types)
-    words = [_format_id(call, text, sizes)]
-    for letter, values, type, size in zip(letters, call.args[1:], types, sizes, strict=False):
-        if len(values) == 1 and (narrow := _widened_from(values[0])):
-            values = _promoted(build, narrow)
-        elif letter == "s":
-            if type.address_space != _CONSTANT_SPACE and _literal(values[0]) is None:
-                hint = "print other text one character at a time, with %c"
-                raise compile_error("printf's '%s' takes only constant strings", hint=hint)
-            values = [_string_id(call, values[0])]
-        elif letter == "p":
-            values = [cast_scalar(build, "ptrtoint", values[0], I32)]
-        words += build.reinterpret(values, [I32] * -(-size // 4))
-    return [build.emit(Op.PRINTF, I32, words)]
+    conversions = check_arguments(text, [(type.scalar.name, type.count) for type in call.types[1:]])
+    pieces: list[_Piece] = []
+    strings: dict[int, tuple[Conversion, Value]] = {}  # those that are no literals, by piece
+    done = 0
+    for conversion, values, type in zip(conversions, call.args[1:], call.types[1:], strict=False):
+        if conversion.start > done:
+            pieces.append(_Piece(text[done : conversion.start]))
+        if conversion.letter == "s" and _literal(values[0]) is None:
+            strings[len(pieces)] = conversion, values[0]
+        pieces.append(_argument(call, conversion, values, type.size))
+        done = conversion.start + len(conversion.text)
+    if done < len(text) or not pieces:
+        pieces.append(_Piece(text[done:]))
+
+    def with_characters() -> list[Value]:
+        read = {index: _Characters(call, *string) for index, string in strings.items()}
+        return [_print(call, [read.get(index, piece) for index, piece in enumerate(pieces)])]
+
+    have_ids = build.all_of([build.compare("ne", pieces[n].words[0], _NO_ID) for n in strings])
+    (end,) = build.if_else(have_ids, lambda: [_print(call, pieces)], with_characters)
+    fits = build.compare("ule", end, call.reader.options.printf_buffer_size // 4)
+    return [build.select(fits, i32(0), i32(-1))]
