@@ -154,7 +154,7 @@ class Compilation:
 
     def _lower(self, context: Context) -> Function:
         function, target = self._functions[context.kernel.name], context.target
-        if target.flushes_doubles and target.int64:
+        if target.flushes_doubles:
             function = keep_denormals(function, library_function, target.fused_fma)
         lowered = lower_kernel(function, context)
         if missing := find_missing_feature(lowered, context.target):
