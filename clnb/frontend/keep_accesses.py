@@ -19,7 +19,7 @@ _LOAD = re.compile(
     re.MULTILINE,
 )
 _TABLE = re.compile(
-    rf"^(@(?!\.str|__const){NAME} = )(?:private |internal |dso_local )*"
+    rf"^(@(?!\.str|__const|__spirv){NAME} = )(?:private |internal |dso_local )*"
     r"((?:\w+ )?addrspace\(2\) constant [\[<{%])",
     re.MULTILINE,
 )

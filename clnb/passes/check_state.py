@@ -57,8 +57,7 @@ class CheckState:
     def host_word(self, index: int, name: str, is_high: bool = False) -> Value:
         """Half of one of the 64-bit numbers in the `sizes` binding.
 
-        It is read at the kernel's start. lavapipe runs a loop that no work-item has entered, and
-        crashes there on a uniform buffer whose place it first worked out in another loop.
+        It is read at the kernel's start, so that no loop has to read it again.
         """
         offset = 8 * index + (4 if is_high else 0)
         if offset not in self._host_words:

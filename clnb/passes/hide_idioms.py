@@ -86,16 +86,20 @@ def _is_test_without_sign(compare: Instruction) -> bool:
     return False
 
 
+def opaque_false(build: Builder) -> Value:
+    groups = Variable("NumWorkgroups", "Input", vector(I32, 3), built_in="NumWorkgroups")
+    return build.compare("eq", build.emit(Op.READ, I32, (groups, i32(0))), 0)
+
+
 def hide_idioms(function: Function, target: Target) -> None:
     idioms = set(filter(_is_test_without_sign, function.instructions()))
     if target.miscompiles_idioms:
         idioms.update(filter(_is_byte_swap, function.instructions()))
         idioms.update(filter(_is_saturating_difference, function.instructions()))
-    groups = Variable("NumWorkgroups", "Input", vector(I32, 3), built_in="NumWorkgroups")
 
     def visit(instruction: Instruction, build: Builder) -> None:
         if instruction in idioms:
-            never = build.compare("eq", build.emit(Op.READ, I32, (groups, i32(0))), 0)
+            never = opaque_false(build)
             operands = instruction.operands
             # A test keeps its form, but not the constant that gives it its meaning.
             is_test = instruction.op is Op.ICMP

@@ -171,7 +171,7 @@ def test_without_checks_the_wait_ends_and_says_that_the_device_is_busy(capsys):
     source = (
         "kernel void k(global uint* y, uint n) { uint x = *y; while (n--) x = x * x + n; *y = x; }"
     )
-    kernel, y = clnb.compile(source).k, np.ones(1, np.uint32)
+    kernel, y = clnb.compile(source, check=False).k, np.ones(1, np.uint32)
     turns = int(1.5 * 10**6 / kernel.benchmark(y, 10**6).seconds)  # for about 1.5 s
     interrupt_soon()
     with pytest.raises(KeyboardInterrupt):

@@ -4,6 +4,7 @@ import dataclasses
 import random
 import struct
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -23,13 +24,17 @@ NARROW_TYPES = ("int8", "int16", "float16")
 OP_CAPABILITY = 17
 
 
-def check_cases(make_case, seeds):
-    """`make_case(rng, name)` gives an object with `source` and `check(kernel)`."""
+def check_cases(make_case, seeds, options=""):
+    """`make_case(rng, name)` gives an object with `source` and `check(kernel)`.
+
+    Each runs checked, as it would by default, and then unchecked.
+    """
     cases = {f"k{seed}": make_case(random.Random(seed), f"k{seed}") for seed in seeds}
-    program = clnb.compile("\n".join(case.source for case in cases.values()))
+    program = clnb.compile("\n".join(case.source for case in cases.values()), options)
     for name, case in cases.items():
         try:
-            case.check(program[name])
+            for check in (True, False):
+                case.check(partial(program[name], check=check))
         except Exception as error:
             error.add_note(case.source)
             raise

@@ -9,11 +9,15 @@ from clnb.passes import place_roots
 def test_a_root_may_lie_across_the_middle_of_the_address_space(monkeypatch):
     """As one does when the buffers before it hold nearly 2 GiB."""
     monkeypatch.setattr(place_roots, "_ADDRESS_STEP", 2**31 - 16)
-    kernel = clnb.compile("""
+    kernel = clnb.compile(
+        """
         kernel void across(global int *data) {
             int id = get_global_id(0), squares[8] = {0, 1, 4, 9, 16, 25, 36, 49};
             data[id] = *(int *)((size_t)squares + 4 * id & ~3);
-        }""").across
+        }""",
+        "-arch=spir",
+        check=False,
+    ).across
     data = np.zeros(8, np.int32)
     kernel(data)
     np.testing.assert_array_equal(data, np.arange(8) ** 2)
@@ -62,5 +66,5 @@ def test_a_linked_list_in_a_buffer():
                 *out++ = node->value;
         }""").walk
     out = np.full(6, -1, np.int32)
-    kernel(clnb.Raw(np.zeros(24, np.int32)), out, 12, global_size=1)
+    kernel(clnb.Raw(np.zeros(48, np.int32)), out, 12, global_size=1)
     assert out.tolist() == [11, 5, 2, 1, 0, -1]

@@ -62,7 +62,7 @@ def test_outside_a_load_finds_zeros_and_a_store_is_lost(by_address):
         atomic_add(x + i + far, 5);
         z[i] = x[i + far] + y[i + far];
     }"""
-    kernel = clnb.compile(source).k
+    kernel = clnb.compile(source, check=False).k
     for far in (64, -64, 10**8, -(10**8)):
         y, x, z = (clnb.to_device(np.ones(64, np.int32)) for _ in range(3))
         kernel(y, x, z, far)
@@ -112,22 +112,21 @@ def test_races_are_still_found(monkeypatch):
     assert (raised.value.kind, raised.value.index) == ("race", 3)
 
 
-def test_size_t_is_wide_only_inside(wide):
-    y = np.zeros(2, np.uint64)
-    source = """kernel void k(global ulong* y) { y[0] = sizeof(size_t); y[1] = (y + 0x123456789) - y; }
-    typedef struct { size_t n; } Sized;
-    kernel void sized(global Sized* s) { s->n = 1; }"""
-    program = clnb.compile(source)
+@pytest.mark.parametrize(("options", "size"), [("", 8), ("-arch=spir", 4)])
+def test_size_t_keeps_its_width(wide, options, size):
+    source = """typedef struct { size_t n; } Sized;
+    kernel void k(global Sized* y) { y[1].n = sizeof(size_t); }"""
+    program = clnb.compile(source, options)
+    y = np.zeros(2, program.k.args[0].dtype)
     program.k(y, global_size=1)
-    assert y.tolist() == [8, 0x123456789]
-    with pytest.raises(clnb.DeviceError, match="would change the parameter 's'"):
-        program.sized(np.zeros(4, program.sized.args[0].dtype))
+    assert y["n"].tolist() == [0, size]
     with pytest.raises(clnb.DeviceError, match="less than 2 GiB"):
         program.k.trace(y)
 
 
 @pytest.mark.parametrize("triple", ["spir", "spir64"])
-def test_ir_needs_64_bit_pointers(wide, triple):
+def test_many_elements_need_64_bit_pointers(wide, triple, monkeypatch):
+    monkeypatch.setattr(large_arrays, "_MAX_NARROW_ELEMENTS", 1)
     source = f"""target triple = "{triple}"
     @__spirv_BuiltInGlobalSize = external addrspace(1) constant <3 x i64>
     define spir_kernel void @k(ptr addrspace(1) %y) {{

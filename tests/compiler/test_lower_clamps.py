@@ -111,7 +111,7 @@ def dropped_clamps(case, lasts):
     lowered = case.function.copy()
     clamps = [each for each in lowered.instructions() if each.op is Op.CLAMP_INDEX]
     writes = [each for each in lowered.instructions() if each.op is Op.WRITE]
-    lower_clamps(lowered, None)
+    lower_clamps(lowered)
     return {
         number.operands[1].bits
         for clamp, number, result in zip(clamps, writes[::2], writes[1::2], strict=True)
@@ -190,5 +190,5 @@ def test_far_indices_harm_no_other_array(type):
     far = [5, 6, 9, 17, -1, -2, -17, 999, 1 << 16, 1 << 24, 1 << 26, 1 << 28, 1 << 30, -(1 << 29)]
     indices, intact = np.array([*far, 2**31 - 1, -(2**31)], np.int32), np.zeros(16, np.int32)
     seen = clnb.Raw(np.zeros(16 * 64, np.uint8))
-    kernel(intact, seen, indices, clnb.Local(128), global_size=16, local_size=16)
+    kernel(intact, seen, indices, clnb.Local(128), global_size=16, local_size=16, check=False)
     assert intact.tolist() == [2 * 7 + 2 * 10] * 16

@@ -68,7 +68,7 @@ def test_half_is_loaded_and_stored_without_any_narrow_type():
 
 MIXED = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 kernel void needs_int64(global int *p) {
-    p[0] = (long)p[1] * p[2] / p[3]; }
+    atom_add((global long *)p, 1); }
 kernel void needs_float64(global int *p) {
     p[0] = p[1] * 0.1; }
 kernel void needs_float16(global int *p) {

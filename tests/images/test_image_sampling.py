@@ -56,7 +56,9 @@ def program_for(type):
         for coordinate in ("float", "int")
         for given in ("argument", "literal")
     )
-    return clnb.compile("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + "".join(kernels))
+    # Unchecked, since the samplers that do not clamp get coordinates outside too.
+    source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + "".join(kernels)
+    return clnb.compile(source, check=False)
 
 
 def read(type, texels, format, at, given, element=None):
@@ -210,10 +212,11 @@ def test_one_sampler_serves_images_of_several_types(shared, mode):
     mode = mode or Mode(False, "clamp", "nearest")
     at = awkward_coordinates(solid, mode)
     a, b, c = np.zeros_like(at), np.zeros_like(at), np.zeros(at.shape, np.int32)
+    check = mode.addressing != "none"  # some of the coordinates are outside
     if mode.filter == "linear":
-        shared.floats(plane, volume, at, a, b, *samplers)
+        shared.floats(plane, volume, at, a, b, *samplers, check=check)
     else:
-        kernel(plane, volume, counts, at, a, b, c, *samplers)
+        kernel(plane, volume, counts, at, a, b, c, *samplers, check=check)
         assert_sampled(c, counts, INT, flat, mode, at)
     assert_sampled(a, plane, FLOAT, flat, mode, at)
     assert_sampled(b, volume, FLOAT, solid, mode, at)
