@@ -64,6 +64,7 @@ class Compilation:
             fused_fma=False,
             flushes_doubles=False,
             miscompiles_idioms=True,
+            may_be_lavapipe=True,
             rounds_to_even=(),
             preserves_denormals=(),
         )

@@ -19,6 +19,7 @@ class Target:
     fused_fma: bool = False
     flushes_doubles: bool = False  # takes denormal doubles for zero; see passes/keep_denormals.py
     miscompiles_idioms: bool = True  # see passes/hide_idioms.py
+    may_be_lavapipe: bool = True  # see the same, and passes/touch_descriptors.py
     # Float widths for which each execution mode may be asked for.
     preserves_specials: tuple[int, ...] = (16, 32, 64)
     rounds_to_even: tuple[int, ...] = ()

@@ -92,7 +92,9 @@ def opaque_false(build: Builder) -> Value:
 
 
 def hide_idioms(function: Function, target: Target) -> None:
-    idioms = set(filter(_is_test_without_sign, function.instructions()))
+    idioms: set[Instruction] = set()
+    if target.may_be_lavapipe:
+        idioms.update(filter(_is_test_without_sign, function.instructions()))
     if target.miscompiles_idioms:
         idioms.update(filter(_is_byte_swap, function.instructions()))
         idioms.update(filter(_is_saturating_difference, function.instructions()))

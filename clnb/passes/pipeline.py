@@ -29,7 +29,7 @@ from clnb.passes.make_reducible import make_reducible
 from clnb.passes.narrow_integers import narrow_integers
 from clnb.passes.simplify import simplify
 from clnb.passes.structurize import structurize
-from clnb.passes.touch_descriptor_sets import touch_descriptor_sets
+from clnb.passes.touch_descriptors import touch_descriptors
 from clnb.target import Target
 
 # Is shown the function after each pass, with the pass's name.
@@ -66,7 +66,7 @@ def _common_passes(
         partial(simplify),
         partial(hide_idioms, target=target),
         partial(hoist_loads),
-        partial(touch_descriptor_sets),
+        *([partial(touch_descriptors)] if target.may_be_lavapipe else []),
         partial(demote_phis),
         partial(_restructure),
     ]

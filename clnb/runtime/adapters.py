@@ -209,6 +209,7 @@ class Adapter:
             subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS
             and self.has("shaderSubgroupExtendedTypes"),
             miscompiles_idioms=self.properties.vendorID == _NVIDIA,
+            may_be_lavapipe=self.kind == "software",
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),
             preserves_denormals=self._widths(

@@ -1,8 +1,8 @@
-"""Use each descriptor set once before any loop.
+"""Use each uniform buffer, image and sampler once before any loop.
 
-lavapipe 26 works out a set's address where it is first needed. If that is in a loop, later code
-takes it from a work-item that ran the loop. But lavapipe also runs code that no work-item has
-entered, and there it crashes on a uniform buffer, an image or a sampler.
+lavapipe 26 works out a descriptor's address where it is first needed. If that is in a loop, later
+code takes it from a work-item that ran the loop. But lavapipe also runs code that no work-item has
+entered, and there it crashes on all but storage buffers.
 """
 
 from __future__ import annotations
@@ -16,22 +16,20 @@ from clnb.ir.types import I32, VOID, vector
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable
 from clnb.passes.hide_idioms import opaque_false
 
+_AT_RISK = ("Uniform", "UniformConstant")
 
-def touch_descriptor_sets(function: Function) -> None:
+
+def touch_descriptors(function: Function) -> None:
     """Expects lowered pointers and images. The uses decide a return that is never taken."""
     entry = function.blocks[0]
-    uses: dict[int, tuple[Variable, Instruction]] = {}
-    for descriptor_set, variable, instruction in _resource_uses(function.instructions()):
-        is_new = descriptor_set not in uses or uses[descriptor_set][0].is_sampler  # which is dear
-        if is_new and variable.storage_class != "StorageBuffer":
-            uses[descriptor_set] = variable, instruction
-    for descriptor_set, _, _ in _resource_uses(entry.instructions):
-        uses.pop(descriptor_set, None)
+    uses = dict(_resource_uses(function.instructions()))
+    for variable, _ in _resource_uses(entry.instructions):
+        uses.pop(variable, None)
     if not uses or not cycles(function.blocks):
         return
     function.blocks.insert(0, Block())
     build = Builder(function, function.blocks[0])
-    results = [_use(build, *each) for each in uses.values()]
+    results = [_use(build, *each) for each in uses.items()]
     tests = [build.compare("eq", build.reinterpret(each, [I32])[0], 0) for each in results]
     never = build.new_block()
     build.branch(build.all_of([opaque_false(build), *tests]), never, entry)
@@ -39,11 +37,11 @@ def touch_descriptor_sets(function: Function) -> None:
     build.append(Op.RETURN, VOID)
 
 
-def _resource_uses(code: Iterable[Instruction]) -> Iterator[tuple[int, Variable, Instruction]]:
+def _resource_uses(code: Iterable[Instruction]) -> Iterator[tuple[Variable, Instruction]]:
     for instruction in code:
         for operand in instruction.operands[:2]:
-            if isinstance(operand, Variable) and operand.binding:
-                yield operand.binding[0], operand, instruction
+            if isinstance(operand, Variable) and operand.storage_class in _AT_RISK:
+                yield operand, instruction
 
 
 def _use(build: Builder, variable: Variable, model: Instruction) -> list[Value]:
