@@ -26,6 +26,7 @@ from clnb.notebook.results import launch_html
 from clnb.notebook.timed_call import time_call
 from clnb.notebook.timings import benchmark_html
 from clnb.notebook.trace_viewer import trace_bundle
+from clnb.runtime.devices import show_unraised_faults
 from clnb.runtime.launcher import Launch
 from clnb.runtime.timing import Benchmark
 from clnb.tracing import Trace
@@ -36,7 +37,11 @@ def load(shell: Any) -> None:
     register_unless_taken(shell)
     if complete_options not in shell.Completer.custom_matchers:
         shell.Completer.custom_matchers.append(complete_options)
-    for event, callback in (("pre_run_cell", cells.start), ("post_run_cell", cells.finish)):
+    for event, callback in (
+        ("pre_run_cell", cells.start),
+        ("post_run_cell", cells.finish),
+        ("post_execute", show_unraised_faults),
+    ):
         if callback not in shell.events.callbacks[event]:
             shell.events.register(event, callback)
     shell.display_formatter.formatters["text/html"].for_type(Launch, launch_html)

@@ -75,12 +75,6 @@ class DeviceContext:
                 self.run_releases()
         return self.queue.lock
 
-    def __enter__(self) -> None:
-        """For the probe, which runs before any other thread can have this device."""
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
     def run_releases(self) -> None:
         while self.released:
             self.released.popleft()()

@@ -67,6 +67,7 @@ class Pipeline:
         self.slots = slots
         self.set_count = max((slot.descriptor_set for slot in slots), default=-1) + 1
         self._sets: dict[tuple[object, ...], Handle] = {}
+        self._unwritten: Handle | None = None  # kept here, so that an interrupt loses no set
         with ExitStack() as self._owned:
             self._create_layout(push_constant_bytes)
             self._create_pipeline(spirv, entry_point, spec_constants)
@@ -157,9 +158,13 @@ class Pipeline:
         """Sets for these resources. If the pipeline is full, no command may still need its sets."""
         api = self.api
         if self.is_full:
-            sets = self._sets.pop(next(iter(self._sets)))
-        else:
-            sets = vk.ffi.new("VkDescriptorSet[]", self.set_count)
+            oldest = next(iter(self._sets))
+            self._unwritten = self._sets[oldest]
+            del self._sets[oldest]
+        elif self._unwritten is None:
+            self._unwritten = vk.ffi.new("VkDescriptorSet[]", self.set_count)
+        sets = self._unwritten
+        if sets[0] == NULL:
             info = vk.new(
                 "DescriptorSetAllocateInfo",
                 descriptorPool=self._pool,
@@ -182,7 +187,7 @@ class Pipeline:
         api.UpdateDescriptorSets(
             api.device, len(writes), vk.array("VkWriteDescriptorSet", writes), 0, NULL
         )
-        self._sets[key] = sets
+        self._sets[key], self._unwritten = sets, None
         return sets
 
 

@@ -140,7 +140,7 @@ def _flushes_doubles(context: DeviceContext) -> bool:
 
 
 def _run(context: DeviceContext, module: bytes, data: NDArray[Any]) -> None:
-    with context:
+    with context.lock():
         pipeline = Pipeline(context.api, module, "main", [Slot(0, 0, "buffer")], 0, {})
         buffer = context.buffers.take(data.nbytes)
         transfer = [(buffer, data.view(np.uint8))]

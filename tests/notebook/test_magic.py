@@ -161,7 +161,8 @@ def test_a_rerun_closes_inspectors_and_sliders_made_in_python(shell):
 
 
 OVERRUN = "saxpy(1, ones, ones, global_size=5)"
-RACE = "saxpy(1, ones, ones, global_size=(4, 2))"
+RACE = "total(ones)"
+TOTAL = "kernel void total(global float* y) { y[0] += y[get_global_id(0)]; }"
 
 
 @pytest.mark.parametrize(
@@ -175,7 +176,7 @@ RACE = "saxpy(1, ones, ones, global_size=(4, 2))"
     ],
 )
 def test_the_check_option_decides_which_faults_are_reported(shell, option, launch, kind):
-    shell.run_cell(f"%%clkernel -q {option}\n{SAXPY}").raise_error()
+    shell.run_cell(f"%%clkernel -q {option}\n{SAXPY}{TOTAL}").raise_error()
     error = shell.run_cell(launch).error_in_exec
     assert (error and error.kind) == kind
 
@@ -252,3 +253,14 @@ def test_cltime_sees_local_names_and_copies_no_device_array(shell):
 def test_cltime_refuses_what_is_not_a_launch(shell, line, words):
     with pytest.raises(clnb.ArgumentError, match=words):
         shell.run_line_magic("cltime", line)
+
+
+def test_a_fault_that_no_cell_waited_for_is_shown_once(shell, capsys):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}").raise_error()
+    shell.user_ns["clnb"] = clnb
+    launch = "y = clnb.zeros(4); saxpy(2, y, y, global_size=5); other = clnb.zeros(1).get()"
+    shell.run_cell(launch).raise_error()
+    shell.run_cell("pass")
+    assert capsys.readouterr().err.count("nothing waited for this KernelFault") == 1
+    with pytest.raises(clnb.KernelFault):
+        clnb.finish()

@@ -20,7 +20,7 @@ def shown(array, type="float", global_size=1):
     kernel = clnb.compile(
         f"typedef struct {{ int id; float mass; }} Body;\n{TOUCH}", f"-DTYPE={type}"
     )
-    return launch_html(kernel.touch(array, global_size=global_size))
+    return launch_html(kernel.touch(array, global_size=global_size, check=False))
 
 
 @pytest.fixture(scope="module")
