@@ -30,8 +30,7 @@ def keep_denormals(kernel: Function, library: Library, fused_fma: bool) -> Funct
     """A copy of the kernel, and of what it calls, whose doubles underflow gradually.
 
     Arithmetic stays as it is, with a test after each run of it and a slow path behind the
-    test. Comparisons, rounding and conversions get a few operations on the bits. Needs 64-bit
-    integers.
+    test. Comparisons, rounding and conversions get a few operations on the bits.
     """
     return _rewritten(kernel, library, fused_fma, {})
 

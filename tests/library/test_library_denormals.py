@@ -2,6 +2,7 @@
 
 import math
 import operator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,6 +15,14 @@ from clnb.runtime.devices import open_device
 
 COUNT = 3000
 LEAST = 5e-324
+
+
+@pytest.fixture(params=["", "fused_fma", "int64"], ids=["whole", "unfused", "no_int64"])
+def each_device(request, monkeypatch) -> None:
+    """The current device as it is, and without a feature that the slow paths use."""
+    if request.param:
+        context = open_device()
+        monkeypatch.setattr(context, "target", replace(context.target, **{request.param: False}))
 
 
 def tiny(rng: np.random.Generator, count: int = COUNT) -> Array:
@@ -52,6 +61,7 @@ def exact_fma(a: float, b: float, c: float) -> float:
         return math.inf if exact > 0 else -math.inf
 
 
+@pytest.mark.usefixtures("each_device")
 def test_operators_round_correctly() -> None:
     x, y = pairs(np.random.default_rng(1))
     with np.errstate(all="ignore"):
@@ -64,6 +74,7 @@ def test_operators_round_correctly() -> None:
     assert_exact([(Call(text, [x, y], np.float64), values) for text, values in expected.items()])
 
 
+@pytest.mark.usefixtures("each_device")
 def test_fma_rounds_once_and_mad_once_or_twice() -> None:
     rng = np.random.default_rng(2)
     x, y = pairs(rng)
