@@ -41,7 +41,7 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
         return run_with_built_ins([*language, *flags, *more_flags], source)[:2]
 
     if ir is not None:
-        diagnostics = raise_harmful(diagnostics, rerun)
+        diagnostics = raise_harmful(diagnostics, rerun, flags)
     if "-Werror" in options.clang_flags and not options.hides_warnings:
         diagnostics = [
             replace(each, severity=each.severity.replace("warning", "error"))
