@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 from clnb.errors import ClnbError
@@ -86,6 +87,7 @@ def _recompile(compilation: Compiled, flags: list[str]) -> ProgramInterface:
         raise ClnbError("This program was loaded without its source, so it cannot be recompiled.")
     # Not through the cache, where these trials would push out the notebook's own programs.
     options = parse_options([*compilation.options.words, *flags])
+    options = replace(options, include_directories=compilation.options.include_directories)
     return Compilation(compilation.source, options, compilation.target).interface
 
 
