@@ -34,7 +34,7 @@ _SPACE = re.compile(r"__(global|local|constant|private|generic)\b ?|\b(const|vol
 
 
 def raise_harmful(
-    diagnostics: list[Diagnostic], rerun: Rerun, flags: Collection[str] = ()
+    diagnostics: list[Diagnostic], rerun: Rerun, flags: Collection[str]
 ) -> list[Diagnostic]:
     """The same diagnostics, with those that change a result as errors."""
     suspects = {

@@ -58,8 +58,9 @@ def _may_use_doubles(instruction: Instruction) -> bool:
     return instruction.type is F64 or any(each.type is F64 for each in instruction.operands)
 
 
-def _is_ordinary_constant(value: Value) -> bool:
-    return isinstance(value, Constant) and not is_extreme(value)
+def _is_clear_of_stand_ins(value: Value) -> bool:
+    """Whether it is a constant with which a denormal and its stand-in compare alike."""
+    return isinstance(value, Constant) and not 0 < abs(float_value(value)) <= 2.0**-1021
 
 
 class _Denormals(Rewriter):
@@ -176,7 +177,7 @@ class _Denormals(Rewriter):
         by one into a minimum, which flushes, so only the library may leave those alone.
         """
         build = self.build
-        constant = next(filter(_is_ordinary_constant, (a, b)), None)
+        constant = next(filter(_is_clear_of_stand_ins, (a, b)), None)
         if not isinstance(constant, Constant):
             a, b = build.unpack(self._call("gradual_stand_ins", a, b))
         elif self._guards_arithmetic or float_value(constant) == 0:

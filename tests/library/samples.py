@@ -86,32 +86,34 @@ def one(dtype: Any, count: int, rng: np.random.Generator) -> list[Array]:
     if dtype == np.float16:
         positive = np.arange(0x7C01, dtype=np.uint16).view(dtype)
         return _joined(dtype, [positive], [-positive], [np.array([np.nan])])
-    tiny = tiny_values(dtype, count // 8, rng)
-    # Where exp, exp2, exp10, erfc and tgamma underflow.
-    logs = np.log(np.abs(tiny[tiny != 0].astype(np.float64)))
-    underflowing = [logs, logs / np.log(2), logs / np.log(10), np.sqrt(-logs), logs / 4.1]
-    parts = [edge_values(dtype), random_values(dtype, count, rng), tiny, *underflowing]
+    parts = [edge_values(dtype), random_values(dtype, count, rng)]
+    if dtype == np.float64:  # only doubles must have denormals
+        tiny = tiny_values(dtype, count // 8, rng)
+        logs = np.log(np.abs(tiny[tiny != 0]))
+        # With the arguments at which exp, exp2, exp10, erfc and tgamma underflow.
+        parts += [tiny, logs, logs / np.log(2), logs / np.log(10), np.sqrt(-logs), logs / 4.1]
     return _joined(dtype, *([part] for part in parts))
 
 
 def two(dtype: Any, count: int, rng: np.random.Generator) -> list[Array]:
-    return _joined(
-        dtype,
+    parts = [
         all_combinations(*[special_values(dtype)] * 2),
         [random_values(dtype, count, rng) for _ in range(2)],
         [random_bits(dtype, count // 4, rng) for _ in range(2)],
         [rng.integers(-40, 40, count // 8) / 4 for _ in range(2)],
-        [tiny_values(dtype, count // 8, rng) for _ in range(2)],
-        [tiny_values(dtype, count // 8, rng), random_values(dtype, count // 8, rng)],
-        [random_values(dtype, count // 8, rng), tiny_values(dtype, count // 8, rng)],
-    )
+    ]
+    if dtype == np.float64:
+        tiny, other = tiny_values(dtype, count // 8, rng), random_values(dtype, count // 8, rng)
+        parts += [[tiny, tiny[::-1]], [tiny, other], [other, tiny]]
+    return _joined(dtype, *parts)
 
 
 def base_and_exponent(dtype: Any, count: int, rng: np.random.Generator) -> list[Array]:
     """Adds pairs whose powers cover the whole range, where errors are magnified most."""
     base = np.abs(random_values(dtype, count, rng))
+    lowest = -1.06 if dtype == np.float64 else -1  # which takes in the denormals
     with np.errstate(all="ignore"):
-        exponent = rng.uniform(-1.06, 1, count) * np.finfo(dtype).maxexp / np.log2(widened(base))
+        exponent = rng.uniform(lowest, 1, count) * np.finfo(dtype).maxexp / np.log2(widened(base))
     return _joined(dtype, two(dtype, count // 2, rng), [base, exponent])
 
 

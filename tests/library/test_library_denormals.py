@@ -193,6 +193,16 @@ def test_collectives_and_atomics_keep_denormals() -> None:
         )
 
 
+@pytest.mark.parametrize("check", [False, True, "all"])
+def test_a_helper_that_stays_a_function_keeps_denormals(check) -> None:
+    padding = "n = n * 3 + (n >> 2);" * 200
+    source = f"""double halve(double x, int n) {{ {padding} return n == 77 ? 0 : x * 0.5; }}
+        kernel void k(global double* x, int n) {{ {"*x = halve(*x, n);" * 20} }}"""
+    x = np.array([2.0**-1010])
+    clnb.compile(source, check=check).k(x, 0, global_size=1)
+    assert x[0] == 2.0**-1030
+
+
 HALVE = "kernel void k(global double* x) { x[get_global_id(0)] *= 0.5; }"
 
 
