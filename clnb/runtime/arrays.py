@@ -52,13 +52,10 @@ class DeviceArray:
         self._status = ArrayStatus()
         with self._context.lock():
             self._buffer = self._context.buffers.take(self._nbytes)
+            self._context.when_dropped(self, self._buffer.give_back)
         # Equal for a later array of this layout in this buffer, which a launch cannot tell apart.
         layout = next(_serials) if self._dtype.names else self._dtype.str
         self._key = f"{self._buffer.serial} {layout} {self._shape}"
-
-    def __del__(self) -> None:
-        if hasattr(self, "_buffer"):
-            self._context.released.append(self._buffer.give_back)
 
     @property
     def shape(self) -> tuple[int, ...]:

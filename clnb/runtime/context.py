@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import sys
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -57,7 +58,8 @@ class DeviceContext:
         self.outcomes = Outcomes(self.queue)
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
-        self.released: deque[Callable[[], None]] = deque()
+        self.released: deque[Callable[[], None] | weakref.ref[object]] = deque()
+        self._on_drop: dict[int, tuple[weakref.ref[object], Callable[[], None]]] = {}
         findings = probe(self)
         self.cuts_loops_short = findings.cuts_loops_short
         self.target = replace(
@@ -75,9 +77,18 @@ class DeviceContext:
                 self.run_releases()
         return self.queue.lock
 
+    def when_dropped(self, owner: object, release: Callable[[], None]) -> None:
+        """In the place of a `__del__`, which would swallow an interrupt that came while it ran."""
+        reference = weakref.ref(owner, self.released.append)
+        self._on_drop[id(reference)] = reference, release
+
     def run_releases(self) -> None:
         while self.released:
-            self.released.popleft()()
+            note = self.released.popleft()
+            if not isinstance(note, weakref.ref):
+                note()
+            elif id(note) in self._on_drop:  # unless an interrupt kept it out
+                self._on_drop.pop(id(note))[1]()
 
     def finish(self) -> None:
         """Wait for all launches, and raise the earliest fault that is not yet raised."""

@@ -117,3 +117,14 @@ def test_a_stopped_launch_does_not_pass_for_a_finished_one(context, capsys):
     assert "stopped launch 3 of 'spin'" in capsys.readouterr().err
     with pytest.raises(clnb.DeviceError, match="another thread stopped launch 4"):
         theirs.get()
+
+
+def test_dropping_an_array_runs_no_python_that_could_swallow_an_interrupt(context):
+    arrays, called = [clnb.empty(1234)], []
+    buffer = arrays[0]._buffer
+    gc.collect()
+    sys.setprofile(lambda frame, event, _: called.append(event))
+    arrays.clear()
+    sys.setprofile(None)
+    assert "call" not in called
+    assert clnb.empty(1234)._buffer is buffer
