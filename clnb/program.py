@@ -16,20 +16,17 @@ from clnb.errors import (
     ClnbError,
     CompileError,
     CompilerWarning,
-    Location,
-    compile_error,
 )
 from clnb.interface.checks import check_level
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
 from clnb.interface.options import parse_options
-from clnb.interface.source import Source
+from clnb.interface.source import Source, working_folder
 from clnb.interface.tables import StorageClasses
+from clnb.interface.text_files import clean_text, decode, read_bytes
 from clnb.kernel import Inspectable, Kernel
 from clnb.runtime.devices import Device, find_device, open_device
 from clnb.target import Target
-
-MAX_FILE_BYTES = 256 << 20
 
 _LANGUAGES = ("opencl", "llvm")
 
@@ -138,33 +135,23 @@ class Program(Inspectable):
         return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
 
 
-def _read_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise compile_error(f"cannot read it: {error.strerror}", Location(str(path), 0)) from None
-    if len(data) > MAX_FILE_BYTES:
-        raise compile_error(f"it has more than {MAX_FILE_BYTES:,} bytes", Location(str(path), 0))
-    return data
-
-
 def read_source(source: str | os.PathLike[str], language: str) -> Source:
     if isinstance(source, str):
-        return Source(source.removeprefix("\ufeff"), language=language, directory=os.getcwd())
+        return Source(source, language=language, directory=working_folder())
     if not isinstance(source, os.PathLike):
         message = f"source takes text or a pathlib.Path; it got a {type(source).__name__}."
         raise ArgumentError(message, "source")
     path = Path(source)
-    data, suffix = _read_file(path), path.suffix.lower()
-    if suffix == ".bc":
+    data, suffix = read_bytes(path, str(path)), path.suffix.lower()
+    is_bitcode = data.startswith(b"BC\xc0\xde") or suffix == ".bc"
+    if is_bitcode:
         from clnb.frontend.user_ir import bitcode_to_text
 
         text = bitcode_to_text(data, str(path))
     else:
-        text = data.decode("utf-8-sig", errors="replace")
-    language = "llvm" if suffix in (".ll", ".bc") else language
-    return Source(text, str(path), language, str(path.absolute().parent))
+        text = decode(data, str(path))
+    language = "llvm" if is_bitcode or suffix == ".ll" else language
+    return Source(text, str(path), language, working_folder(), folder=str(path.parent))
 
 
 def build_program(
@@ -180,11 +167,13 @@ def build_program(
     level = check_level(check)
     if source.language not in _LANGUAGES:
         raise ArgumentError(f"language is 'opencl' or 'llvm', not {source.language!r}.", "language")
-    if "\0" in source.text[:200]:
-        hint = "save it as UTF-8; LLVM bitcode needs the suffix .bc"
-        raise compile_error(
-            "this is not UTF-8 text: it may be UTF-16, or binary", Location(source.name, 1), hint
-        )
+    try:
+        source = replace(source, text=clean_text(source.text, source.name))
+    except CompileError as error:  # a cell's lines count from its magic
+        before = source.lines_before
+        raise CompileError(
+            replace(each, lines_before_source=before) for each in error.diagnostics
+        ) from None
     return Program(compile_source(source, parse_options(options), target), device, level)
 
 
@@ -219,7 +208,7 @@ def load(path: str | os.PathLike[str], *, check: bool | str | None = None) -> Pr
     from clnb.saved.foreign import ForeignModule
 
     file = Path(path)
-    data = _read_file(file)
+    data = read_bytes(file, str(file))
     try:
         if data.startswith(b"PK") or (file.suffix == ".clnb" and len(data) < 4):
             return Program(SavedProgram(data), None, check_level(check))

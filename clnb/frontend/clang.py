@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from clnb.errors import compile_error
+from clnb.frontend.processes import run_bounded
 from clnb.interface.options import split_options
 
-TIME_LIMIT_S = 120
+_PAST_A_LIMIT = (
+    "look for a very large table, which can be passed as a buffer, or for nested calls of a macro "
+    "that repeats its arguments, which can be a function"
+)
 
 
 def clang_command() -> list[str]:
@@ -25,19 +28,13 @@ def clang_command() -> list[str]:
     return [str(Path(package.origin).with_name("zig")), "clang"]
 
 
-def run_clang(flags: Sequence[str], text: str, directory: str) -> tuple[str | None, str]:
-    """The LLVM IR, or None if clang refused; and what it printed."""
-    command = [*clang_command(), *flags, "-o", "-", "-"]
+def run_clang(
+    flags: Sequence[str], text: str, directory: str, file: str = "-"
+) -> tuple[str | None, str]:
+    """The LLVM IR of `text`, or of `file`, or None if clang refused; and what it printed."""
+    command = [*clang_command(), *flags, "-o", "-", file]
     try:
-        done = subprocess.run(
-            command,
-            input=text.encode(errors="replace"),
-            capture_output=True,
-            cwd=directory,
-            timeout=TIME_LIMIT_S,
-        )
-    except subprocess.TimeoutExpired:
-        raise compile_error(f"clang did not finish within {TIME_LIMIT_S} s") from None
+        done = run_bounded("clang", command, text.encode(), hint=_PAST_A_LIMIT, directory=directory)
     except OSError as error:
         raise compile_error(f"cannot run clang ({command[0]}): {error}") from None
     messages = done.stderr.decode(errors="replace")

@@ -3,32 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from clnb.errors import CompileError, Diagnostic, compile_error
-from clnb.frontend.clang_flags import PRELUDE
 from clnb.frontend.clang_overloads import RESTORED
+from clnb.frontend.hints import OPENCL_HINTS, with_hint
 
-_NOT_THE_USERS = (str(PRELUDE), RESTORED, "<scratch space>", "<command line>", "<built-in>")
+_NOT_THE_USERS = ("<prelude>", RESTORED, "<scratch space>", "<command line>", "<built-in>")
 _DIAGNOSTIC = re.compile(r"(?:(.+?):(\d+):(\d+): )?(?:fatal )?(error|warning|note): (.*)")
-# The keys of these two tables are patterns for clang's messages.
-_HINTS = {
-    "variable length arrays": "give it a constant size, or pass a local pointer and clnb.Local(n)",
-    "half' is not allowed": "add: #pragma OPENCL EXTENSION cl_khr_fp16 : enable",
-    "could not emit constant value": "a sampler must be a constant or a sampler_t parameter",
-    "file not found": "name its folder with -I",
-    "'read_write' cannot be used": "build with -cl-std=CL2.0",
-    "(undeclared identifier|unknown type name) '(work_group_|memory_(order|scope)|to_(global|local)"
-    "|atomic_(fetch_|load|store|exchange|compare_|u?int|u?long|float|flag)|get_.*_linear_id)": (
-        "if you mean the built-in of OpenCL C 2.0, build with -cl-std=CL2.0"
-    ),
-    "must reside in constant address space": "declare it constant, or pass it as a buffer",
-    "pointer arguments to kernel functions must": "write `global` before it: global float* x",
-    "read-only variable is not assignable": "drop its `const`, or use `global` for `constant`",
-    "pointer to a pointer": "there is no shared virtual memory: pass a buffer and indices into it",
-    "call to '(min|max|clamp)' is ambiguous": "cast the arguments to one type; size_t is a ulong",
-}
+# An unknown attribute that would have changed the results. Others are hints for other compilers.
+_NEEDED_ATTRIBUTE = re.compile(r"unknown attribute '(\w*(reqd|sub_?group)|.*did you mean)")
+# The keys are patterns for clang's messages.
 _REFUSALS = {
     "(undeclared identifier|unknown type name) '(enqueue_(kernel|marker)|get_default_queue|queue_t"
     "|ndrange_(t|.D)|clk_event_t|(create_user|retain|release)_event|CLK_ENQUEUE_.*)'": (
@@ -45,10 +31,19 @@ def read_diagnostics(lines: Sequence[str], name: str) -> list[Diagnostic]:
         # One note for each overload of a built-in would bury the error.
         if severity == "note" and (message.startswith("candidate") or file in _NOT_THE_USERS):
             continue
-        hint = next((hint for cause, hint in _HINTS.items() if re.search(cause, message)), "")
         file = name if file == "<stdin>" else file or ""
-        found.append(Diagnostic(file, int(line or 0), int(column or 0), message, severity, hint))
+        found.append(Diagnostic(file, int(line or 0), int(column or 0), message, severity))
     return found
+
+
+def raise_ignored_attributes(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    hint = "clnb cannot do what it asks: correct it or remove it"
+    return [
+        replace(each, severity="error", hint=hint)
+        if _NEEDED_ATTRIBUTE.match(each.message)
+        else each
+        for each in diagnostics
+    ]
 
 
 def explain_failure(diagnostics: list[Diagnostic], messages: str) -> CompileError:
@@ -66,4 +61,13 @@ def explain_failure(diagnostics: list[Diagnostic], messages: str) -> CompileErro
     for cause, message in _REFUSALS.items():
         if refused := next((each for each in diagnostics if re.search(cause, each.message)), None):
             return CompileError([replace(refused, message=message)])
-    return CompileError(diagnostics)
+    return CompileError(_with_hints(diagnostics))
+
+
+def _with_hints(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
+    """One slip often makes several errors, and its hint is given once."""
+    given = set()
+    for each in diagnostics:
+        hinted = with_hint(each, OPENCL_HINTS) if each.severity == "error" else each
+        yield each if hinted.hint in given else hinted
+        given.add(hinted.hint)

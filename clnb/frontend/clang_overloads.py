@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from clnb.frontend.clang import clang_command
-from clnb.frontend.clang_includes import run_in_place, run_noting_includes, run_on_stored_files
+from clnb.frontend.clang_includes import copy_includes, run_on_copies
+from clnb.frontend.refusals import refuse_large_ranges
 from clnb.interface.source import Source
 
 RESTORED = "<restored built-ins>"
@@ -31,33 +32,35 @@ _ATOMICS = {
     for name in ("inc", "dec", "add", "sub", "min", "max", "and", "or", "xor", "xchg", "cmpxchg")
 }
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*\)\s*(?:__attribute__\s*\(\([^;{}]*)?\{")
-_DIRECTIVE = re.compile(r"#|%:|\?\?=")
 _LANES = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)$")
 _SCALAR = re.compile(r"\b(?:(u)nsigned )?(char|short|int|long|half|float|double)\b")
 
 
-def run_with_built_ins(flags: list[str], source: Source) -> tuple[str | None, str, Source]:
+def run_with_built_ins(
+    language: list[str], more_flags: list[str], source: Source
+) -> tuple[str | None, str, Source]:
     """Like run_clang, and also gives the source with the files that it included."""
-    run = run_on_stored_files if source.is_frozen else run_in_place
-    if source.is_frozen or not _DIRECTIVE.search(source.text):
-        ir, messages = run(flags, source)
-    else:
-        ir, messages, source = run_noting_includes(flags, source)
+    flags = [*language, *more_flags]
+    if not source.is_frozen:
+        source, failure = copy_includes(flags, source)
+        if failure is not None:
+            return None, failure, source
+        refuse_large_ranges(flags, source)
+    ir, messages = run_on_copies(flags, source)
 
     # A function named like a built-in hides all of its overloads, where other compilers keep
     # them. So declare them again, but for those that clash with the program's own.
-    texts = [source.text, *(text for _, text in source.included)]
-    defined = {name for text in texts for name in _DEFINITION.findall(text)}
+    defined = {name for text in source.texts() for name in _DEFINITION.findall(text)}
     hidden = tuple(sorted(filter(_BUILT_IN_NAME.fullmatch, defined)))
-    language = tuple(flags[: flags.index("-H")])
     if defined & _ATOMICS:  # the prelude's own declarations of these may clash too
         hidden, flags = (*hidden, *sorted(_ATOMICS)), [*flags, "-D__CLNB_ATOMICS_COME_LATER"]
-    overloads = list(_overloads(hidden, language)) if hidden else []
+    overloads = list(_overloads(hidden, tuple(language))) if hidden else []
     while overloads:
         with tempfile.TemporaryDirectory() as folder:
             header = Path(folder, "restored.h")
             header.write_text("\n".join([f'#line 1 "{RESTORED}"', *overloads]))
-            new_ir, said = run([*flags, "-include", str(header), "-ferror-limit", "0"], source)
+            restoring = [*flags, "-include", str(header), "-ferror-limit", "0"]
+            new_ir, said = run_on_copies(restoring, source)
         if new_ir is not None:
             return new_ir, said, source
         clashes = re.findall(rf"{RESTORED}:(\d+):\d+: (?:note: previous|error)", said)

@@ -13,6 +13,7 @@ from clnb.interface.data_types import (
     Field,
     array_type,
     scalar_type,
+    struct_type,
     vector_type,
 )
 
@@ -88,6 +89,12 @@ class Metadata:
             typedef, node = self.name(node) or typedef, fields.get("baseType")
         return node or "", fields, typedef
 
+    def base_type(self, node: str) -> str:
+        """The node that is left after typedefs, qualifiers, pointers and arrays."""
+        while inner := self.fields(node).get("baseType"):
+            node = inner
+        return node
+
     def pointee(self, node: str) -> DataType | None:
         return self.data_type(self._resolved(node)[1].get("baseType"))
 
@@ -144,4 +151,4 @@ class Metadata:
             else:  # an anonymous struct or union lends its members to this one
                 members += [Field(f.name, offset + f.offset, f.type) for f in type.fields]
         is_packed = size % align or any(field.offset % field.type.align for field in members)
-        return DataType("struct", name, size, 1 if is_packed else align, fields=tuple(members))
+        return struct_type(name, size, 1 if is_packed else align, members)

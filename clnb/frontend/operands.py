@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Callable
 
-from clnb.errors import compile_error
+from clnb.errors import CompileError, Location, compile_error
 from clnb.frontend.llvm_text import ModuleText, Tokens, unescape, unquote
 from clnb.frontend.llvm_types import LlvmType
 from clnb.frontend.metadata import Metadata
@@ -95,6 +95,19 @@ def _float(type: Type, word: str) -> Constant:
     return float_constant(type, struct.unpack("<d", bits.to_bytes(8, "little"))[0])
 
 
+def declared_variable(symbol: str, line: str, metadata: Metadata) -> tuple[str, Location | None]:
+    """A global's name and place in the source."""
+    debug = re.fullmatch(r"!\d+", line.rpartition("!dbg ")[2])
+    variable = metadata.fields(debug and debug[0]).get("var")
+    name = metadata.name(variable) or unquote(symbol[1:]).removeprefix("__const.")
+    return name, metadata.declared_at(variable)
+
+
+def table_too_large(name: str, size: int, at: Location | None) -> CompileError:
+    message = f"'{name}' takes {size:,} bytes, over the limit of {MAX_TABLE_BYTES:,}"
+    return compile_error(message, at, "pass it as a buffer")
+
+
 class Globals:
     """A module's global variables, made into roots as they are first used."""
 
@@ -117,9 +130,7 @@ class Globals:
             raise compile_error(f"pointers to functions or aliases are not supported: {symbol}")
         tokens = Tokens(self.module, line[kind.end() :])
         type = tokens.type()
-        debug = re.search(r"!dbg (!\d+)$", line)
-        variable = self.metadata.fields(debug and debug[1]).get("var")
-        name = self.metadata.name(variable) or unquote(symbol[1:]).removeprefix("__const.")
+        name, location = declared_variable(symbol, line, self.metadata)
         is_local = "addrspace(3)" in kind[1]
         self.roots[symbol] = root = Root(
             RootKind.LOCAL if is_local else RootKind.TABLE,
@@ -129,7 +140,7 @@ class Globals:
             tokens.alignment(type.align),
             symbol=symbol,
             element_size=max(type.innermost_element.size, 1),
-            location=self.metadata.declared_at(variable),
+            location=location,
         )
         if symbol.startswith(_BUILT_IN_VARIABLE):
             self.built_ins[root] = (
@@ -146,8 +157,7 @@ class Globals:
             hint = "make it constant, or pass it as a buffer"
             raise compile_error(f"'{name}' is a writable variable at program scope", hint=hint)
         elif type.size > MAX_TABLE_BYTES:
-            message = f"'{name}' takes {type.size:,} bytes, over the limit of {MAX_TABLE_BYTES:,}"
-            raise compile_error(message, hint="pass it as a buffer")
+            raise table_too_large(name, type.size, location)
         else:
             data = bytearray(root.size)
             self._fill(Operands(self, Builder(Function(""))), tokens, type, root, data, 0)

@@ -1,5 +1,6 @@
 /* The types, constants and macros that OpenCL C gives every program.
  * The built-in functions are declared by clang itself (-fdeclare-opencl-builtins). */
+#line 4 "<prelude>" /* so that no output names the folder where clnb is installed */
 #ifndef __CLNB_PRELUDE_H
 #define __CLNB_PRELUDE_H
 

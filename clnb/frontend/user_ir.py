@@ -5,49 +5,50 @@ from __future__ import annotations
 import json
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Iterable
 
 from clnb.errors import CompileError, Location, compile_error
 from clnb.frontend import llvm
-from clnb.frontend.llvm_text import NAME
+from clnb.frontend.hints import LLVM_HINTS, with_hint
+from clnb.frontend.llvm_text import NAME, ModuleText
+from clnb.frontend.metadata import Metadata
+from clnb.frontend.processes import run_bounded
+from clnb.frontend.refusals import refuse_large_tables, refuse_sub_group_sizes
 from clnb.interface.source import Source
+from clnb.interface.text_files import LINE_END
 
 MAX_BRACKET_DEPTH = 200
-TIME_LIMIT_S = 120
 
 _LAYOUT = "i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024"
 _TARGET = re.compile(r'^[ \t]*target\s+(triple|datalayout)\s*=\s*"([^"\n]*)"', re.MULTILINE)
 _STRINGS_AND_COMMENTS = re.compile(r'("[^"\n]*")|;.*')
+_HEADER_COLUMNS = 200
 _FIRST_ADDED_NODE = 900_000_000
 
 
 def _run(task: str, request: bytes, source: Source) -> str:
     command = [sys.executable, llvm.__file__, task]
     environment = os.environ | {"PYTHONSAFEPATH": "1"}  # Python 3.10 has no -P
-    try:
-        done = subprocess.run(
-            command, input=request, capture_output=True, timeout=TIME_LIMIT_S, env=environment
-        )
-    except subprocess.TimeoutExpired:
-        raise compile_error(f"LLVM did not finish within {TIME_LIMIT_S} s") from None
+    done = run_bounded("LLVM", command, request, environment=environment)
     if done.returncode:
-        raise _failure(done.stderr.decode(errors="replace"), source)
+        found = _failure(done.stderr.decode(errors="replace"), source).diagnostics
+        raise CompileError(with_hint(source.quote(each), LLVM_HINTS) for each in found)
     return done.stdout.decode(errors="replace")
 
 
 def _failure(printed: str, source: Source) -> CompileError:
     if place := re.search(r"<string>:(\d+):(\d+): error: (.*)", printed):
-        line = int(place[1])  # the first has the target's lines in front of it
-        return compile_error(place[3], Location(source.name, line, int(place[2]) * (line > 1)))
+        line, column = int(place[1]), int(place[2])
+        column = column - _HEADER_COLUMNS if line == 1 else column
+        return compile_error(place[3], Location(source.name, line, max(column, 0)))
     lines = [line for line in printed.splitlines() if line.strip() and "parsing error" not in line]
     if not lines:
         return compile_error("LLVM stopped on this module; it is damaged", Location(source.name, 0))
     if lines[0].startswith("Traceback"):
         return compile_error(f"cannot run llvmlite: {lines[-1]}")
     # The verifier gives no line, but prints the instructions that it objects to.
-    squeezed = [re.sub(r'[\s"]', "", line) for line in source.text.split("\n")]
+    squeezed = [re.sub(r'[\s"]', "", line) for line in LINE_END.split(source.text)]
     for quoted in reversed(lines[1:3]):
         start = re.sub(r'[\s"]', "", quoted.partition(",")[0])[:40]
         for number, code in enumerate(squeezed, 1):
@@ -65,7 +66,7 @@ def optimize_apart(text: str, exported: Iterable[str], kept: Iterable[str], sour
 
 
 def without_comments(text: str) -> str:
-    return _STRINGS_AND_COMMENTS.sub(lambda match: match[1] or "", text.replace("\r\n", "\n"))
+    return _STRINGS_AND_COMMENTS.sub(lambda match: match[1] or "", LINE_END.sub("\n", text))
 
 
 def verified_text(source: Source) -> str:
@@ -74,7 +75,12 @@ def verified_text(source: Source) -> str:
     text = text.replace("DW_CC_LLVM_OpenCLKernel", "DW_CC_LLVM_DeviceKernel")  # renamed in LLVM 21
     _check_nesting(text, source)
     text = _for_spir(text, source)
-    return _run("text", json.dumps([text, _with_lines(text)]).encode(), source)
+    printed = _run("text", json.dumps([text, _with_lines(text)]).encode(), source)
+    if not source.is_frozen:
+        module = ModuleText(printed)
+        for refuse in (refuse_large_tables, refuse_sub_group_sizes):
+            refuse(module, Metadata(module, source.name))
+    return printed
 
 
 def _line_of(position: int, text: str, source: Source) -> Location:
@@ -115,7 +121,8 @@ def _for_spir(text: str, source: Source) -> str:
         f'target triple = "{"spir" if is_narrow else "spir64"}" '
         f'target datalayout = "e-{"p:32:32-" * is_narrow}{_LAYOUT}" '
     )
-    return header + _TARGET.sub("", text)  # on the first line, so that no line moves
+    # On the first line, so that no line moves.
+    return header.ljust(_HEADER_COLUMNS) + _TARGET.sub("", text)
 
 
 def _differs_from_spir(entry: str, pointer_bits: int) -> str | None:

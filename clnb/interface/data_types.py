@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -23,6 +24,7 @@ SCALAR_DTYPES = {
     "float": "f4",
     "double": "f8",
 }
+MAX_NESTED_FIELDS = 2048
 # By width in bits.
 INTEGER_NAMES = {8: "char", 16: "short", 32: "int", 64: "long"}
 FLOAT_NAMES = {16: "half", 32: "float", 64: "double"}
@@ -67,6 +69,12 @@ class DataType:
             }
         )
 
+    @cached_property
+    def nested_fields(self) -> int:
+        """How many fields it has, at all depths. An array counts one element's."""
+        own = sum(1 + field.type.nested_fields for field in self.fields)
+        return self.element.nested_fields if self.element else own
+
     @property
     def reported_size(self) -> int:
         """The size in clspv's records, which leave out a 3-vector's padding."""
@@ -86,6 +94,19 @@ def vector_type(element: DataType, count: int) -> DataType:
 def array_type(element: DataType, count: int) -> DataType:
     name = f"{element.name}[{count}]"
     return DataType("array", name, element.size * count, element.align, element, count)
+
+
+def struct_type(name: str, size: int, align: int, fields: Sequence[Field]) -> DataType:
+    """Nesting can double the fields at each level, so past a limit inner structs are bytes."""
+    if sum(field.type.nested_fields for field in fields) > MAX_NESTED_FIELDS:
+        byte = scalar_type("uchar")
+        fields = [
+            replace(each, type=array_type(byte, each.type.size))
+            if each.type.nested_fields
+            else each
+            for each in fields
+        ]
+    return DataType("struct", name, size, align, fields=tuple(fields))
 
 
 def built_in_type(name: str, signless: bool = False) -> DataType | None:

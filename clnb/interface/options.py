@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -161,7 +160,7 @@ def parse_options(options: str | Sequence[str]) -> Options:
                 raise compile_error(f"'{word[:2]} {macro}' does not start with a macro name")
             flags.append(word[:2] + macro)
         elif word.startswith("-I"):
-            directories.append(os.path.abspath(os.path.expanduser(argument("-I", word[2:]))))
+            directories.append(argument("-I", word[2:]))
         elif word in _FOR_CLANG or re.fullmatch(r"-Wno-[\w-]+", word):
             flags.append(word)
         elif name in _SWITCHES:

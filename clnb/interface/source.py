@@ -2,33 +2,62 @@
 
 from __future__ import annotations
 
-import re
+import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clnb.errors import CompileError, Diagnostic, Location
+from clnb.interface.text_files import LINE_END
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
+
+def working_folder() -> str:
+    """Empty if it has been deleted."""
+    with suppress(OSError):
+        return os.getcwd()
+    return ""
 
 
 @dataclass(frozen=True)
 class Source:
+    """A text, and all else that its build reads. But for `directory`, paths are as typed.
+
+    Programs are stored with these fields, and one that lacks a field has its default.
+    """
+
     text: str
     name: str = "<source>"
     language: str = "opencl"
-    directory: str = "."  # where a quoted #include looks first
+    directory: str = "."  # where relative paths start; it is never stored
     lines_before: int = 0  # lines that the editor shows above `text`
     included: tuple[tuple[str, str], ...] = ()  # path and text, known once compiled
     is_frozen: bool = False  # `included` stands in for the files, which may be gone or changed
+    folder: str = "."  # where a quoted #include looks first
+    # Headers of equal text are one file, unless they have different numbers here.
+    twins: tuple[tuple[str, int], ...] = ()
+    embedded: tuple[str, ...] = ()  # those of `included` that are data for #embed, not code
+    compiled_at: int = 0  # the local time for __DATE__ and __TIME__, if they are used
+    long_long_bits: int = 128  # clang's own width; compiling a new source sets 64
+
+    def frozen(self) -> Source:
+        """As it is stored."""
+        return replace(self, directory=".", is_frozen=True)
+
+    def locate(self, path: str) -> Path:
+        return Path(self.directory, os.path.expanduser(path))
 
     def files(self) -> list[Path]:
         """Where the text and its headers were read from."""
-        paths = [Path(self.name).name, *(path for path, _ in self.included)]
-        return [Path(self.directory, path) for path in paths]
+        return [self.locate(path) for path in (self.name, *dict(self.included))]
+
+    def texts(self) -> list[str]:
+        return [self.text, *(text for _, text in self.included)]
 
     def line_text(self, file: str, line: int) -> str:
-        text = self.text if file == self.name else dict(self.included).get(file, "")
-        lines = _LINE_END.split(text, maxsplit=line)
+        # Messages and debug information have lost the bytes of a path that are not UTF-8.
+        headers = {os.fsencode(path).decode(errors="replace"): text for path, text in self.included}
+        text = self.text if file == self.name else headers.get(file, "")
+        lines = LINE_END.split(text, maxsplit=line)
         return lines[line - 1] if 0 < line <= len(lines) else ""
 
     def quote(self, diagnostic: Diagnostic) -> Diagnostic:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import keyword
-import os
 import sys
 
 from clnb.errors import DeviceError, compile_error
-from clnb.interface.source import Source
+from clnb.interface.source import Source, working_folder
 from clnb.notebook.cells import cells
 from clnb.notebook.magic_line import MagicLine
 from clnb.program import Program, build_program
@@ -17,7 +16,7 @@ from clnb.target import Target
 
 def cell_source(text: str, language: str = "opencl") -> Source:
     # The name is the same on every run, so that an unchanged cell is found in the cache.
-    return Source(text, "cell", language, os.getcwd(), cells.lines_above_body())
+    return Source(text, "cell", language, working_folder(), cells.lines_above_body())
 
 
 def compile_for_notebook(source: Source, options: MagicLine) -> Program:

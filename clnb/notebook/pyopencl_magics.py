@@ -80,11 +80,11 @@ class PyOpenCLStyleMagics(Magics):
         """
         __tracebackhide__ = True
         options, source = _read_file(line)
-        if source.language != "opencl" or "\0" in source.text:
-            raise compile_error("this is not OpenCL C saved as UTF-8", Location(source.name, 0))
+        if source.language != "opencl":
+            raise compile_error("this is not OpenCL C", Location(source.name, 0))
         # A file finds its headers beside itself, and a cell in the working directory.
-        if _QUOTED_INCLUDE.search(source.text) and not Path.cwd().samefile(source.directory):
-            options = f"{options} -I {shlex.quote(os.path.dirname(source.name))}".lstrip()
+        if _QUOTED_INCLUDE.search(source.text) and not Path.cwd().samefile(source.folder):
+            options = f"{options} -I {shlex.quote(source.folder)}".lstrip()
         text = re.sub(r"\r\n?", "\n", source.text)
         self.shell.set_next_input(f"{_first_line(options)}\n\n{text}")
 

@@ -44,7 +44,7 @@ class _Build:
 
 def to_archive(program: Compiled) -> bytes:
     options = program.options
-    source = replace(program.source, directory=".", is_frozen=True)
+    source = program.source.frozen()
     words = options.words
     if f"-arch={options.architecture}" not in words:  # so that no default decides it later
         words += (f"-arch={options.architecture}",)
@@ -116,7 +116,7 @@ class SavedProgram:
             *(LookupError, TypeError, ValueError),
         ) as error:
             raise compile_error(f"this .clnb file is cut off or damaged: {error}") from None
-        self.source = replace(stored.source, is_frozen=True)
+        self.source = stored.source.frozen()
         self.options: Options = replace(
             parse_options(stored.options), include_directories=stored.include_directories
         )

@@ -12,7 +12,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -180,8 +180,8 @@ class CachedProgram(_Results):
         self._built: Compilation | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
-        source = self._given if self._given.is_frozen else replace(self.source, is_frozen=True)
-        return _remember, (source, self.options, self.target)
+        source = self._given if self._given.is_frozen else self.source
+        return _remember, (source.frozen(), self.options, self.target)
 
     @property
     def source(self) -> Source:
@@ -239,7 +239,7 @@ class CachedProgram(_Results):
 
     @cached_property
     def _compilation(self) -> Compilation:
-        built = self._build(replace(self.source, is_frozen=True))
+        built = self._build(self.source.frozen())
         if built.interface != self.interface:
-            raise ClnbError("A header has appeared since this was compiled. Compile it again.")
+            raise ClnbError("This source no longer builds as it did. Compile it again.")
         return built

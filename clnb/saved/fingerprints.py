@@ -59,8 +59,9 @@ def file_digests(source: Source, options: Options) -> FileDigests:
     """Of the files that were included, and of any that an #include might find in their place."""
     if source.is_frozen:
         return ()
-    paths = [os.path.join(source.directory, path) for path, _ in source.included]
-    searched = (source.directory, *options.include_directories, *map(os.path.dirname, paths))
+    paths = [str(source.locate(path)) for path, _ in source.included]
+    typed = (source.folder, *options.include_directories)
+    searched = (*(str(source.locate(path)) for path in typed), *map(os.path.dirname, paths))
     folders = {os.path.join(folder, "") for folder in searched}
     names = {path.removeprefix(folder) for path in paths for folder in folders}
     found = []
@@ -73,7 +74,7 @@ def file_digests(source: Source, options: Options) -> FileDigests:
 
 def is_reproducible(source: Source, options: Options, files: FileDigests, started: float) -> bool:
     """Whether a compilation that started then is sure to hold as long as these digests do."""
-    texts = (source.text, *options.words, *(text for _, text in source.included))
+    texts = (*source.texts(), *options.words)
     with suppress(OSError):
         return not any(map(_CHANGES_BY_ITSELF.search, texts)) and all(
             os.path.getctime(path) < started - _CLOCK_LAG_S for path, _ in files

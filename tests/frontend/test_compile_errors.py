@@ -105,7 +105,7 @@ def test_no_kernel_is_fine():
     [
         str.encode,
         lambda t: t.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda t: t.encode("latin-1"),
+        lambda t: t.replace("\n", "\r").encode() + b"\0",
     ],
 )
 def test_files_as_people_save_them(tmp_path, encode):

@@ -66,9 +66,7 @@ def test_ways_to_name_a_file(shell, folder, capsys, line):
     assert capsys.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("cp1252", "\r\n"), ("utf-8", "\r")]
-)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_files_as_editors_save_them(shell, folder, encoding, newline):
     (folder / "k.cl").write_text(FILL, encoding=encoding, newline=newline)
     shell.run_cell("%cl_kernel_from_file -o -DN=1 my kernels/k.cl").raise_error()

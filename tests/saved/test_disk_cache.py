@@ -88,12 +88,6 @@ def test_options_and_headers_are_in_the_key(run, tmp_path, forget):
     assert run(options, forget=forget) == (3, True)
 
 
-def test_a_change_in_bytes_that_are_not_utf_8_counts(run, tmp_path):
-    for letter in "éè":
-        write(tmp_path / "value.h", f'#define VALUE (uchar)"{letter}"[0]')
-        assert run() == (ord(letter), True)
-
-
 def test_what_changes_by_itself_is_not_kept(run, tmp_path):
     source = '#if __has_include("x.h")\n#define X 1\n#else\n#define X 2\n#endif\nkernel void k(global int* y) { *y = X; }'
     assert run(source=source) == (2, True)

@@ -15,7 +15,7 @@ from clnb.frontend.operands import cast_scalar
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import BOOL, I8, I32, int_type
-from clnb.ir.values import FALSE, Constant, Value, float_constant, i32
+from clnb.ir.values import FALSE, NULL, Constant, Value, float_constant, i32
 
 _SUFFIX = r"(?:\.[a-z]+\d\w*)*"  # the types that the intrinsic is overloaded on
 _SAME_NAME = (
@@ -35,6 +35,16 @@ def intrinsic(pattern: str) -> Callable[[Callable[..., list[Value] | None]], obj
 @intrinsic(r"lifetime\.\w+|assume|donothing|sideeffect|prefetch|invariant\.end|(?:debug)?trap")
 def _ignored(call: Call) -> None:
     """Hints to the optimiser. A trap is followed by `unreachable`, which ends the work-item."""
+
+
+@intrinsic(r"stackrestore|experimental\.noalias\.scope\.decl")
+def _left_by_inlining(call: Call) -> None:
+    """Every variable has a fixed size and a place of its own, so there is no stack to unwind."""
+
+
+@intrinsic("stacksave")
+def _stack_pointer(call: Call) -> list[Value]:
+    return [NULL]
 
 
 @intrinsic(r"expect(?:\.with\.probability)?|canonicalize|ssa\.copy|arithmetic\.fence")

@@ -1,0 +1,64 @@
+"""Refuse a new source whose IR asks for what clnb would ignore, misread or be slow to refuse."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from clnb.errors import CompileError, compile_error
+from clnb.frontend.clang_includes import run_on_copies
+from clnb.frontend.llvm_text import ModuleText, Tokens
+from clnb.frontend.metadata import Metadata
+from clnb.frontend.operands import MAX_TABLE_BYTES, declared_variable, table_too_large
+from clnb.interface.source import Source
+
+_TYPE_LETTERS = 4096
+_RANGE = re.compile(r"\[[^][\r\n;]{1,200}\.\.\.")
+_LONG_LONG = re.compile(r'!DIBasicType\(name: "(unsigned )?long long"')
+
+
+def refuse_sub_group_sizes(module: ModuleText, metadata: Metadata) -> None:
+    for function in module.functions.values():
+        if function.attachment("intel_reqd_sub_group_size"):
+            raise compile_error(
+                "intel_reqd_sub_group_size is not supported: the driver chooses a sub-group's size",
+                metadata.declared_at(function.attachment("dbg")),
+                "remove the attribute, and ask get_max_sub_group_size() for the size",
+            )
+
+
+def refuse_large_tables(module: ModuleText, metadata: Metadata) -> None:
+    """From their types alone, before anything reads their values."""
+    for symbol, line in module.definitions.items():
+        start = line[:_TYPE_LETTERS].partition("addrspace(2) constant ")[2]
+        size = 0
+        with suppress(IndexError, CompileError):  # the importer judges a type that is cut or odd
+            size = Tokens(module, start).type().size if symbol[0] == "@" and start else 0
+        if size > MAX_TABLE_BYTES and len(re.findall(rf"{re.escape(symbol)}\b", module.text)) > 1:
+            name, location = declared_variable(symbol, line, metadata)
+            raise table_too_large(name, size, location)
+
+
+def refuse_large_ranges(flags: Sequence[str], source: Source) -> None:
+    """clang is slow to fill `[first ... last] = x`. With `[last] = x` the table is as large."""
+    if any(map(_RANGE.search, source.texts())):
+        included = tuple((path, _RANGE.sub("[", text)) for path, text in source.included)
+        short = replace(source, text=_RANGE.sub("[", source.text), included=included)
+        module = ModuleText(run_on_copies(flags, short)[0] or "")
+        refuse_large_tables(module, Metadata(module, source.name))
+
+
+def refuse_wide_long_long(module: ModuleText, metadata: Metadata) -> None:
+    """Macros can put `long long` together where `as_long` does not see it."""
+    wide = {node for node, text in module.definitions.items() if _LONG_LONG.match(text)}
+    for node in module.definitions if wide else ():
+        fields = metadata.fields(node) if node[0] == "!" else {}
+        if "line" in fields and metadata.base_type(fields.get("type", node)) in wide:
+            raise compile_error(
+                f"'{metadata.name(node)}' has a `long long` that is made by a macro, and would "
+                "have 128 bits",
+                metadata.declared_at(node),
+                "write `long` or `ulong`, which have 64 bits",
+            )
