@@ -18,6 +18,7 @@ _TAKE_A_VALUE = (
     "-U",
     "-I",
     "-max-pushconstant-size",
+    "-arch",
     "-max-ubo-size",
     "-spv-version",
     "-printf-buffer-size",

@@ -20,7 +20,8 @@ from clnb.errors import (
 from clnb.interface.checks import check_level
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
-from clnb.interface.options import parse_options
+from clnb.interface.macros import define_options
+from clnb.interface.options import Options, option_words, parse_options, refuse_ignored
 from clnb.interface.source import Source, working_folder
 from clnb.interface.tables import StorageClasses
 from clnb.interface.text_files import clean_text, decode, read_bytes
@@ -156,7 +157,7 @@ def read_source(source: str | os.PathLike[str], language: str) -> Source:
 
 def build_program(
     source: Source,
-    options: str | Sequence[str],
+    options: Options,
     target: Target,
     check: bool | str | None = None,
     device: Device | None = None,
@@ -174,26 +175,31 @@ def build_program(
         raise CompileError(
             replace(each, lines_before_source=before) for each in error.diagnostics
         ) from None
-    return Program(compile_source(source, parse_options(options), target), device, level)
+    if not source.is_frozen:
+        refuse_ignored(options, source.language)
+    return Program(compile_source(source, options, target), device, level)
 
 
 def compile(
     source: str | os.PathLike[str],
     options: str | Sequence[str] = "",
     *,
+    defines: Mapping[str, Any] | None = None,
     language: str = "opencl",
     check: bool | str | None = None,
     device: Device | int | str | None = None,
 ) -> Program:
     """Compile text, or the file at a `pathlib.Path`.
 
+    `defines` gives macros their values: numbers, bools, numpy types, sequences or text.
     Without `device`, no Vulkan is needed, and every feature is assumed. With one, the feature
     macros follow that device, and launches run on it. `check` is False, True or "all". By default
     launches check bounds, or what CLNB_CHECK says.
     """
     chosen = None if device is None else find_device(device)
     target = open_device(chosen).target if chosen else Target()
-    program = build_program(read_source(source, language), options, target, check, chosen)
+    parsed = parse_options([*option_words(options), *define_options(defines)])
+    program = build_program(read_source(source, language), parsed, target, check, chosen)
     if program.log:
         warnings.warn(program.log, CompilerWarning, stacklevel=2)
     return program

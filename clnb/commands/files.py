@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clnb.errors import ClnbError, compile_error
+from clnb.interface.options import parse_options
 from clnb.program import Program, build_program, load, read_source
 from clnb.saved.atomic import write_together
 from clnb.saved.outputs import check_outputs
@@ -17,7 +18,7 @@ _STANDARD_OUTPUT = Path("-")
 
 def _open(file: Path, options: Sequence[str]) -> Program:
     if file.suffix.lower() not in (".clnb", ".spv"):
-        program = build_program(read_source(file, "opencl"), options, Target())
+        program = build_program(read_source(file, "opencl"), parse_options(options), Target())
     elif options:
         raise compile_error(f"{file} is already compiled, so '{options[0]}' cannot apply to it")
     else:

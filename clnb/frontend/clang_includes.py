@@ -104,7 +104,7 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
     searched = [flag[2:] for flag in flags if flag.startswith("-I")]
     adapt = as_long if source.long_long_bits == 64 else str
     flags = [adapt(flag) if flag.startswith("-D") else flag for flag in flags]
-    main = os.path.join(source.folder, "<stdin>")
+    main = str(Path(source.folder, "<stdin>"))  # a file, so that #include looks beside it
     main = os.path.join(".", main) if main[0] in "-@" else main
 
     with tempfile.TemporaryDirectory() as name:
@@ -120,7 +120,7 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
             name = os.path.abspath(directory / path)
             return {"type": type, "name": name, "external-contents": str(contents)}
 
-        (scratch / "main").write_bytes(f'#line 1 "<stdin>"\n{adapt(source.text)}'.encode())
+        (scratch / "main").write_bytes(adapt(source.text).encode())
         roots = [entry(main, scratch / "main"), *(entry(path, path) for path in forced)]
         if files is None:
             homes = {Path(path).parts[0] for path in searched if path.startswith("~")}

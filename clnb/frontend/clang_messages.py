@@ -31,7 +31,7 @@ def read_diagnostics(lines: Sequence[str], name: str) -> list[Diagnostic]:
         # One note for each overload of a built-in would bury the error.
         if severity == "note" and (message.startswith("candidate") or file in _NOT_THE_USERS):
             continue
-        file = name if file == "<stdin>" else file or ""
+        file = name if file and file.endswith("<stdin>") else file or ""
         found.append(Diagnostic(file, int(line or 0), int(column or 0), message, severity))
     return found
 

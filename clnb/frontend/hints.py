@@ -142,7 +142,7 @@ OPENCL_HINTS = (
     # Overloads
     Hint(f"call to '{_ATOMIC}' is ambiguous", _FLOAT_ATOMICS),
     Hint(
-        r"incompatible pointer types passing '[^']*\b(float|double) \*",
+        r"^'(float|double) \*' is used as",
         _FLOAT_ATOMICS,
         line=rf"\b{_ATOMIC}\b",
     ),

@@ -62,7 +62,7 @@ class Metadata:
     def _file(self, scope: str) -> str:
         if scope not in self._files:
             name = unquote(self.fields(self.fields(scope).get("file")).get("filename", "<stdin>"))
-            self._files[scope] = self._source_name if name == "<stdin>" else name
+            self._files[scope] = self._source_name if name.endswith("<stdin>") else name
         return self._files[scope]
 
     def name(self, node: str | None) -> str:

@@ -15,6 +15,7 @@ from clnb.frontend.metadata import Metadata
 from clnb.frontend.missing_returns import RETURN_MARKS, check_returns
 from clnb.frontend.refusals import (
     refuse_large_tables,
+    refuse_python_truth,
     refuse_sub_group_sizes,
     refuse_wide_long_long,
 )
@@ -62,6 +63,7 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
     if ir is None or any(each.severity == "error" for each in diagnostics):
         raise explain_failure(diagnostics, messages)
     if not source.is_frozen:
+        refuse_python_truth(options.clang_flags, source)
         module = ModuleText(ir)
         for refuse in (refuse_large_tables, refuse_sub_group_sizes, refuse_wide_long_long):
             refuse(module, Metadata(module, source.name))

@@ -1,4 +1,4 @@
-"""Refuse a new source whose IR asks for what clnb would ignore, misread or be slow to refuse."""
+"""Refuse a new source that asks for what clnb would ignore, misread or be slow to refuse."""
 
 from __future__ import annotations
 
@@ -48,6 +48,17 @@ def refuse_large_ranges(flags: Sequence[str], source: Source) -> None:
         short = replace(source, text=_RANGE.sub("[", source.text), included=included)
         module = ModuleText(run_on_copies(flags, short)[0] or "")
         refuse_large_tables(module, Metadata(module, source.name))
+
+
+def refuse_python_truth(flags: Sequence[str], source: Source) -> None:
+    """An f-string makes -DFAST=True, and #if takes True for an undefined macro, which is 0."""
+    for flag in flags:
+        name, _, value = flag.removeprefix("-D").partition("=")
+        if value == "True" and name.isidentifier():
+            words = set(re.findall(r"\w+", " ".join(source.texts())))
+            if name in words and "True" not in words and not any(x[:6] == "-DTrue" for x in flags):
+                hint = f"write -D{name}=1, or pass defines={{'{name}': True}}"
+                raise compile_error(f"C has no True, so {flag} would count as 0", hint=hint)
 
 
 def refuse_wide_long_long(module: ModuleText, metadata: Metadata) -> None:

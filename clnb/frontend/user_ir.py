@@ -140,7 +140,7 @@ def _differs_from_spir(entry: str, pointer_bits: int) -> str | None:
 def _with_lines(text: str) -> str:
     """Attach to every instruction its own line, unless the module has debug information."""
     if "DICompileUnit" in text:  # its lines are not those of this text, which <stdin> stands for
-        return text.replace('filename: "<stdin>"', 'filename: "<its source>"')
+        return re.sub(r'filename: "[^"]*<stdin>"', 'filename: "<its source>"', text)
     unit, file, signature, version = (f"!{_FIRST_ADDED_NODE + index}" for index in range(4))
     nodes = [
         f"distinct !DICompileUnit(language: DW_LANG_C, file: {file}, emissionKind: LineTablesOnly)",

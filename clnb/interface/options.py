@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -27,19 +28,23 @@ _FOR_CLANG = (
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-uniform-work-group-size",
 )
+# Each with what to do where it is wanted off.
+_ALWAYS_ON = {
+    "-int8": "remove it; a launch does without 8-bit types where the device lacks them",
+    "-fp16": "remove it; only a kernel that computes with half needs the type",
+    "-fp64": "remove it, and use -cl-single-precision-constant so that literals are floats",
+    **dict.fromkeys(
+        ("-long-vector", "-enable-printf", "-inline-entry-points", "-rewrite-packed-structs"),
+        "remove it",
+    ),
+}
 # These ask for what clnb always has, or allow what it has no use for.
 _WITHOUT_EFFECT = (
     "-g",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
     "-cl-no-subgroup-ifp",
-    "-long-vector",
-    "-enable-printf",
-    "-inline-entry-points",
-    "-rewrite-packed-structs",
-    "-int8",
-    "-fp16",
-    "-fp64",
+    *_ALWAYS_ON,
 )
 _SWITCHES = {
     "-cluster-pod-kernel-args": "cluster_pod",
@@ -80,6 +85,7 @@ VERSION_1_OPTIONS = (
     "-Wno-int-conversion",
     "-Wno-incompatible-pointer-types",
 )
+_OPTION_START = re.compile(r"-[DU]($|[^\W\d])|-I|-cl-|-Wno-|-O[0-3]$")
 _MACRO = re.compile(r"[^\W\d]\w*(\(.*?\))?(=.*)?")
 
 
@@ -139,7 +145,50 @@ def split_options(text: str) -> list[str]:
         raise compile_error(f"the options have a quote that is never closed: {text}") from None
 
 
+def option_words(options: str | Sequence[str]) -> list[str]:
+    """The words of a user's options. As in PyOpenCL, one item of a list may hold several."""
+    if isinstance(options, str):
+        return split_options(options)
+    words: list[str] = []
+    for item in map(str, options or ()):
+        if words and words[-1] in ("-D", "-U", "-I"):
+            words.append(_unquoted(item) if words[-1] == "-I" else item)
+        elif _is_one_option(item):
+            words.append("-I" + _unquoted(item[2:]) if item.startswith("-I") else item)
+        else:
+            words += split_options(item)
+    return words
+
+
+def _is_one_option(item: str) -> bool:
+    """A macro's text and a folder's name may have spaces, and dashes after them."""
+    if item[:2] not in ("-D", "-I"):
+        return False
+    if item[:2] == "-I" and os.path.isdir(item[2:].strip()):
+        return True
+    later = re.sub(r'"[^"]*"|\([^()]*\)', "_", item).split()[1:]
+    return not any(_OPTION_START.match(word) or word.partition("=")[0] in _KNOWN for word in later)
+
+
+def _unquoted(folder: str) -> str:
+    match = re.fullmatch(r"""\s*(["'])(.*)\1\s*""", folder)
+    return match[2] if match else folder
+
+
+def refuse_ignored(options: Options, language: str) -> None:
+    """Refuse what a new build would not obey. A stored program may hold such words."""
+    for word in options.words:
+        name, equals, value = word.removeprefix("-" if word.startswith("--") else "").partition("=")
+        if equals and name in _WITHOUT_EFFECT and not _BOOLEANS.get(value.lower()):
+            hint = _ALWAYS_ON.get(name, "remove it")
+            raise compile_error(f"the option '{word}' is not supported", hint=hint)
+        if language == "llvm" and word[:2] in ("-D", "-U", "-I"):
+            message = f"'{word}' cannot apply to LLVM IR, which has no macros and no #include"
+            raise compile_error(message, hint="remove it")
+
+
 def parse_options(options: str | Sequence[str]) -> Options:
+    """Each item of a list is one word."""
     words = split_options(options) if isinstance(options, str) else list(map(str, options or ()))
     values: dict[str, Any] = {}
     flags: list[str] = []

@@ -6,6 +6,7 @@ import keyword
 import sys
 
 from clnb.errors import DeviceError, compile_error
+from clnb.interface.options import parse_options
 from clnb.interface.source import Source, working_folder
 from clnb.notebook.cells import cells
 from clnb.notebook.magic_line import MagicLine
@@ -25,7 +26,7 @@ def compile_for_notebook(source: Source, options: MagicLine) -> Program:
         target = open_device().target
     except DeviceError:  # compiling and inspecting need no device; a launch will explain
         target = Target()
-    program = build_program(source, options.build_options, target, options.check)
+    program = build_program(source, parse_options(options.build_options), target, options.check)
     if options.name in program:
         raise compile_error(f"--name {options.name} would hide the kernel of that name")
     if program.log:

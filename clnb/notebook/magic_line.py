@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import keyword
-import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from clnb.errors import compile_error
-from clnb.interface.options import split_options
+from clnb.interface.options import option_words, split_options
+from clnb.notebook.fields import Fields, value_text
 
 _LANGUAGES = ("opencl", "llvm")
 # Each with the values that it offers for completion.
@@ -20,7 +20,6 @@ MAGIC_OPTIONS: Mapping[str, tuple[str, ...]] = {
     **dict.fromkeys(("--name", "--no-check", "--options", "--quiet", "--run", "-o", "-q"), ()),
 }
 _WITH_VALUE = ("-o", "--options", "--name", "--lang", "--run")
-_VARIABLE = re.compile(r"\{\{([^\W\d]\w*)\}\}|\{([^\W\d]\w*)\}")
 
 
 @dataclass
@@ -35,19 +34,19 @@ class MagicLine:
 
 def read_magic_line(line: str, variables: Mapping[str, Any]) -> MagicLine:
     """Whatever is not an option of the magic is a build option, for the compiler to judge."""
-    result = MagicLine()
-    words = deque(split_options(line))
+    result, fields = MagicLine(), Fields(line, variables)
+    words = deque(split_options(fields.line))
     while words:
         word = words.popleft()
         option, equals, value = word.partition("=")
         if option in _WITH_VALUE:
             if not equals and not words:
                 raise compile_error(f"the option {option} needs a value")
-            _set_option(result, option, value if equals else words.popleft(), variables)
+            _set_option(result, option, value if equals else words.popleft(), fields)
         elif option == "--check":
             if not equals and words and not words[0].startswith("-"):
                 value = words.popleft()
-            value = _expand(value, variables)
+            value = fields.text(value)
             if value not in ("", "all"):
                 raise compile_error(f"--check takes 'all' or nothing, not '{value}'")
             result.check = value or True
@@ -56,50 +55,36 @@ def read_magic_line(line: str, variables: Mapping[str, Any]) -> MagicLine:
         elif word in ("-q", "--quiet"):
             result.quiet = True
         else:
-            result.build_options += _build_options(word, variables)
+            _add_build_options(result.build_options, word, fields)
     return result
 
 
-def _set_option(line: MagicLine, option: str, value: str, variables: Mapping[str, Any]) -> None:
+def _set_option(line: MagicLine, option: str, value: str, fields: Fields) -> None:
     if option == "--run":
-        line.run = value.strip()
+        line.run = fields.as_written(value).strip()
     elif option == "--name":
-        line.name = _expand(value, variables)
+        line.name = fields.text(value)
         if not line.name.isidentifier() or keyword.iskeyword(line.name):
             raise compile_error(f"--name takes a Python name, not '{line.name}'")
     elif option == "--lang":
-        line.language = _expand(value, variables)
+        line.language = fields.text(value)
         if line.language not in _LANGUAGES:
             raise compile_error(f"--lang takes {' or '.join(_LANGUAGES)}, not '{line.language}'")
     else:
         for word in split_options(value):
-            line.build_options += _build_options(word, variables)
+            _add_build_options(line.build_options, word, fields)
 
 
-def _build_options(word: str, variables: Mapping[str, Any]) -> Iterator[str]:
-    """A variable that stands alone may hold several options, as a list or as text."""
-    match = _VARIABLE.fullmatch(word)
-    value = variables.get(match[2]) if match and match[2] else None
+def _add_build_options(options: list[str], word: str, fields: Fields) -> None:
+    """A field that stands alone may hold several options, as a list or as text."""
+    if word.startswith("-D") or (options[-1:] == ["-D"] and "=" in word):
+        options.append(fields.text(word, is_macro=True))
+        return
+    value = fields.value(word)
+    is_field = fields.as_written(word) != word and word[0] != "-"
     if isinstance(value, list | tuple):
-        yield from map(str, value)
-    elif isinstance(value, str) and value.lstrip()[:1] in ("-", ""):
-        yield from split_options(value)
+        options += option_words(value)
+    elif is_field and isinstance(value, str) and value.lstrip()[:1] in ("-", ""):
+        options += split_options(value)
     else:
-        yield _expand(word, variables)
-
-
-def _expand(word: str, variables: Mapping[str, Any]) -> str:
-    def value_of(match: re.Match[str]) -> str:
-        escaped, name = match.groups()
-        if escaped:
-            return f"{{{escaped}}}"
-        if name not in variables:
-            raise compile_error(
-                f"the options use {match[0]}, but the notebook has no variable '{name}'",
-                hint=f"define it first, or write {{{match[0]}}} for the braces themselves",
-            )
-        value = variables[name]
-        # The preprocessor would take True for an undefined macro, which counts as 0.
-        return str(int(value) if isinstance(value, bool) else value)
-
-    return _VARIABLE.sub(value_of, word)
+        options.append(value_text(value, word, is_macro=False))

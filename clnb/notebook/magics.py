@@ -83,7 +83,7 @@ class KernelMagics(Magics):
             --no-check           Report no faults, and run at full speed.
             -q, --quiet          Do not show the inspector.
 
-        Outside --run, {name} in the options stands for that Python variable, as in -DTILE={tile}.
+        Outside --run, {expression} and $name stand for Python values, as in -DTILE={tile}.
         The body of the cell is never expanded.
         """
         __tracebackhide__ = True
@@ -118,9 +118,8 @@ class KernelMagics(Magics):
             %cltime saxpy(y, x, 2.0)
             timing = %cltime saxpy(y, x, 2.0, local_size=64)
 
-        The kernel runs several times, with a launch's checks, and
-        the arguments keep their contents.
-        The result has .seconds, .samples, .upload_seconds and .download_seconds.
+        The kernel runs several times, with a launch's checks, and the arguments keep their
+        contents. The result has .seconds, .samples, .upload_seconds and .download_seconds.
         """
         __tracebackhide__ = True
         return time_call(line, {**self.shell.user_global_ns, **(local_ns or {})})

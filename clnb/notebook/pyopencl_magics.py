@@ -9,9 +9,19 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
+import numpy as np
+from IPython.core.magic import (
+    Magics,
+    cell_magic,
+    line_magic,
+    magics_class,
+    needs_local_scope,
+    no_var_expand,
+)
+from IPython.utils.text import DollarFormatter
 
-from clnb.errors import Location, compile_error
+from clnb.errors import ClnbError, Location, compile_error
+from clnb.interface.macros import macro_text
 from clnb.interface.options import split_options
 from clnb.interface.source import Source
 from clnb.notebook.cells import cells
@@ -30,13 +40,32 @@ def register_unless_taken(shell: Any) -> None:
         shell.register_magics(PyOpenCLStyleMagics)
 
 
-# Unlike %%clkernel, these leave IPython's $name and {expression} on: their notebooks count on it.
+class _MacroFormatter(DollarFormatter):
+    """IPython's own expansion, but for the values whose Python spelling is not C."""
+
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        if isinstance(value, bool | np.bool_ | np.dtype | type | list | np.ndarray):
+            return macro_text(value, "a value in the options")
+        return super().format_field(value, format_spec)
+
+
 @magics_class
 class PyOpenCLStyleMagics(Magics):
     shell: Any
 
+    def _expand(self, line: str, local_ns: dict[str, Any] | None) -> str:
+        """By IPython's rules, which differ from those of %%clkernel: notebooks count on them."""
+        try:
+            return _MacroFormatter().vformat(line, [], {**self.shell.user_ns, **(local_ns or {})})
+        except Exception as error:  # it is the user's own code
+            if "$" not in line and not isinstance(error, ClnbError):
+                return line  # the braces are C's
+            raise compile_error(f"cannot expand '{line}': {error}") from None
+
+    @no_var_expand
+    @needs_local_scope
     @cell_magic
-    def cl_kernel(self, line: str, cell: str) -> None:
+    def cl_kernel(self, line: str, cell: str, local_ns: dict[str, Any] | None = None) -> None:
         """Compile the cell with clnb, and bind each kernel to its own name.
 
         Usage::
@@ -48,15 +77,17 @@ class PyOpenCLStyleMagics(Magics):
         """
         __tracebackhide__ = True
         with cells.attempt(cell):
-            options, rest = _read_line(line, "o:", _CELL_USAGE)
+            options, rest = _read_line(self._expand(line, local_ns), "o:", _CELL_USAGE)
             if rest:
                 raise compile_error(f"'{rest}' is not an option", hint=_CELL_USAGE)
             program = compile_for_notebook(cell_source(cell), MagicLine(split_options(options)))
         cells.compiled(program.kernels.values())
         self.shell.user_ns.update(program.kernels)
 
+    @no_var_expand
+    @needs_local_scope
     @line_magic
-    def cl_kernel_from_file(self, line: str) -> None:
+    def cl_kernel_from_file(self, line: str, local_ns: dict[str, Any] | None = None) -> None:
         """Compile a file with clnb, and bind each kernel to its own name.
 
         Usage::
@@ -64,14 +95,16 @@ class PyOpenCLStyleMagics(Magics):
             %cl_kernel_from_file [-o "OPTIONS"] [-f] FILE
         """
         __tracebackhide__ = True
-        options, source = _read_file(line)
+        options, source = _read_file(self._expand(line, local_ns))
         with cells.attempt(source.text, source.name):
             program = compile_for_notebook(source, MagicLine(split_options(options)))
         cells.compiled(program.kernels.values(), file=source.name)
         self.shell.user_ns.update(program.kernels)
 
+    @no_var_expand
+    @needs_local_scope
     @line_magic
-    def cl_load_edit_kernel(self, line: str) -> None:
+    def cl_load_edit_kernel(self, line: str, local_ns: dict[str, Any] | None = None) -> None:
         """Fill the next cell with a file, under a `%%cl_kernel` line, to be edited and run.
 
         Usage::
@@ -79,7 +112,7 @@ class PyOpenCLStyleMagics(Magics):
             %cl_load_edit_kernel [-o "OPTIONS"] [-f] FILE
         """
         __tracebackhide__ = True
-        options, source = _read_file(line)
+        options, source = _read_file(self._expand(line, local_ns))
         if source.language != "opencl":
             raise compile_error("this is not OpenCL C", Location(source.name, 0))
         # A file finds its headers beside itself, and a cell in the working directory.

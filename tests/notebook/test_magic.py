@@ -17,6 +17,7 @@ BROKEN = SAXPY.replace("a * x", "b * x")
 VARIABLES = {
     "n": 4,
     "on": True,
+    "taps": np.array([0.5, 2], np.float32),
     "folder": "my headers",
     "flags": "-DA -DB",
     "listed": ["-w", "-DC"],
@@ -33,7 +34,17 @@ def open_widgets():
         ("-DN={n} -D M=2 -cl-mad-enable", ["-DN=4", "-D", "M=2", "-cl-mad-enable"]),
         ('-o "-DN={n} -w" --options=-DB', ["-DN=4", "-w", "-DB"]),
         ("-DINIT={1,2} -DGRID={{1,2},{3,4}}", ["-DINIT={1,2}", "-DGRID={{1,2},{3,4}}"]),
-        ("-DINIT={{n}} -DHOME=$n", ["-DINIT={n}", "-DHOME=$n"]),
+        ("-DINIT={{n}} -DPAIR={n,n} -I$$n", ["-DINIT={n}", "-DPAIR={n,n}", "-I$n"]),
+        (
+            "-DA=$n -DB=${n} -DC=$taps.size -I$folder/x",
+            ["-DA=4", "-DB=4", "-DC=2", "-Imy headers/x"],
+        ),
+        ("-DA={taps.size * n} -DB={len('a b')} -DC={n:03}", ["-DA=8", "-DB=3", "-DC=004"]),
+        (
+            "-DA={taps.any()} -D B={taps.dtype} -DC={taps}",
+            ["-DA=1", "-D", "B=float", "-DC={0.5f, 2.0f}"],
+        ),
+        ("-DGAIN={taps[0]}f", ["-DGAIN=0.5f"]),
         ("-DFAST={on}", ["-DFAST=1"]),
         ("-I {folder} -o '-I{folder}'", ["-I", "my headers", "-Imy headers"]),
         ("{flags} -o {listed}", ["-DA", "-DB", "-w", "-DC"]),
@@ -60,6 +71,9 @@ def test_run_is_not_expanded():
     ("line", "message"),
     [
         ("-DN={typo}", "no variable 'typo'"),
+        ("-DN=$typo", "no variable 'typo'"),
+        ("-DN={ones.sise}", "{ones.sise}, which raises AttributeError"),
+        ("-DN={ones.base}", "{ones.base} cannot be a macro"),
         ("--name", "--name needs a value"),
         ("--name 3d", "--name takes a Python name"),
         ("--name saxpy", "would hide the kernel"),

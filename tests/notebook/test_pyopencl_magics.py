@@ -33,13 +33,24 @@ def next_cell(shell, line):
 
 @pytest.mark.parametrize(
     "options",
-    ['-o "-D N=6 -w"', "-o-DN=6", "-o -DM=3 -o -DN=2*M", '-o "-DN=$six"', "-o -DN={six // 2 + 3}"],
+    [
+        '-o "-D N=6 -w"',
+        "-o-DN=6",
+        "-o -DM=3 -o -DN=2*M",
+        '-o "-DN=$six"',
+        "-o -DN={six // 2 + 3}",
+        "-o -DN=5+{ones.all()}",
+    ],
 )
 def test_a_cell_binds_its_kernels_and_shows_nothing(shell, capsys, options):
     shell.user_ns["six"] = 6
     shell.run_cell(f"%%cl_kernel {options}\n{FILL}").raise_error()
     assert filled(shell) == [6, 6]
     assert capsys.readouterr() == ("", "")
+
+
+def test_an_unknown_variable_is_named(shell):
+    assert "'sven' is not" in str(shell.run_cell(f"%%cl_kernel -o -DN=$sven\n{FILL}").error_in_exec)
 
 
 def test_a_cell_needs_no_options_and_is_checked(shell):

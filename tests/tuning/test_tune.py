@@ -40,17 +40,18 @@ def test_every_combination_is_timed_and_the_arguments_keep_their_contents(place)
     assert np.asarray(x).tolist() == list(range(64))
 
 
-def test_failures_are_recorded_and_the_first_that_runs_is_the_reference():
-    tuning = tune_add(np.full(8, 10**9, np.int32), {"STEP": [-1, 1, 2], "local_size": [3, 4]})
+def test_failures_are_recorded_and_most_combinations_decide_what_is_right():
+    steps = [-1, 2, 1, "2 / 2"]
+    tuning = tune_add(np.full(8, 10**9, np.int32), {"STEP": steps, "local_size": [3, 4]})
     found = {tuple(row.values.values()): row.problem for row in tuning.table}
-    assert tuning.best == {"STEP": 1, "local_size": 4}
+    assert tuning.best["STEP"] in (1, "2 / 2")
     assert re.match("CompileError: .*:3:2: error: no <b>negative", found[-1, 4])
     assert found[1, 3].startswith("ArgumentError")
     assert (
         found[2, 4]
         == "'x' differs from that of STEP=1, local_size=4: [0] is 1000000002, not 1000000001"
     )
-    assert [row.seconds for row in tuning.table[1:]] == [None] * 5
+    assert [row.seconds for row in tuning.table[2:]] == [None] * 6
 
 
 @pytest.mark.parametrize("place", [np.array, clnb.to_device])
@@ -66,7 +67,9 @@ def test_floats_may_differ_by_the_tolerance(tolerance, kept):
     x = np.array([-1, 0, 0, 0, 1e30, np.nan, np.inf], np.float32)
     source = "kernel void add(global float* x) { x[get_global_id(0)] += STEP; }"
     steps = ["1.0f", "1.00001f", "1.01f", "NAN"]
-    tuning = clnb.tune(source, "add", [x], {"STEP": steps}, tolerance=tolerance)
+    tuning = clnb.tune(
+        source, "add", [x], {"STEP": steps}, tolerance=tolerance, expected={"x": x + 1}
+    )
     assert {row.values["STEP"] for row in tuning.table if not row.problem} == set(steps[:kept])
 
 
@@ -91,7 +94,7 @@ def test_an_array_passed_twice_stays_one_buffer():
 
 def test_a_combination_that_writes_nothing_differs():
     source = "kernel void f(global int* x) {\n#if ON\nx[0] = 1;\n#endif\n}"
-    tuning = clnb.tune(source, "f", [np.zeros(1, np.int32)], {"ON": [1, 0]})
+    tuning = clnb.tune(source, "f", [np.zeros(1, np.int32)], {"ON": [0, 1, 2]})
     assert problems(tuning, "ON")[0].endswith("[0] is 0, not 1")
 
 
@@ -106,7 +109,7 @@ def test_structs_images_and_raw_bytes_are_compared():
     picture = clnb.to_device(clnb.Image(np.zeros((1, 1, 4), np.uint8), normalized=True))
     raw = np.zeros(4, np.uint8)
     tuning = clnb.tune(
-        source, "f", [items, picture, clnb.Raw(raw)], {"WRONG": range(4)}, global_size=1
+        source, "f", [items, picture, clnb.Raw(raw)], {"WRONG": range(5)}, global_size=1
     )
     found = problems(tuning, "WRONG")
     assert [found[each].split(" ")[0] for each in range(4)] == ["", "'items'", "'picture'", "'raw'"]
@@ -133,13 +136,73 @@ def test_the_error_gives_the_causes_when_nothing_works():
         (["A"], {}, "takes a dict"),
         ({"global_size": [4]}, {}, "as a function"),
         ({"local_size": [4]}, {"local_size": 4}, "both"),
+        ({"STEP": [None]}, {}, "cannot be a macro"),
+        ({}, {"expected": np.ones(4)}, "takes a dict"),
+        ({}, {"expected": {"y": 1}}, "names 'y'.*arrays are x"),
+        ({"STEPS": [1, 2]}, {}, "STEPS changes nothing.*spelling"),
         ({}, {"tolerance": float("nan")}, "tolerance"),
-        ({}, {"check": False}, "no check="),
     ],
 )
 def test_a_wrong_call_is_refused(space, keywords, words):
     with pytest.raises(clnb.ArgumentError, match=words):
         tune_add(np.zeros(4, np.int32), space, **keywords)
+
+
+def test_a_split_has_no_winner_but_for_expected():
+    x, space = np.zeros(4, np.int32), {"STEP": [1, 2], "local_size": [2, 4]}
+    with pytest.raises(clnb.ClnbError, match=r"split.*STEP=2.*is 2, not 1.*expected="):
+        tune_add(x, space)
+    assert tune_add(x, space, expected={"x": [2, 2, 2, 2]}).best["STEP"] == 2
+    with pytest.raises(clnb.ClnbError, match=r"No combination.*\n.*is 1, not 3"):
+        tune_add(x, space, expected={"x": 3})
+
+
+@pytest.mark.parametrize(
+    ("dtype", "near", "far"), [("f2", 3e-3, 0.1), ("f4", 1e-6, 3e-3), ("f8", 1e-12, 1e-6)]
+)
+def test_the_tolerance_follows_the_type(dtype, near, far):
+    source = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void f(global T* x) { x[0] = 1 + ERROR; }"""
+    space, more = {"ERROR": [far, near, 0]}, {"defines": {"T": np.dtype(dtype)}}
+    for expected in (None, {"x": [1.0]}):
+        tuning = clnb.tune(source, "f", [np.zeros(1, dtype)], space, expected=expected, **more)
+        assert {row.values["ERROR"] for row in tuning.table if row.problem} == {far}
+
+
+def test_a_macro_must_change_the_code_or_the_launch():
+    source = """#define TILE 4
+    kernel void f(global int* x) { for (int i = get_global_id(0); i < 8; i += get_global_size(0)) x[i] = TILE; }"""
+    x = np.zeros(8, np.int32)
+    with pytest.raises(clnb.ArgumentError, match=r"TILE changes nothing.*defines it too"):
+        clnb.tune(source, "f", [x], {"TILE": [1, 2]})
+    other = "kernel void g(global int* x) { local int t[SIZE]; t[*x] = 1; *x = t[1]; }"
+    with pytest.raises(clnb.ArgumentError, match="SIZE changes nothing: it changes other kernels"):
+        clnb.tune(source + other, "f", [x], {"SIZE": [2, 16]})
+    tuning = clnb.tune(source, "f", [x], {"ITEMS": [1, 2]}, global_size=lambda v: v["ITEMS"])
+    assert problems(tuning, "ITEMS") == {1: "", 2: ""}
+
+
+def test_a_kernel_stands_for_its_source_name_and_options(tmp_path):
+    program = clnb.compile(ADD, "-DTYPE=int -DSHIFT=0 -DSTEP=9 -Werror -cl-kernel-arg-info")
+    program.save(tmp_path / "add.clnb")
+    (tmp_path / "add.spv").write_bytes(program.spirv)
+    x = np.zeros(4, np.int32)
+    for kernel in (program.add, clnb.load(tmp_path / "add.clnb").add):
+        assert clnb.tune(kernel, [x], {"STEP": [1, 2]}, expected={"x": 2}).best == {"STEP": 2}
+    module = clnb.load(tmp_path / "add.spv").add
+    assert (
+        len(clnb.tune(module, args=[x], space={"local_size": [2, 4]}, expected={"x": 9}).table) == 2
+    )
+    with pytest.raises(clnb.ArgumentError, match="only its local_size"):
+        clnb.tune(module, [x], space={"STEP": [1]})
+
+
+def test_views_keep_their_axes_in_the_copies():
+    source = "kernel void f(global int* y, global const int* x) { y[get_global_id(0)] = x[get_global_id(0)] + get_global_id(0); }"
+    grid, order = np.zeros((2, 3), np.int32), np.arange(6).reshape(2, 3)
+    for args, right in (([clnb.Raw(grid.T), grid], order.T), ([grid.ravel(), grid], order)):
+        assert not clnb.tune(source, "f", args, {}, expected={"y": right}).table[0].problem
+    assert not grid.any()
 
 
 def test_user_text_stays_text():

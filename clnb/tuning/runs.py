@@ -1,0 +1,80 @@
+"""Run, judge and time one combination."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from clnb.kernel import Kernel
+from clnb.runtime.arguments import Raw
+from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.images import Image
+from clnb.runtime.signatures import SIZE_NAMES, in_source_order
+from clnb.tuning.agreement import Agreement, Results, difference
+from clnb.tuning.builder import WrongCall
+from clnb.tuning.copies import array_of, with_copies
+
+
+def resolve(given: Any, values: Mapping[str, Any]) -> Any:
+    return given(dict(values)) if callable(given) else given
+
+
+class Run:
+    """What is known so far of one combination."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.values = values
+        self.seconds = math.inf
+        self.problem = ""
+        self.outcome: int | None = None  # equal for runs whose results agree
+        self.program = 0  # a hash of the code of all its kernels
+        self.digest = sha256()  # of the kernel's own code, and of the launch
+
+    def note(self, part: object) -> None:
+        array = part._array if isinstance(part, Image) else array_of(part)
+        if isinstance(array, np.ndarray | DeviceArray):
+            part = array.shape, array.dtype, sha256(np.asarray(array).tobytes()).digest()
+        self.digest.update(ascii(part).encode())
+
+    def resolve(self, given: Any) -> Any:
+        value = resolve(given, self.values)
+        if callable(given):
+            self.note(value)
+        return value
+
+
+def try_combination(
+    run: Run,
+    kernel: Kernel,
+    args: list[Any],
+    keywords: dict[str, Any],
+    expected: Mapping[str, Any],
+    agreement: Agreement,
+) -> None:
+    """Launch on copies, judge the results, and time the combination unless they are wrong."""
+    sizes = {name: keywords.pop(name, run.values.get(name)) for name in SIZE_NAMES}
+    args = in_source_order(kernel._interface, args, keywords)
+    if not kernel._check and kernel._compilation.source.text:
+        kernel(*with_copies(kernel, args), check=True, **sizes).wait()
+    # The results that count are those of the code that is timed.
+    copies = with_copies(kernel, args)
+    written = kernel(*copies, **sizes).wait().outputs
+    arrays = {
+        arg.name: array_of(value)
+        for arg, value in zip(kernel.args, copies, strict=True)
+        if isinstance(value, np.ndarray | DeviceArray | Image | Raw)
+    }
+    for name, right in expected.items():
+        if name not in arrays:
+            message = f"expected names {name!r}, but the kernel's arrays are {', '.join(arrays)}."
+            raise WrongCall(message, "expected")
+        if found := difference(np.asarray(arrays[name]), np.asarray(right), agreement.tolerance):
+            run.problem = f"'{name}' is not as expected: {found}"
+            return
+    run.seconds = kernel.benchmark(*args, **sizes).seconds
+    if not expected:
+        run.outcome = agreement.add(Results(arrays, frozenset(written)))
