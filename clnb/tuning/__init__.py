@@ -13,29 +13,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from clnb.errors import ArgumentError, ClnbError, CompileError
-from clnb.interface.checks import check_level as check_level
 from clnb.interface.macros import define_options, macro_text
 from clnb.interface.options import option_words
-from clnb.interface.options import parse_options as parse_options
 from clnb.interface.tables import html_table, text_table
 from clnb.kernel import Kernel
-from clnb.program import build_program as build_program
-from clnb.program import read_source as read_source
-from clnb.runtime.arguments import Raw as Raw
-from clnb.runtime.arguments import find_owners as find_owners
-from clnb.runtime.arrays import DeviceArray as DeviceArray
-from clnb.runtime.devices import open_device as open_device
-from clnb.runtime.images import Image as Image
-from clnb.runtime.masks import refuse_masked as refuse_masked
 from clnb.runtime.signatures import SIZE_NAMES
-from clnb.runtime.signatures import in_source_order as in_source_order
 from clnb.runtime.timing import duration_text
 from clnb.tuning.agreement import Agreement
-from clnb.tuning.agreement import Results as Results
-from clnb.tuning.agreement import difference as difference
 from clnb.tuning.builder import Builder, WrongCall
-from clnb.tuning.copies import array_of as array_of
-from clnb.tuning.copies import with_copies as with_copies
 from clnb.tuning.idle_macros import own_code, refuse_idle_macros
 from clnb.tuning.runs import Run, resolve, try_combination
 
