@@ -8,10 +8,12 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import nbformat
 from playwright.sync_api import sync_playwright
 
+_BUNDLE = Path(__file__).parents[2] / "clnb/notebook/editor/labextension"
 _CHROMIUM_FLAGS = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync"),
@@ -49,9 +51,12 @@ def lab_server(folder):
         file = folder / f".settings/@jupyterlab/{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(values))
+    extensions = folder / ".data/labextensions"  # this checkout's, whichever one is installed
+    shutil.copytree(_BUNDLE, extensions / "clnb-editor")
     token = secrets.token_hex(16)
     environment = os.environ | {
         "JUPYTER_TOKEN": token,
+        "JUPYTER_PATH": str(extensions.parent),
         "JUPYTERLAB_SETTINGS_DIR": str(folder / ".settings"),
         "JUPYTERLAB_WORKSPACES_DIR": str(folder / ".workspaces"),
         "IPYTHONDIR": str(folder / ".ipython"),
@@ -100,22 +105,39 @@ class Notebook:
         script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
         self.page.evaluate(script, [name, arguments])
 
+    def cell(self, name):
+        return self.page.locator(".jp-Notebook .jp-CodeCell").nth(self._names.index(name))
+
     def output(self, name):
-        cell = self.page.locator(".jp-Notebook .jp-CodeCell").nth(self._names.index(name))
-        return cell.locator(".jp-OutputArea").first
+        return self.cell(name).locator(".jp-OutputArea").first
+
+    def text(self, name):
+        script = "i => jupyterapp.shell.currentWidget.model.cells.get(i).sharedModel.getSource()"
+        return self.page.evaluate(script, self._names.index(name))
+
+    def edit(self, name, text):
+        """Replace a cell's text, put the cursor at its end, and give its editor."""
+        self._activate(name, text)
+        editor = self.cell(name).locator(".cm-editor").first
+        editor.locator(".cm-content").click()
+        self.page.keyboard.press("Control+End")
+        return editor
 
     def run(self, name, text=None):
         """Run a cell, after replacing its text if there is any, and give its output."""
+        self._activate(name, text)
+        self.command("notebook:run-cell")
+        return self.output(name)
+
+    def _activate(self, name, text):
         self.page.evaluate(
             """([index, text]) => {
                 const notebook = jupyterapp.shell.currentWidget.content;
                 notebook.activeCellIndex = index;
-                if (text) notebook.activeCell.model.sharedModel.setSource(text);
+                if (text !== null) notebook.activeCell.model.sharedModel.setSource(text);
             }""",
             [self._names.index(name), text],
         )
-        self.command("notebook:run-cell")
-        return self.output(name)
 
     def use_theme(self, theme):
         self.command("apputils:change-theme", theme=f"JupyterLab {theme}")

@@ -1,0 +1,29 @@
+"""Recognize a kernel cell by its magic. `editor/extension/src/magic.ts` has the same rule."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+# Above the magic there may be blank lines, C comments, and magics that run the rest of the cell.
+_ABOVE = r"(?:\s|//.*\n|/\*(?:[^*]|\*(?!/))*\*/|%%(?:time|capture)\b.*\n)*"
+_MAGIC = re.compile(rf"({_ABOVE})%%(clkernel|cl_kernel|clheader)(?!\S)(.*)\n?")
+
+
+@dataclass(frozen=True)
+class KernelCell:
+    """The parts of a `%%clkernel`, `%%cl_kernel` or `%%clheader` cell, as the editor has it."""
+
+    above: str
+    magic: str
+    line: str  # what follows the magic's name
+    body: str
+
+    @property
+    def lines_above_body(self) -> int:
+        return self.above.count("\n") + 1
+
+
+def read_kernel_cell(text: str) -> KernelCell | None:
+    match = _MAGIC.match(text)
+    return match and KernelCell(match[1], match[2], match[3].strip(), text[match.end() :])
