@@ -37,6 +37,11 @@ class Fields:
         self._fields.append(field)
         return f"{_MARK}{len(self._fields) - 1}{_MARK}"
 
+    def expressions(self) -> list[str]:
+        """The Python that the line's fields would evaluate."""
+        codes = (field["code"] or field["name"] for field in self._fields)
+        return [_split_format(code)[0].strip() for code in codes if code]
+
     def as_written(self, word: str) -> str:
         return _MARKED.sub(lambda mark: self._fields[int(mark[1])][0], word)
 

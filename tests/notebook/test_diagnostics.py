@@ -49,4 +49,7 @@ def test_nothing_of_the_users_runs(tmp_path):
     assert places(cell, n=4) == []
     assert [severity for severity, _, _ in places(cell, n=-4)] == ["error"]
     assert places(cell, n=Size(-4)) == places(cell, n=[Size(-4)]) == []
+    assert places(cell.replace("{n}", "{n - 8}"), n=4) != []
+    assert places(cell.replace("{n}", "{calls.append(1)}"), calls=calls) == []
+    assert places(cell.replace("{n}", "$n.real"), n=Size(-4)) == []
     assert calls == list(tmp_path.iterdir()) == []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import ast
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -10,12 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clnb.interface.options import Options, parse_options
-from clnb.interface.source import Source
+from clnb.interface.source import Source, working_folder
+from clnb.notebook.fields import Fields
 from clnb.notebook.kernel_cell import KernelCell
 from clnb.notebook.magic_line import MagicLine, read_magic_line
 from clnb.target import Target
 
-_PLAIN_TYPES = {bool, int, float, str, *np.sctypeDict.values()}
+_PLAIN_TYPES = {bool, int, float, str, *np.sctypeDict.values()} - {np.object_, np.void}
+_ARITHMETIC = (
+    *(ast.Expression, ast.Name, ast.Load, ast.Constant, ast.UnaryOp, ast.USub),
+    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod),
+)
 
 
 class CellBuild(NamedTuple):
@@ -32,12 +37,9 @@ def cell_build(cell: KernelCell, variables: Mapping[str, Any]) -> CellBuild | No
         return _build(cell, MagicLine(["-Wno-pragma-once-outside-header"]))
     if cell.magic == "cl_kernel" and not re.fullmatch(r"(-o\s[^${]*)?", cell.line):
         return None
-    named = {
-        name: variables[name] for name in re.findall(r"\{(\w+)\}", cell.line) if name in variables
-    }
-    if not all(map(_is_plain, named.values())):
+    if not all(_is_harmless(each, variables) for each in Fields(cell.line, {}).expressions()):
         return None
-    return _build(cell, read_magic_line(cell.line, named))
+    return _build(cell, read_magic_line(cell.line, variables))
 
 
 def default_build(cell: KernelCell) -> CellBuild:
@@ -45,12 +47,27 @@ def default_build(cell: KernelCell) -> CellBuild:
 
 
 def _build(cell: KernelCell, line: MagicLine) -> CellBuild:
-    source = Source(cell.body, "cell", line.language, os.getcwd(), cell.lines_above_body)
+    source = Source(cell.body, "cell", line.language, working_folder(), cell.lines_above_body)
     return CellBuild(source, parse_options(line.build_options), Target())
 
 
-def _is_plain(value: object) -> bool:
+def _is_harmless(expression: str, variables: Mapping[str, Any]) -> bool:
+    """Whether it is only arithmetic on plain values."""
+    try:
+        nodes = list(ast.walk(ast.parse(expression, mode="eval")))
+    except SyntaxError:
+        return False
+    names = [node.id for node in nodes if isinstance(node, ast.Name)]
+    return all(isinstance(node, _ARITHMETIC) for node in nodes) and all(
+        _is_plain(variables[name]) for name in names if name in variables
+    )
+
+
+def _is_plain(value: Any) -> bool:
     """Whether turning it into text calls no method of the user's. A subclass might have one."""
-    if isinstance(value, list | tuple) and type(value) in (list, tuple):
+    kind = type(value)
+    if kind in (list, tuple):
         return all(map(_is_plain, value))
-    return type(value) in _PLAIN_TYPES
+    if kind is np.ndarray:
+        return value.dtype.type in _PLAIN_TYPES
+    return issubclass(kind, np.dtype) or (value if kind is type else kind) in _PLAIN_TYPES

@@ -81,14 +81,14 @@ def _run(
         *clang_command(),
         *(action if flag == "-emit-llvm" else flag for flag in language),
         *options.clang_flags,
-        *(f"-I{each}" for each in options.include_directories),
+        *(f"-I{source.locate(each)}" for each in options.include_directories),
         *flags,
     ]
     return subprocess.run(
         [*command, "-w", "-"],
         input=text,
         capture_output=True,
-        cwd=source.directory,
+        cwd=source.directory or None,
         timeout=_TIME_LIMIT_S,
         encoding="utf-8",
         errors="replace",
