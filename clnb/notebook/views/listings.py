@@ -75,7 +75,8 @@ class LlvmModule:
             caller = self._field(node, "inlinedAt")
             # clang wraps each kernel's body in a function, which the source does not have.
             is_wrapper = len(seen) > 1 and not caller
-            if self._field(file, "filename") == '"<stdin>"' and not (is_wrapper and found):
+            is_source = (self._field(file, "filename") or "").endswith('<stdin>"')
+            if is_source and not (is_wrapper and found):
                 found.append(int(self._field(node, "line") or 0))
             node = caller
         return [line for line in dict.fromkeys(found) if line]
