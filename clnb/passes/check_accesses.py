@@ -32,6 +32,7 @@ from clnb.passes.context import Context
 from clnb.passes.offsets import Offset
 from clnb.passes.place_roots import describe_use
 from clnb.passes.pointer_analysis import MAX_ALIGN, PointerAnalysis
+from clnb.passes.pools import Member, look_up
 from clnb.passes.storage import Use
 
 _PAST_EVERY_ARRAY = 1 << 42  # in elements
@@ -174,21 +175,34 @@ class Checks:
         position = value if site.kind == "lane" else i32(0)
         self.state.note_position(build, build.invert(is_sound), self.state.number(site), position)
 
-    def watch(self, build: Builder, access: Instruction, root: Root | None, offset: Offset) -> None:
+    def watch(
+        self, build: Builder, access: Instruction, target: Root | Member | None, offset: Offset
+    ) -> None:
         """Check one access, now that it is known to be to this root, or through null."""
+        roots = target.pool if isinstance(target, Member) else (target,)
+        root, state = roots[0], self.state
         if root and root.is_internal:
             return
-        state, site = self.state, self._sites[access, root or NULL]
-        number, position = state.number(site), _saturated(build, offset, site.unit)
+        # Only a wild pointer reaches a member that has no site, so any other's will do.
+        known = [self._sites.get((access, each or NULL)) for each in roots]
+        site = next(filter(None, known))
+
+        def number_of(kind: str) -> Value:
+            sites = (each or site for each in known)
+            numbers = [state.number(s if s.kind == kind else replace(s, kind=kind)) for s in sites]
+            index = build.resize(target.number, I32) if isinstance(target, Member) else i32(0)
+            return look_up(build, numbers, index)
+
+        position = _saturated(build, offset, site.unit)
         is_outside = self._is_outside(build, root, position, site) if root else TRUE
-        state.note_position(build, is_outside, number, position)
+        state.note_position(build, is_outside, number_of(site.kind), position)
         position = build.resize(position, I32)
         if root is None:
             return
         if promised := self._promises.get(access):
             byte = offset.in_units(build, 1)
             is_misaligned = build.compare("ne", build.bit_and(byte, promised - 1), 0)
-            misaligned = state.number(replace(site, kind="misaligned"))
+            misaligned = number_of("misaligned")
             state.note_position(build, is_misaligned, misaligned, byte, i32(promised))
         if self.races and root in self.races.regions:
             build.if_else(
@@ -196,7 +210,7 @@ class Checks:
                 lambda: self._check_race(build, access, root, offset, site, position),
             )
         elif state.level == "trace" and root.kind is not RootKind.PRIVATE:
-            self._record(build, number, position)
+            self._record(build, state.number(site), position)
 
     def _is_outside(self, build: Builder, root: Root, position: Value, site: Site) -> Value:
         span, state = site.access_bytes // site.unit, self.state

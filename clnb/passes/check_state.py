@@ -102,19 +102,20 @@ class CheckState:
             self.set(build, name, i32(0))
 
     def note(
-        self, build: Builder, category: str, is_faulty: Value, site: int, *details: Value
+        self, build: Builder, category: str, is_faulty: Value, site: int | Value, *details: Value
     ) -> None:
         is_first = build.bit_and(
             is_faulty, build.compare("eq", self.get(build, f"{category}_site"), 0)
         )
-        for detail, value in zip(_DETAILS, (i32(site), *details), strict=False):
+        number = i32(site) if isinstance(site, int) else site
+        for detail, value in zip(_DETAILS, (number, *details), strict=False):
             name = f"{category}_{detail}"
             # All are zeros until the first fault, so a detail that is always 0 costs nothing.
             noted = build.select(is_first, value, i32(0))
             self.set(build, name, build.bit_or(self.get(build, name), noted))
 
     def note_position(
-        self, build: Builder, is_faulty: Value, site: int, position: Value, *details: Value
+        self, build: Builder, is_faulty: Value, site: int | Value, position: Value, *details: Value
     ) -> None:
         """Note a fault of bounds. The high word folds away wherever the position fits an int."""
         position = build.resize(position, I64, signed=True)

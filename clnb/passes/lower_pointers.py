@@ -6,6 +6,7 @@ that has been an integer is just its address, and its accesses branch on the roo
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from clnb.ir.builder import Builder
@@ -17,12 +18,13 @@ from clnb.passes.context import Context
 from clnb.passes.offsets import Offset
 from clnb.passes.place_roots import RootPlaces, describe_use
 from clnb.passes.pointer_analysis import Pointee, PointerAnalysis
+from clnb.passes.pools import Member, look_up
 from clnb.target import Target
 
 _NULL_PAGE = 4096  # no root has an address below this
 
 # Is shown each access once its root and offset are known. A root of None means null.
-Watcher = Callable[[Builder, Instruction, Root | None, Offset], None]
+Watcher = Callable[[Builder, Instruction, Root | Member | None, Offset], None]
 
 
 def lower_pointers(
@@ -59,7 +61,7 @@ class _Pointers(Rewriter):
         if op is Op.POINTS_INTO:
             return self._dispatch(
                 operands[0],
-                lambda root, _: [Constant(BOOL, root.address_space == instruction.detail)],
+                lambda root, _: [Constant(BOOL, _first(root).address_space == instruction.detail)],
                 [FALSE],
             )[0]
         if op is Op.ICMP and operands[0].type is POINTER:
@@ -148,14 +150,20 @@ class _Pointers(Rewriter):
         return build.select(build.compare("eq", *tags), within, build.compare(predicate, *tags))
 
     def _dispatch(
-        self, pointer: Value, reach: Callable[[Root, Offset], list[Value]], if_null: list[Value]
+        self,
+        pointer: Value,
+        reach: Callable[[Root | Member, Offset], list[Value]],
+        if_null: list[Value],
     ) -> list[Value]:
         """Build `reach` for whichever root the pointer turns out to be in."""
         build, pointee, offset = self.build, self.pointers[pointer], self._offset(pointer)
         roots: list[Root | None] = list(self.pointers.roots(pointer))
+        pools = self.places.pools
         if pointee.is_address:
             position = offset.in_units(build, 1)
-            roots = [root for root in self.places.addresses if root in pointee.roots]
+            # A pool's first member stands for all.
+            firsts = {pools.get(root, [root])[0] for root in self.pointers.roots(pointer)}
+            roots = [root for root in self.places.addresses if root in firsts]
         else:
             position = self._tag(pointer)
             roots = [None] * (len(roots) < len(pointee.roots)) + roots
@@ -175,6 +183,9 @@ class _Pointers(Rewriter):
                 return if_null
             if not pointee.is_address:
                 return reach(roots[0], offset)
+            if roots[0] in pools:
+                member, within = self.places.member_at(build, pools[roots[0]], position)
+                return reach(member, Offset().plus(build, within, 1))
             # Offsets are signed and addresses are not, so subtract before dividing.
             within = build.sub(position, start_of(roots[0]))
             return reach(roots[0], Offset().plus(build, within, 1))
@@ -185,12 +196,18 @@ class _Pointers(Rewriter):
         build, (pointer, *operands) = self.build, access.operands
         use = describe_use(access, self.pointers)
 
-        def reach(root: Root, offset: Offset) -> list[Value]:
+        def reach(target: Root | Member, offset: Offset) -> list[Value]:
             if self.watch:
-                self.watch(build, access, root, offset)
+                self.watch(build, access, target, offset)
+            root = _first(target)
             storage, start = self.places[root]
-            offset = offset.plus_bytes(start)
-            here = use._replace(alignment=use.alignment.plus_multiple_of(start))
+            if isinstance(target, Member):
+                starts = [self.places[each][1] for each in target.pool]
+                offset = offset.plus(build, look_up(build, starts, target.number), 1)
+                multiple = math.gcd(*starts)
+            else:
+                offset, multiple = offset.plus_bytes(start), start
+            here = use._replace(alignment=use.alignment.plus_multiple_of(multiple))
             if access.op is Op.LOAD:
                 return storage.load(build, offset, here)
             if root.address_space == "constant":
@@ -217,6 +234,10 @@ class _Pointers(Rewriter):
         else:
             return
         build.if_else(is_null, lambda: watch(build, access, None, offset))
+
+
+def _first(target: Root | Member) -> Root:
+    return target.pool[0] if isinstance(target, Member) else target
 
 
 def _is_tagged(pointee: Pointee) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 
 from clnb.interface.data_types import round_up
 from clnb.ir.builder import Builder
 from clnb.ir.ops import MEMORY_ACCESSES, Op
-from clnb.ir.types import I32, VOID, vector
+from clnb.ir.types import I32, VOID, Type, vector
 from clnb.ir.values import (
     Constant,
     Function,
@@ -21,6 +22,7 @@ from clnb.ir.values import (
 )
 from clnb.passes.context import Context, binding_of
 from clnb.passes.pointer_analysis import PointerAnalysis
+from clnb.passes.pools import Member, Pool, find_pools
 from clnb.passes.storage import (
     AddressedStorage,
     ArrayStorage,
@@ -72,6 +74,15 @@ class RootPlaces:
         if context and context.program.constant_data:
             self._table_offsets = dict(context.program.constant_data.offsets)
         self.addresses: dict[Root, Value] = {}  # ascending
+        # Races and traces follow each root by itself.
+        is_followed = context and context.variant and context.variant.check not in ("", "bounds")
+        self.pools = find_pools(() if is_followed else self._addressed, self._element)
+        self._indices = {root: pool.index(root) for root, pool in self.pools.items()}
+
+    def _element(self, root: Root) -> Type | None:
+        """That of the root's own array. A table in the constants buffer has none."""
+        is_in_buffer = root.symbol in self._table_offsets
+        return None if is_in_buffer else element_for(root, self._uses[root], self.target)
 
     def start(self, build: Builder) -> None:
         """Build what must come first in the function."""
@@ -86,7 +97,8 @@ class RootPlaces:
     def _assign_addresses(self, build: Builder) -> None:
         """Lay the roots out in one address space. Buffers go last: their sizes vary."""
         end: Value = Constant(build.function.index_type, _ADDRESS_STEP)
-        for root in sorted(self._addressed, key=lambda root: root.kind is RootKind.BUFFER):
+        together = (member for root in self._addressed for member in self.pools.get(root, [root]))
+        for root in sorted(dict.fromkeys(together), key=lambda root: root.kind is RootKind.BUFFER):
             self.addresses[root] = end
             size: Value = Constant(end.type, root.size or _LOCAL_ARGUMENT_SPAN)
             if root.kind is RootKind.BUFFER and isinstance(storage := self[root][0], BufferStorage):
@@ -94,13 +106,44 @@ class RootPlaces:
             span = build.bit_and(build.add(size, 2 * _ADDRESS_STEP - 1), -_ADDRESS_STEP)
             end = build.add(end, span)
 
+    def member_at(self, build: Builder, pool: Pool, address: Value) -> tuple[Member, Value]:
+        """The member that the address is in or nearest to, and its bytes from that one's start."""
+        span = round_up(pool[0].size + _ADDRESS_STEP, _ADDRESS_STEP)
+        within = build.sub(address, self.addresses[pool[0]])
+        is_before = build.compare("ult", address, self.addresses[pool[0]])
+        index = build.binary(Op.UDIV, within, span)
+        last = Constant(address.type, len(pool) - 1)
+        index = build.select(build.compare("ult", index, last), index, last)
+        index = build.select(is_before, Constant(address.type, 0), index)
+        return Member(pool, index), build.sub(within, build.mul(index, span))
+
     def __getitem__(self, root: Root) -> tuple[Storage, int]:
         """The root's storage, and where in it the root starts."""
         start = self._table_offsets.get(root.symbol)
+        if start is None and root in self.pools:
+            first = self.pools[root][0]
+            if first not in self._storages:
+                self._storages[first] = self._pool_storage(self.pools[root])
+            storage = self._storages[first]
+            assert isinstance(storage, ArrayStorage)
+            return storage, self._indices[root] * round_up(root.size, storage.variable.element.size)
         key = root if start is None else None
         if key not in self._storages:
             self._storages[key] = self._tables() if key is None else self._storage(root)
         return self._storages[key], start or 0
+
+    def _pool_storage(self, pool: Pool) -> Storage:
+        storage = self._storage(pool[0])
+        assert isinstance(storage, ArrayStorage)
+        one = storage.variable
+        assert isinstance(one.length, int)
+        variable = replace(one, name=f"{one.name}_and_others", length=one.length * len(pool))
+        if pool[0].kind is RootKind.TABLE:
+            size = one.length * one.element.size
+            variable.initializer = b"".join(
+                self._contents(each).ljust(size, b"\0") for each in pool
+            )
+        return ArrayStorage(variable)
 
     def _tables(self) -> Storage:
         assert self.context
