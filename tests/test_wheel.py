@@ -1,5 +1,6 @@
 """A wheel, built by way of the source distribution, works away from the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -48,8 +49,19 @@ def files(folder):
 
 def test_the_wheel_holds_the_package_and_the_course_and_no_more(installed):
     course = {"course_files" / name for name in files(ROOT / "notebooks")}
-    assert files(installed / "clnb") == files(ROOT / "clnb") | course
-    assert [name for name in os.listdir(installed) if not name.endswith(".dist-info")] == ["clnb"]
+    package = {
+        name for name in files(ROOT / "clnb") if not {"extension", "labextension"} & {*name.parts}
+    }
+    assert files(installed / "clnb") == package | course
+    folders = [name for name in os.listdir(installed) if not name.endswith((".dist-info", ".data"))]
+    assert folders == ["clnb"]
+
+
+def test_the_editor_extension_goes_where_jupyter_looks(installed):
+    (folder,) = installed.glob("*.data/data/share/jupyter/labextensions/clnb-editor")
+    assert files(folder) == files(ROOT / "clnb/notebook/editor/labextension")
+    manifest = json.loads((folder / "package.json").read_text())
+    assert (folder / manifest["jupyterlab"]["_build"]["load"]).is_file()
 
 
 def test_the_demo(python):

@@ -19,6 +19,7 @@ from clnb.errors import ArgumentError, compile_error
 from clnb.notebook.cells import cells
 from clnb.notebook.compiling import cell_source, compile_for_notebook
 from clnb.notebook.completion import complete_options
+from clnb.notebook.editor.requests import serve_editors
 from clnb.notebook.inspector import TABLES, inspect, table_bundle
 from clnb.notebook.magic_line import read_magic_line
 from clnb.notebook.pyopencl_magics import register_unless_taken
@@ -35,6 +36,7 @@ from clnb.tracing import Trace
 def load(shell: Any) -> None:
     shell.register_magics(KernelMagics)
     register_unless_taken(shell)
+    serve_editors(shell)
     if complete_options not in shell.Completer.custom_matchers:
         shell.Completer.custom_matchers.append(complete_options)
     for event, callback in (

@@ -6,6 +6,10 @@ from notebook_tools import SAXPY
 
 import clnb
 from clnb.interface.options import OPTION_SPELLINGS, parse_options
+from clnb.notebook.editor.builtins import descriptions
+from clnb.notebook.editor.cell_build import cell_build
+from clnb.notebook.editor.clang_queries import declared
+from clnb.notebook.kernel_cell import read_kernel_cell
 from clnb.notebook.magic_line import MAGIC_OPTIONS
 
 
@@ -94,3 +98,81 @@ def test_the_help_names_every_option(client):
 def test_a_kernels_tooltip_has_its_signature(client):
     reply = client.inspect("saxpy(", reply=True, timeout=120)["content"]
     assert "float alpha, global float* y" in reply["data"]["text/plain"]
+
+
+C_CELL = """%%clkernel -q -DTILE={tile_size}
+#define TWICE(x) (2 * (x))
+typedef struct { float4 position; int mass; } Body;
+float damp(float speed) { return speed / 2; }  // it's naïve
+kernel void move(global Body* bodies, float alpha) {
+    local float tile[TILE][TILE];
+    float3 v = 0;
+    """
+
+
+@pytest.mark.parametrize(
+    ("before", "endings"),
+    [
+        ("get_glo", ["bal_id", "bal_offset", "bal_size"]),
+        ("barrier(CLK_LO", ["CAL_MEM_FENCE"]),
+        ("v = sq", ["rt"]),
+        ("v = al", ["pha", "l"]),
+        ("v = TI", ["LE"]),
+        ("v = da", ["mp"]),
+        ("ulong1", ["6"]),
+        ("cons", ["t", "tant"]),
+        ("bodies->", ["mass", "position"]),
+        ("nonsense here; bodies[0].p", ["osition"]),
+        ("bodies->position.lo.", ["x", "y", "s0", "s1", "lo", "hi", "even", "odd"]),
+        ("v.z", ["", "x", "y", "z"]),
+        ("alpha.", []),
+        ("// sq", []),
+        ("impor", []),
+        ("work_group_red", []),
+    ],
+)
+def test_c_in_the_body_of_a_cell(client, before, endings):
+    offered = completed(client, f"{C_CELL}{before}|\n}}")
+    assert offered == [C_CELL + before + each for each in endings]
+
+
+def test_built_ins_follow_the_cells_standard(client):
+    cell = C_CELL.replace("-q", "-cl-std=CL2.0")
+    assert completed(client, f"{cell}work_group_reduce_a") == [f"{cell}work_group_reduce_add"]
+
+
+def tooltip(client, text):
+    before, _, after = text.partition("|")
+    reply = client.inspect(before + after, len(before), reply=True, timeout=120)["content"]
+    return reply["data"].get("text/plain")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("max(", "Tn max(Tn, T)\n    T: char, uchar,"),
+        ("max(", "The larger of the two"),
+        ("get_glo|bal_id(0)", "size_t get_global_id(uint)"),
+        ("clamp(sqrt(v.x), (1 + 2", "clamp(x, low, high)"),
+        ("fract(", "Tn fract(Tn, global Tn*)"),
+        ("damp(", "float damp(float speed)"),
+        ("tile", "local float tile[4][4]"),
+        ("TWICE(", "#define TWICE(x) (2 * (x))"),
+        ("float step = 1; v = step", "float step"),
+        ("work_group_all(", "-cl-std=CL1.2 does not have it"),
+    ],
+)
+def test_help_in_the_body_of_a_cell(client, text, expected):
+    assert expected in tooltip(client, C_CELL + text)
+
+
+def test_pythons_help_stays_in_python_cells(client):
+    assert tooltip(client, f"{C_CELL}len(") is None
+    assert tooltip(client, "%%clkernel --lang llvm\nmax(") is None
+    assert "iterable" in tooltip(client, "max(")
+
+
+def test_every_described_built_in_is_one_that_clang_declares():
+    build = cell_build(read_kernel_cell("%%clkernel -cl-std=CL2.0"), {})
+    functions = [name for name in descriptions() if not name.startswith("as_")]  # those are macros
+    assert declared(build, [*functions, "no_such_function"]) == functions
