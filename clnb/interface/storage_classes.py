@@ -24,7 +24,7 @@ _ARGUMENT_CLASSES = {
 }
 _VARIABLE_CLASSES = {"private": "Function", "local": "Workgroup", "constant": "Private"}
 
-# The Input variables that each work-item function reads.
+# The built-in that each work-item function reads.
 BUILT_IN_VARIABLES = {
     "global_id": "GlobalInvocationId",
     "local_id": "LocalInvocationId",
@@ -40,6 +40,24 @@ BUILT_IN_VARIABLES = {
     "max_sub_group_size": "SubgroupSize",
     "num_sub_groups": "NumSubgroups",
 }
+# The push constants that answer these instead, in a module that allows partial groups.
+_PUSHED_SIZES = {
+    "num_groups": "num_workgroups",
+    "global_size": "global_size",
+    "enqueued_local_size": "enqueued_local_size",
+}
+
+
+def _built_in(program: ProgramInterface, query: str) -> tuple[str, str]:
+    """The name and the Vulkan class of what a work-item function reads."""
+    if _PUSHED_SIZES.get(query) in {each.name for each in program.push_constants}:
+        return _PUSHED_SIZES[query], "PushConstant"
+    name = BUILT_IN_VARIABLES[query]
+    if name != "WorkgroupSize":
+        return name, "Input"
+    # It is no variable, so it has no storage class.
+    is_specialized = "workgroup_size_x" in dict(program.spec_constants)
+    return name, "specialization constant" if is_specialized else "constant"
 
 
 def _argument_row(kernel: str, arg: ArgInfo) -> StorageClassRow:
@@ -69,10 +87,9 @@ def storage_class_rows(
         row = StorageClassRow(name, space, OPENCL_CLASSES[space], classes[kind], owner, "variable")
         by_kernel[owner].append(row)
     for kernel in program.kernels:
-        names = (BUILT_IN_VARIABLES.get(query) for query in kernel.usage.queries)
+        queries = (query for query in kernel.usage.queries if query in BUILT_IN_VARIABLES)
         by_kernel[kernel.name] += [
-            StorageClassRow(name, "input", "Input", "Input", kernel.name, "built-in")
-            for name in dict.fromkeys(names)
-            if name
+            StorageClassRow(name, "input", "Input", vulkan_class, kernel.name, "built-in")
+            for name, vulkan_class in dict.fromkeys(_built_in(program, each) for each in queries)
         ]
     return tuple(row for rows in by_kernel.values() for row in rows)

@@ -203,3 +203,33 @@ def test_a_spirv_file_shows_what_it_can(program, tmp_path):
 def test_programs_with_nothing_to_show():
     assert "no kernels" in repr(clnb.inspect(clnb.compile("// empty"), "code"))
     assert "no arguments" in as_text(clnb.compile("kernel void idle() {}"))
+
+
+def test_code_shows_and_links_included_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hälfte.h").write_text("// halves\nfloat halve(float v) { return v * 0.5f; }\n")
+    source = '#include "hälfte.h"\nkernel void k(global float* y) { *y = halve(*y); }'
+    inspector = clnb.inspect(clnb.compile(source), "code")
+    data = inspector.get_state()["_page"]["data"]
+    shown, llvm, spirv = (dict(pane["lines"]) for pane in data["panes"])
+    (number,) = shown["float halve(float v) { return v * 0.5f; }"]
+    assert data["labels"][str(number)] == ("hälfte.h", 2)
+    for pane, word in ((llvm, "fmul"), (spirv, "OpFMul")):
+        assert [origin for text, origin in pane.items() if word in text] == [[number, 2]]
+    assert "hälfte.h:2" in repr(inspector)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "options", "name", "expected", "in_module"),
+    [
+        ("", "", "WorkgroupSize", "specialization constant", "%WorkgroupSize = OpSpecConstant"),
+        ("__attribute__((reqd_work_group_size(8, 1, 1)))", "", "WorkgroupSize", "constant", "LocalSize 8 1 1"),
+        ("", "", "NumWorkgroups", "Input", "BuiltIn NumWorkgroups"),
+        ("", "-cl-std=CL2.0", "num_workgroups", "PushConstant", "PushConstantNumWorkgroups"),
+    ],
+)  # fmt: skip
+def test_storage_classes_say_where_sizes_come_from(attribute, options, name, expected, in_module):
+    body = "{ *y = get_local_size(0) + get_num_groups(0); }"
+    program = clnb.compile(f"kernel {attribute} void k(global int* y) {body}", options)
+    assert {row.name: row.vulkan_class for row in program.storage_classes}[name] == expected
+    assert in_module in program.disassembly

@@ -46,12 +46,14 @@ def _remark(arg: ArgInfo) -> str:
     if image := arg.image:
         shape = f"{image.dim}D" + " array" * image.arrayed + " buffer" * image.buffer
         words = [shape, "sampled" if image.sampled else "storage", image.element]
-        return ", ".join(words + ["unused"] * (not arg.used))
+        return ", ".join(words if arg.used else [*words, "unused"])
     if not arg.used:
         return "unused"
     if family(arg.kind) in ("value", "sampler"):
         return ""
-    return ", ".join(["read"] * arg.read + ["written"] * arg.written)
+    return ", ".join(
+        word for word, is_so in (("read", arg.read), ("written", arg.written)) if is_so
+    )
 
 
 def byte_strips(kernel: KernelInterface) -> list[Data]:

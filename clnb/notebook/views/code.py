@@ -12,8 +12,9 @@ from clnb.interface.compiled import Compiled
 from clnb.interface.records import KernelInterface
 from clnb.interface.source import Source
 from clnb.notebook.blocks import Block, Table, Words
-from clnb.notebook.views.listings import Line, LlvmModule, SpirvModule
+from clnb.notebook.views.listings import LlvmModule, SpirvModule
 from clnb.notebook.views.passes import describe_passes
+from clnb.notebook.views.source_lines import Line, SourceLines
 from clnb.spirv.disassembler import disassemble
 
 _MAX_LINES = 4000  # more would make the page sluggish
@@ -26,18 +27,21 @@ class Code:
 
     def __init__(self, compilation: Compiled) -> None:
         self._compilation = compilation
+        self._source = SourceLines(compilation.source)
 
     @cached_property
     def _llvm(self) -> LlvmModule:
-        return LlvmModule(self._compilation.llvm_ir)
+        return LlvmModule(self._compilation.llvm_ir, self._source)
 
     @cached_property
     def _spirv(self) -> SpirvModule:
-        return SpirvModule(disassemble(self._compilation.spirv), self._compilation.source.name)
+        return SpirvModule(disassemble(self._compilation.spirv), self._source)
 
     def describe(self, kernel: KernelInterface) -> dict[str, Any]:
         source, at = self._compilation.source, kernel.location
-        first = at.line if at and at.file == source.name and not has_foreign_lines(source) else 0
+        first = 0
+        if at and not has_foreign_lines(source):
+            first = self._source.number(at.file, at.line)
         try:
             passes, problem = describe_passes(self._compilation.stages(kernel.name)), ""
         except ClnbError as error:
@@ -53,7 +57,8 @@ class Code:
             for pane in panes:
                 pane["lines"] = [(text, []) for text, _ in pane["lines"]]
         return {
-            "panes": [source_pane(source, first), *panes],
+            "panes": [source_pane(source.language, self._source.lines, first), *panes],
+            "labels": {str(number): label for number, label in self._source.labels.items()},
             "is_linked": not has_foreign_lines(source),
             "first_line": first,
             "lines_before": source.lines_before,
@@ -79,12 +84,10 @@ def has_foreign_lines(source: Source) -> bool:
     return source.language == "llvm" and bool(_COMPILE_UNIT.search(source.text))
 
 
-def source_pane(source: Source, first: int) -> dict[str, Any]:
+def source_pane(language: str, lines: list[Line], first: int) -> dict[str, Any]:
     """The source, or as much of it as fits around the line `first`."""
-    text = source.text.rstrip()
-    lines = [(line, [n]) for n, line in enumerate(re.split(r"\r\n|\r|\n", text), 1)]
     start = max(0, min(first - _MAX_LINES // 2, len(lines) - _MAX_LINES))
-    return _pane("Source", source.language, lambda: lines[start:] if text else [])
+    return _pane("Source", language, lambda: lines[start:])
 
 
 def _pane(title: str, language: str, read: Callable[[], list[Line]]) -> dict[str, Any]:
@@ -105,8 +108,9 @@ def _pane(title: str, language: str, read: Callable[[], list[Line]]) -> dict[str
 def code_blocks(data: dict[str, Any]) -> list[Block]:
     blocks: list[Block] = []
     for pane in data["panes"]:
+        is_source = pane is data["panes"][0]
         lines = [
-            f"{origin[0] + data['lines_before'] if origin else '':>4}  {text}".rstrip()
+            f"{_gutter(data, origin[0], is_source) if origin else '':>4}  {text}".rstrip()
             for text, origin in pane["lines"]
         ]
         listing = "\n".join([*lines, pane["note"]]).rstrip()
@@ -115,3 +119,8 @@ def code_blocks(data: dict[str, Any]) -> list[Block]:
         rows = [(s["name"], s["added"], s["removed"], s["purpose"]) for s in data["passes"]]
         blocks += [Words("Passes", "h4"), Table(("pass", "added", "removed", "purpose"), rows)]
     return blocks
+
+
+def _gutter(data: dict[str, Any], number: int, is_source: bool) -> str:
+    file, line = data["labels"].get(str(number), ("", number + data["lines_before"]))
+    return f"{file}:{line}" if file and not is_source else str(line)

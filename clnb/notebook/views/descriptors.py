@@ -58,7 +58,10 @@ def _kernel_entries(kernel: KernelInterface, keeps_unused: bool) -> Iterator[Ent
         arg = kernel.args[row.old_index]
         is_value = arg.kind in POD_KINDS
         yield Entry(
-            *(kernel.name, arg.name, arg.kind, resource(arg.kind)),
+            kernel.name,
+            arg.name,
+            arg.kind,
+            resource(arg.kind),
             _why(kernel, arg, row.new_index),
             family(arg.kind),
             is_argument=True,
@@ -89,7 +92,10 @@ def _why(kernel: KernelInterface, arg: ArgInfo, new_index: int) -> str:
         )
     why = _WHY_KIND[arg.kind].format(space=arg.address_space)
     if new_index != arg.binding:
-        why += f"; bindings are numbered by first use, so new index {new_index} has {arg.binding}"
+        why += (
+            f"; its binding is {arg.binding}, though its new index is {new_index}, because a "
+            "set hands out bindings in the order in which its kernels first need each new index"
+        )
     return sentence(why)
 
 
@@ -103,7 +109,10 @@ def _program_entries(program: ProgramInterface) -> Iterator[Entry]:
         yield _pushed(None, each.name, why, each.offset, each.size)
     for sampler in program.literal_samplers:
         yield Entry(
-            *(None, f"sampler_{sampler.mask}", "literal_sampler", "literal sampler"),
+            None,
+            f"sampler_{sampler.mask}",
+            "literal_sampler",
+            "literal sampler",
             "A Vulkan shader cannot make a sampler, so the host binds one, in the first set: "
             f"{sampler_expression(sampler.mask).replace('|', ' | ')}.",
             "sampler",
@@ -112,7 +121,10 @@ def _program_entries(program: ProgramInterface) -> Iterator[Entry]:
         )
     if printf := program.printf:
         yield Entry(
-            *(None, "printf", "printf_buffer", "storage buffer"),
+            None,
+            "printf",
+            "printf_buffer",
+            "storage buffer",
             "printf appends its records to a buffer, which has a set of its own.",
             descriptor_set=printf.descriptor_set,
             binding=printf.binding,
@@ -120,7 +132,10 @@ def _program_entries(program: ProgramInterface) -> Iterator[Entry]:
         )
     if data := program.constant_data:
         yield Entry(
-            *(None, "constants", "constant", resource(data.kind)),
+            None,
+            "constants",
+            "constant",
+            resource(data.kind),
             "The program's constant tables share a buffer, which has a set of its own.",
             descriptor_set=data.descriptor_set,
             binding=data.binding,

@@ -7,8 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
-# Some text, and the source lines that it came from: its own first, then those of its callers.
-Line = tuple[str, list[int]]
+from clnb.notebook.views.source_lines import Line, SourceLines
 
 _LLVM_NAME = r'(?:"[^"]*"|[\w.$-]+)'
 _LLVM_FUNCTION = re.compile(rf"^define [^@\n]*@({_LLVM_NAME})\(.*?^}}", re.MULTILINE | re.DOTALL)
@@ -45,8 +44,19 @@ def _plain_llvm_name(name: str) -> str:
     return re.sub(r"(\.i)+$", "", name)
 
 
+def _unescaped(quoted: str) -> str:
+    """LLVM doubles a backslash, and writes any other awkward byte as two hex digits."""
+    data = re.sub(
+        rb"\\(\\|[0-9A-F]{2})",
+        lambda match: b"\\" if match[1] == b"\\" else bytes([int(match[1], 16)]),
+        quoted.strip('"').encode(),
+    )
+    return data.decode(errors="replace")
+
+
 class LlvmModule:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, source: SourceLines) -> None:
+        self._source = source
         self._functions = {m[1].strip('"'): m[0] for m in _LLVM_FUNCTION.finditer(text)}
         self._nodes = dict(re.findall(r"^(!\d+) = (.*)", text, re.MULTILINE))
 
@@ -75,15 +85,16 @@ class LlvmModule:
             caller = self._field(node, "inlinedAt")
             # clang wraps each kernel's body in a function, which the source does not have.
             is_wrapper = len(seen) > 1 and not caller
-            is_source = (self._field(file, "filename") or "").endswith('<stdin>"')
-            if is_source and not (is_wrapper and found):
-                found.append(int(self._field(node, "line") or 0))
+            name = _unescaped(self._field(file, "filename") or "")
+            line = self._source.number(name, int(self._field(node, "line") or 0))
+            if line and not (is_wrapper and found):
+                found.append(line)
             node = caller
-        return [line for line in dict.fromkeys(found) if line]
+        return list(dict.fromkeys(found))
 
 
 class SpirvModule:
-    def __init__(self, disassembly: str, source_name: str) -> None:
+    def __init__(self, disassembly: str, source: SourceLines) -> None:
         text = re.sub(r"^ +", "", disassembly, flags=re.MULTILINE)
         self._functions = {
             match[1]: match[0]
@@ -96,7 +107,7 @@ class SpirvModule:
             self._notes.setdefault(match[1], []).append(match[0])
         entry_points = re.findall(r'^OpEntryPoint \w+ (%\w+) (".*")', head, re.MULTILINE)
         self._entry_points = {json.loads(name): id for id, name in entry_points}
-        self._source = f"OpString {json.dumps(source_name, ensure_ascii=False)}"
+        self._source = source
 
     def listing(self, kernel: str) -> list[Line]:
         start = self._entry_points.get(kernel, "")
@@ -123,8 +134,9 @@ class SpirvModule:
         for text in texts:
             if text.startswith("OpLine "):
                 _, file, line, _ = text.split()
-                is_ours = self._definitions.get(file) == self._source and line != "0"
-                origin = [int(line)] if is_ours else []
+                name = self._definitions.get(file, "").removeprefix("OpString ")
+                number = self._source.number(json.loads(name), int(line))
+                origin = [number] if number else []
             elif text == "OpNoLine":
                 origin = []
             elif text.endswith(("OpLabel", "OpFunctionEnd")) or " = OpFunction " in text:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from clnb import tracing
 from clnb.notebook.blocks import Block, Notes, Table, Words
 from clnb.notebook.views.code import has_foreign_lines, source_pane
+from clnb.notebook.views.source_lines import SourceLines
 from clnb.tracing import WARP_SIZE, Trace
 
 MAX_DRAWN_ACCESSES, MAX_DRAWN_REQUESTS, MAX_STATIC_ROWS = 10_000, 1000, 200
@@ -37,13 +39,15 @@ def describe_trace(trace: Trace) -> dict[str, Any]:
                 },
             }
         )
+    own_lines = SourceLines(replace(source, included=())).lines
+    first = min((row["line"] for row in rows if row["line"]), default=0)
     return {
         "name": launch.kernel_name,
         "heading": tracing.heading(trace),
         "cut": tracing.cut_notice(trace),
         "counts": {space: counts._asdict() for space, counts in trace.counts.items()},
         "rows": rows,
-        "source": source_pane(source, min((row["line"] for row in rows if row["line"]), default=0)),
+        "source": source_pane(source.language, own_lines, first),
         "lines_before": source.lines_before,
         "extents": {
             "group": math.prod(launch.range.group_counts),
@@ -92,7 +96,8 @@ def describe_phase(trace: Trace, group: int, phase: int, warp: int | None) -> di
     note = ""
     if MAX_DRAWN_ACCESSES - room < len(here):
         note = f"Only the first {MAX_DRAWN_ACCESSES - room:,} of {len(here):,} accesses are drawn."
-        note += " Choose one warp to see more." * (warp is None and stop_item > WARP_SIZE)
+        if warp is None and stop_item > WARP_SIZE:
+            note += " Choose one warp to see more."
     return {
         "group": group,
         "phase": phase,
@@ -106,7 +111,7 @@ def describe_phase(trace: Trace, group: int, phase: int, warp: int | None) -> di
 
 
 def trace_blocks(trace: Trace) -> list[Block]:
-    blocks: list[Block] = [Words(tracing.cut_notice(trace))] * trace.is_cut
+    blocks: list[Block] = [Words(tracing.cut_notice(trace))] if trace.is_cut else []
     for header, rows in tracing.summary_tables(trace):
         blocks.append(Table(header, rows[:MAX_STATIC_ROWS]))
         if len(rows) > MAX_STATIC_ROWS:

@@ -52,7 +52,7 @@ def declared_type(arg: ArgInfo) -> str:
     qualifiers = arg.type_qualifier.split()
     implied = ("restrict", "const") if arg.address_space == "constant" else ("restrict",)
     before = [word for word in qualifiers if word not in implied]
-    after = ["restrict"] * ("restrict" in qualifiers)
+    after = ["restrict"] if "restrict" in qualifiers else []
     return " ".join([arg.address_space, *before, arg.type_name, *after])
 
 

@@ -21,7 +21,10 @@ export function drawCode(data, context) {
 
 function listings(data, state, status, { kernel }) {
   const compiled = new Set(data.panes.slice(1).flatMap(({ lines }) => lines.flatMap(([, from]) => from)));
-  const lastLine = [...compiled].reduce((a, b) => Math.max(a, b), 0);
+  /** The file, or null for the source itself, and the line as its editor shows it. */
+  const placeOf = (line) => data.labels[line] ?? [null, line + data.lines_before];
+  const besideKernel = [...compiled].filter((line) => placeOf(line)[0] === placeOf(data.first_line)[0]);
+  const lastLine = besideKernel.reduce((a, b) => Math.max(a, b), 0);
   let pinned = null;
   const panes = data.panes.map((pane, position) => {
     const colour = highlighter(pane.language, kernel);
@@ -29,10 +32,11 @@ function listings(data, state, status, { kernel }) {
       const startsRun = line && line !== pane.lines[i - 1]?.[1][0];
       // Elsewhere in the source, the same name is another variable.
       const isOwn = position > 0 || (line >= data.first_line && line <= lastLine);
+      const [file, number] = line ? placeOf(line) : [];
       return h(
         `div.clnb-line.${compiled.has(line) ? `band${line % 4}` : ""}`,
         {},
-        h("span.clnb-gutter", {}, startsRun && line + data.lines_before),
+        h(`span.clnb-gutter.${file ? "included" : ""}`, { title: file }, startsRun && number),
         h("span.clnb-text", {}, colour(text, isOwn)),
       );
     });
@@ -52,8 +56,9 @@ function listings(data, state, status, { kernel }) {
       status.textContent = "This IR has debug information about another file, so its lines are not linked.";
       return;
     }
+    const [file, number] = placeOf(line);
     status.textContent = line
-      ? `Line ${line + data.lines_before} became ${counted(counts[1], "line")} of LLVM IR and ${counts[2]} of SPIR-V.`
+      ? `Line ${number}${file ? ` of ${file}` : ""} became ${counted(counts[1], "line")} of LLVM IR and ${counts[2]} of SPIR-V.`
       : "Point at a line to light up its counterparts. A click keeps them lit.";
   }
 

@@ -1,4 +1,5 @@
 import { h, names, present } from "./dom.js";
+import { shareKeys } from "./keys.js";
 
 const PATIENCE_MS = 2000;
 const MANY_KERNELS = 8;
@@ -33,7 +34,7 @@ export function mount(model, container, loadViews) {
   const hiding = h("style", {}, model.get("_hiding_style"));
   const root = h(
     "div.clnb.clnb-live",
-    { "data-lm-suppress-shortcuts": true }, // or JupyterLab takes Enter and the arrows
+    {},
     hiding,
     h("div.clnb-head", {}, picker.element, chips),
     hasTabs && h("div.clnb-tabs", { role: "group", "aria-label": "Views" }, tabs),
@@ -104,7 +105,11 @@ export function mount(model, container, loadViews) {
   container.append(root);
   drawHead();
   drawPanel();
-  return () => clearTimeout(timer);
+  const releaseKeys = shareKeys(root);
+  return () => {
+    releaseKeys();
+    clearTimeout(timer);
+  };
 }
 
 function kernelPicker(kernels, current, choose) {

@@ -1,5 +1,6 @@
 import { counted } from "./controls.js";
 import { h, present } from "./dom.js";
+import { shareKeys } from "./keys.js";
 import { legend, variableCard } from "./trace_plot.js";
 import { tracedSource } from "./trace_source.js";
 
@@ -84,8 +85,7 @@ function render({ model, el }) {
   const waiting = h("small.clnb-late", { role: "status" });
   const root = h(
     "div.clnb.clnb-live.clnb-trace",
-    // Without the attribute, JupyterLab takes Enter and the arrows.
-    { "data-lm-suppress-shortcuts": true, onkeydown: ({ key }) => key === "Escape" && choose(null) },
+    { onkeydown: ({ key }) => key === "Escape" && choose(null) },
     h("style", {}, model.get("_hiding_style")),
     h(
       "div.clnb-head",
@@ -133,7 +133,11 @@ function render({ model, el }) {
   for (const [name, listener] of listeners) model.on(`change:${name}`, listener);
   el.append(root);
   draw();
-  return () => listeners.forEach(([name, listener]) => model.off(`change:${name}`, listener));
+  const releaseKeys = shareKeys(root);
+  return () => {
+    releaseKeys();
+    for (const [name, listener] of listeners) model.off(`change:${name}`, listener);
+  };
 }
 
 export default { render };
