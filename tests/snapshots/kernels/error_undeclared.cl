@@ -1,0 +1,3 @@
+kernel void fill(float* y) {
+    y[i] = 1;
+}
