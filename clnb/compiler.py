@@ -23,13 +23,13 @@ from clnb.ir.ops import Op
 from clnb.ir.printer import format_function
 from clnb.ir.types import VOID
 from clnb.ir.values import Function, Root, RootKind
-from clnb.passes.apply_target import find_missing_feature
+from clnb.passes.analysis.needs_int64 import needs_int64
+from clnb.passes.analysis.usage import find_usage
 from clnb.passes.context import Context
-from clnb.passes.find_usage import find_usage
-from clnb.passes.keep_denormals import keep_denormals
-from clnb.passes.needs_int64 import needs_int64
+from clnb.passes.legalize.apply_target import find_missing_feature
+from clnb.passes.legalize.keep_denormals import keep_denormals
+from clnb.passes.optimize.simplify import simplify
 from clnb.passes.pipeline import lower_kernel
-from clnb.passes.simplify import simplify
 from clnb.spirv.emitter import Emitter
 from clnb.spirv.write_reflection import write_reflection
 from clnb.target import Target

@@ -11,25 +11,25 @@ from clnb.ir.ops import Op
 from clnb.ir.printer import format_function
 from clnb.ir.values import NULL, Function, Value
 from clnb.ir.verifier import find_fault
-from clnb.passes.apply_target import apply_target
-from clnb.passes.check_accesses import Checks
-from clnb.passes.check_loops import make_loops_stoppable
 from clnb.passes.context import Context
-from clnb.passes.demote import demote_phis, demote_undominated
-from clnb.passes.hide_idioms import hide_idioms
-from clnb.passes.hoist_loads import hoist_loads
-from clnb.passes.legalize_integers import legalize_integers
-from clnb.passes.lower_arguments import lower_arguments
-from clnb.passes.lower_clamps import lower_clamps
-from clnb.passes.lower_images import lower_images
-from clnb.passes.lower_pointers import lower_pointers
-from clnb.passes.lower_printf import lower_printf
-from clnb.passes.lower_work_items import lower_work_items
-from clnb.passes.make_reducible import make_reducible
-from clnb.passes.narrow_integers import narrow_integers
-from clnb.passes.simplify import simplify
-from clnb.passes.structurize import structurize
-from clnb.passes.touch_descriptors import touch_descriptors
+from clnb.passes.instrument.instruments import Checks
+from clnb.passes.instrument.stop import make_loops_stoppable
+from clnb.passes.legalize.apply_target import apply_target
+from clnb.passes.legalize.demote import demote_phis, demote_undominated
+from clnb.passes.legalize.hide_idioms import hide_idioms
+from clnb.passes.legalize.legalize_integers import legalize_integers
+from clnb.passes.legalize.lower_work_items import lower_work_items
+from clnb.passes.legalize.make_reducible import make_reducible
+from clnb.passes.legalize.structurize import structurize
+from clnb.passes.legalize.touch_descriptors import touch_descriptors
+from clnb.passes.memory.lower_arguments import lower_arguments
+from clnb.passes.memory.lower_images import lower_images
+from clnb.passes.memory.lower_pointers import lower_pointers
+from clnb.passes.memory.lower_printf import lower_printf
+from clnb.passes.optimize.hoist_loads import hoist_loads
+from clnb.passes.optimize.lower_clamps import lower_clamps
+from clnb.passes.optimize.narrow_integers import narrow_integers
+from clnb.passes.optimize.simplify import simplify
 from clnb.target import Target
 
 # Is shown the function after each pass, with the pass's name.

@@ -3,7 +3,7 @@
 import numpy as np
 
 import clnb
-from clnb.passes import place_roots
+from clnb.passes.memory import place_roots
 
 
 def test_a_root_may_lie_across_the_middle_of_the_address_space(monkeypatch):

@@ -12,7 +12,7 @@ from clnb.ir.ops import Op
 from clnb.ir.types import F32, I32, VOID, int_type
 from clnb.ir.values import Constant, Function, Parameter, Variable, i32
 from clnb.ir.verifier import find_fault
-from clnb.passes.legalize_integers import legalize_integers
+from clnb.passes.legalize.legalize_integers import legalize_integers
 from clnb.target import Target
 
 WORDS = Variable("words", "Private", I32)

@@ -12,8 +12,8 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import I8, I16, I32, I64, VOID
 from clnb.ir.values import FALSE, TRUE, Constant, Function, Parameter, Variable, i32
-from clnb.passes.lower_clamps import lower_clamps
-from clnb.passes.simplify import simplify
+from clnb.passes.optimize.lower_clamps import lower_clamps
+from clnb.passes.optimize.simplify import simplify
 
 INDICES = Variable("indices", "Private", I32)
 PREDICATES = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")

@@ -13,7 +13,7 @@ from random_sizes import SizeCase
 from random_structs import StructCase
 
 import clnb
-from clnb.passes import make_reducible, structurize
+from clnb.passes.legalize import make_reducible, structurize
 
 CONTROL_FLOW = {GotoCase: 30, BarrierGotoCase: 25, StructuredCase: 12}
 DATA = {PointerCase: 20, StructCase: 10, IntegerCase: 15}

@@ -13,10 +13,10 @@ from clnb.ir.ops import Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Parameter, Variable, i32
 from clnb.ir.verifier import find_fault
-from clnb.passes.demote import demote_phis, demote_undominated
-from clnb.passes.make_reducible import make_reducible
-from clnb.passes.simplify import simplify
-from clnb.passes.structurize import structurize
+from clnb.passes.legalize.demote import demote_phis, demote_undominated
+from clnb.passes.legalize.make_reducible import make_reducible
+from clnb.passes.legalize.structurize import structurize
+from clnb.passes.optimize.simplify import simplify
 from clnb.spirv.emitter import Emitter
 
 TRACE = Variable("trace", "Private", I32)

@@ -12,7 +12,7 @@ from clnb.ir.ops import Op
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import I32, I64, Type, record, vector
 from clnb.ir.values import FALSE, TRUE, Constant, Function, Instruction, Parameter, Value, i32
-from clnb.passes.convert_words import float_to_words, words_to_float
+from clnb.passes.legalize.convert_words import float_to_words, words_to_float
 from clnb.target import Target
 
 _SIGNED = (Op.SDIV, Op.ASHR, Op.SEXT, Op.STOF)

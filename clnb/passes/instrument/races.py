@@ -14,8 +14,8 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Fence, Op
 from clnb.ir.types import BOOL, I32, I64, VOID, int_type, record
 from clnb.ir.values import Constant, Function, Parameter, Root, Value, Variable, i32
-from clnb.passes.check_state import CheckState
-from clnb.passes.storage import Use
+from clnb.passes.instrument.state import CheckState
+from clnb.passes.memory.storage import Use
 
 _LAST_EPOCH = (1 << EPOCH_BITS) - 1
 _GOLDEN = 0x9E3779B1

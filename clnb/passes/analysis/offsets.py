@@ -8,7 +8,7 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, Type
 from clnb.ir.values import Constant, Value
-from clnb.passes.pointer_analysis import MAX_ALIGN, Alignment, known_factor
+from clnb.passes.analysis.pointers import MAX_ALIGN, Alignment, known_factor
 
 _MAX_TERMS = 6
 

@@ -20,10 +20,10 @@ from clnb.ir.values import (
     Variable,
     i32,
 )
+from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.context import Context, binding_of
-from clnb.passes.pointer_analysis import PointerAnalysis
-from clnb.passes.pools import Member, Pool, find_pools
-from clnb.passes.storage import (
+from clnb.passes.memory.pools import Member, Pool, find_pools
+from clnb.passes.memory.storage import (
     AddressedStorage,
     ArrayStorage,
     BufferStorage,

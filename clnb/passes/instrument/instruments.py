@@ -24,16 +24,16 @@ from clnb.ir.values import (
     Variable,
     i32,
 )
-from clnb.passes.check_images import check_image_access
-from clnb.passes.check_loops import note_cut_loops
-from clnb.passes.check_races import Races, action_of
-from clnb.passes.check_state import CheckState
+from clnb.passes.analysis.offsets import Offset
+from clnb.passes.analysis.pointers import MAX_ALIGN, PointerAnalysis
 from clnb.passes.context import Context
-from clnb.passes.offsets import Offset
-from clnb.passes.place_roots import describe_use
-from clnb.passes.pointer_analysis import MAX_ALIGN, PointerAnalysis
-from clnb.passes.pools import Member, look_up
-from clnb.passes.storage import Use
+from clnb.passes.instrument.images import check_image_access
+from clnb.passes.instrument.races import Races, action_of
+from clnb.passes.instrument.state import CheckState
+from clnb.passes.instrument.stop import note_cut_loops
+from clnb.passes.memory.place_roots import describe_use
+from clnb.passes.memory.pools import Member, look_up
+from clnb.passes.memory.storage import Use
 
 _PAST_EVERY_ARRAY = 1 << 42  # in elements
 

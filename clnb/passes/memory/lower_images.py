@@ -27,9 +27,9 @@ from clnb.ir.values import (
     float_constant,
     i32,
 )
+from clnb.passes.analysis.pointers import PointerAnalysis
+from clnb.passes.analysis.usage import literal_sampler_mask
 from clnb.passes.context import Context, binding_of
-from clnb.passes.find_usage import literal_sampler_mask
-from clnb.passes.pointer_analysis import PointerAnalysis
 
 _HALF = float_constant(F32, 0.5)
 # Coordinates are clamped to these: llvmpipe turns them into 32-bit numbers that overflow.

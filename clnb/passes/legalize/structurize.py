@@ -20,8 +20,8 @@ from clnb.ir.graph import Dominators, reverse_postorder
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Instruction, Value, Variable, i32
-from clnb.passes.demote import read, write
-from clnb.passes.loops import Loop, find_loops, is_plain_return
+from clnb.passes.analysis.loops import Loop, find_loops, is_plain_return
+from clnb.passes.legalize.demote import read, write
 
 # lavapipe silently ignores conditions more than 80 deep, and adds levels of its own when it
 # inlines calls and unrolls loops.

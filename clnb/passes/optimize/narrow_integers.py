@@ -14,7 +14,7 @@ from clnb.ir.ops import Op
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import I32, I64
 from clnb.ir.values import Constant, Function, Instruction, Value, i32
-from clnb.passes.ranges import Range, Ranges
+from clnb.passes.analysis.ranges import Range, Ranges
 from clnb.target import Target
 
 # The low word of the result depends only on the low words of the operands.

@@ -13,7 +13,7 @@ from clnb.interface.records import Usage
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import CONVERGENT, IMAGE_ACCESSES, MEMORY_ACCESSES, Op
 from clnb.ir.values import NULL, Function, Instruction, Root, RootKind, Value
-from clnb.passes.pointer_analysis import PointerAnalysis
+from clnb.passes.analysis.pointers import PointerAnalysis
 
 # Drivers put private memory on a stack or in a fixed area. lavapipe crashes at twice this.
 MAX_PRIVATE_BYTES = 128 << 10

@@ -12,8 +12,8 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Op
 from clnb.ir.types import I8, I16, I32, I64, VOID, Type, int_type, vector
 from clnb.ir.values import Constant, Root, RootKind, SpecLength, Value, Variable, i32
-from clnb.passes.offsets import Offset
-from clnb.passes.pointer_analysis import MAX_ALIGN, Alignment
+from clnb.passes.analysis.offsets import Offset
+from clnb.passes.analysis.pointers import MAX_ALIGN, Alignment
 from clnb.target import Target
 
 # lavapipe's compile time grows with a private array's length, and 65,536 elements crash it.

@@ -10,8 +10,8 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import F32, I32
 from clnb.ir.values import NULL, TRUE, Instruction, Root, Value, float_constant
-from clnb.passes.check_state import CheckState
-from clnb.passes.pointer_analysis import PointerAnalysis
+from clnb.passes.analysis.pointers import PointerAnalysis
+from clnb.passes.instrument.state import CheckState
 
 _EXTENTS = ("width", "height", "depth")
 

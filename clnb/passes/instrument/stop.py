@@ -10,7 +10,7 @@ from clnb.ir.ops import Op
 from clnb.ir.rewriter import rewrite
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable, i32
-from clnb.passes.check_state import CheckState
+from clnb.passes.instrument.state import CheckState
 
 # The host's flag may be across the bus, so it is read seldom. Whoever sees it passes it on in the
 # report, which is in the device's own memory.

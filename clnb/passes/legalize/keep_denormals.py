@@ -10,7 +10,7 @@ from clnb.ir.ops import TERMINATORS, Op
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import F32, F64, Type
 from clnb.ir.values import Constant, Function, Instruction, Value, float_constant, float_value, i32
-from clnb.passes.double_runs import Run, Step, is_extreme
+from clnb.passes.legalize.double_runs import Run, Step, is_extreme
 
 # Finds a function of the library by its name and the names of its parameters' types.
 Library = Callable[[str, tuple[str, ...]], Function]

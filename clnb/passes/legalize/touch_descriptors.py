@@ -14,7 +14,7 @@ from clnb.ir.graph import cycles
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, VOID, vector
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable
-from clnb.passes.hide_idioms import opaque_false
+from clnb.passes.legalize.hide_idioms import opaque_false
 
 _AT_RISK = ("Uniform", "UniformConstant")
 

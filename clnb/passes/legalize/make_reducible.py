@@ -8,8 +8,8 @@ from clnb.ir.graph import Dominators, cycles, reverse_postorder
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Instruction, Variable, i32
-from clnb.passes.demote import read, write
-from clnb.passes.loops import is_convergent
+from clnb.passes.analysis.loops import is_convergent
+from clnb.passes.legalize.demote import read, write
 
 _MAX_LOOP_DEPTH = 10
 

@@ -10,7 +10,7 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.rewriter import rewrite
 from clnb.ir.values import Function, Instruction, Value
-from clnb.passes.ranges import Ranges
+from clnb.passes.analysis.ranges import Ranges
 
 
 def lower_clamps(function: Function) -> None:

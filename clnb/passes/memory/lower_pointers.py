@@ -14,11 +14,11 @@ from clnb.ir.ops import MEMORY_ACCESSES, Op
 from clnb.ir.rewriter import REMOVED, Rewriter
 from clnb.ir.types import BOOL, I32, POINTER, VOID
 from clnb.ir.values import FALSE, NULL, TRUE, Constant, Function, Instruction, Root, Value, i32
+from clnb.passes.analysis.offsets import Offset
+from clnb.passes.analysis.pointers import Pointee, PointerAnalysis
 from clnb.passes.context import Context
-from clnb.passes.offsets import Offset
-from clnb.passes.place_roots import RootPlaces, describe_use
-from clnb.passes.pointer_analysis import Pointee, PointerAnalysis
-from clnb.passes.pools import Member, look_up
+from clnb.passes.memory.place_roots import RootPlaces, describe_use
+from clnb.passes.memory.pools import Member, look_up
 from clnb.target import Target
 
 _NULL_PAGE = 4096  # no root has an address below this

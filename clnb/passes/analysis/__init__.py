@@ -1,0 +1,1 @@
+"""Questions about a function. Nothing here changes one."""

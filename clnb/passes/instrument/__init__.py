@@ -1,0 +1,1 @@
+"""Passes that make a kernel watch itself: checks and traces."""

@@ -1,0 +1,1 @@
+"""Passes that only make code smaller or faster."""
