@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
 from clnb.errors import CompileError, DeviceError, compile_error
 from clnb.frontend.library_cache import library_function
-from clnb.frontend.read import ImportedProgram, Unoptimized, import_program, to_llvm
+from clnb.frontend.read import import_program
 from clnb.frontend.remap_metadata import with_remap_metadata
 from clnb.interface.checks import spare_binding
 from clnb.interface.layout import Table, gather_tables, lay_out
 from clnb.interface.options import Options
+from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
 from clnb.interface.storage_classes import storage_class_rows
 from clnb.interface.variants import Executable, Variant
@@ -23,13 +24,13 @@ from clnb.ir.ops import Op
 from clnb.ir.printer import format_function
 from clnb.ir.types import VOID
 from clnb.ir.values import Function, Root, RootKind
+from clnb.passes.analysis.missing_features import find_missing_feature
 from clnb.passes.analysis.needs_int64 import needs_int64
 from clnb.passes.analysis.usage import find_usage
 from clnb.passes.context import Context
-from clnb.passes.legalize.apply_target import find_missing_feature
-from clnb.passes.legalize.keep_denormals import keep_denormals
+from clnb.passes.optimize.drop_keeps import drop_keeps
 from clnb.passes.optimize.simplify import simplify
-from clnb.passes.pipeline import lower_kernel
+from clnb.passes.pipeline import Observer, lower_kernel
 from clnb.spirv.emitter import Emitter
 from clnb.spirv.write_reflection import write_reflection
 from clnb.target import Target
@@ -46,13 +47,7 @@ _VARIANT_SPIRV_VERSION = (1, 3)  # what Vulkan 1.1 takes
 class Compilation:
     """A program up to its interface. SPIR-V is made on demand, for one launch or for any host."""
 
-    def __init__(
-        self,
-        source: Source,
-        options: Options,
-        target: Target,
-        for_checks: Unoptimized | None = None,
-    ) -> None:
+    def __init__(self, source: Source, options: Options, target: Target) -> None:
         if len(source.text) > MAX_SOURCE_BYTES:
             raise compile_error(f"the source is longer than {MAX_SOURCE_BYTES:,} characters")
         self.source = source
@@ -65,26 +60,25 @@ class Compilation:
             flushes_doubles=False,
             miscompiles_idioms=True,
             may_be_lavapipe=True,
+            is_old_lavapipe=False,
             rounds_to_even=(),
             preserves_denormals=(),
         )
         with self._working():
-            self._unoptimized = for_checks or to_llvm(source, options, target)
-            self.source = self._unoptimized.source
-            imported = import_program(self._unoptimized, options, for_checks is not None)
-            self._analyse(imported)
-        self.log = imported.log
-        self._names_long = imported.names_long
-        self._llvm_ir = imported.llvm_ir
+            self._imported = imported = import_program(source, options, target)
+            self.source, self.log = imported.source, imported.log
+            self._checked = {each.signature.name: each.function for each in imported.kernels}
+            self._plain = {name: _without_keeps(each) for name, each in self._checked.items()}
+            self.interface = self._lay_out(self._plain)
 
     @cached_property
-    def for_checks(self) -> Compilation:
-        """The same program, in which LLVM has removed no faulty access."""
-        return Compilation(self.source, self.options, self.target, self._unoptimized)
+    def checked_interface(self) -> ProgramInterface:
+        with self._working():
+            return self._lay_out(self._checked)
 
     @cached_property
     def llvm_ir(self) -> str:
-        return with_remap_metadata(self._llvm_ir, self.interface.kernels)
+        return with_remap_metadata(self._imported.llvm_ir, self.interface.kernels)
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -101,16 +95,16 @@ class Compilation:
             if was_collecting:
                 gc.enable()
 
-    def _analyse(self, imported: ImportedProgram) -> None:
-        self._functions = {each.signature.name: each.function for each in imported.kernels}
-        signatures = []
+    def _lay_out(self, functions: Mapping[str, Function]) -> ProgramInterface:
+        imported, signatures = self._imported, []
         variables: list[tuple[str | None, str, str]] = []
         tables: dict[Root, None] = {}
         samplers: dict[int, None] = {}
         for kernel in imported.kernels:
-            simplify(kernel.function)
-            signatures.append(find_usage(kernel.function, kernel.signature))
-            name, roots = kernel.signature.name, _all_roots(kernel.function)
+            name = kernel.signature.name
+            simplify(functions[name])
+            signatures.append(find_usage(functions[name], kernel.signature))
+            roots = _all_roots(functions[name])
             tables |= {root: None for root in roots if root.kind is RootKind.TABLE}
             variables += [(name, each, "private") for each in kernel.private_variables]
             samplers |= {
@@ -137,34 +131,34 @@ class Compilation:
             interface = replace(
                 interface, launch_tables=replace(gathered, binding=spare_binding(interface))
             )
-        self.interface = replace(
-            interface, storage_classes=storage_class_rows(interface, variables)
-        )
-        self._kernels = {kernel.name: kernel for kernel in interface.kernels}
+        return replace(interface, storage_classes=storage_class_rows(interface, variables))
 
-    def _context(self, name: str, variant: Variant | None = None) -> Context:
+    def _lower(
+        self, name: str, variant: Variant | None = None, observe: Observer | None = None
+    ) -> tuple[Function, Context]:
+        """For a launch, or without a variant, for any host."""
+        program, function = self.interface, self._plain[name]
+        if variant and variant.instruments:
+            program, function = self.checked_interface, self._checked[name]
+        if variant and program.launch_tables:
+            program = replace(program, constant_data=program.launch_tables)
         target = variant.target if variant else self._portable_target
-        if not variant and not needs_int64(self._functions[name], self._names_long):
+        if not variant and not needs_int64(function, self._imported.names_long):
             target = replace(target, int64=False)
         if self.options.denorms_are_zero:
             target = replace(target, flushes_doubles=False)  # so nothing is done about it
-        program = self.interface
-        if variant and program.launch_tables:
-            program = replace(program, constant_data=program.launch_tables)
-        return Context(program, self._kernels[name], self.options, target, variant)
-
-    def _lower(self, context: Context) -> Function:
-        function, target = self._functions[context.kernel.name], context.target
-        if target.flushes_doubles:
-            function = keep_denormals(function, library_function, target.fused_fma)
-        lowered = lower_kernel(function, context)
+        context = Context(
+            program, program.kernel(name), self.options, target, library_function, variant
+        )
+        with self._working():
+            lowered = lower_kernel(function, context, observe)
         if missing := find_missing_feature(lowered, context.target):
             message = (
                 f"'{lowered.name}' needs {missing.need} ({missing.vulkan_name}), "
                 f"which {context.target.name} lacks"
             )
             raise DeviceError(self.source.describe(missing.location, message, missing.advice))
-        return lowered
+        return lowered, context
 
     def _emitter(self, version: tuple[int, int], target: Target, with_lines: bool) -> Emitter:
         is_finite = {"-cl-fast-relaxed-math", "-cl-finite-math-only"} & {*self.options.clang_flags}
@@ -182,9 +176,9 @@ class Compilation:
         emitter = self._emitter((major, minor), self._portable_target, with_lines=True)
         if "workgroup_size_x" in dict(self.interface.spec_constants):
             emitter.add_specialized_group_size()
-        contexts = map(self._context, self._kernels)
         with self._working():
-            ids = [emitter.add_kernel(self._lower(each), each.local_size) for each in contexts]
+            lowered = map(self._lower, self._plain)
+            ids = [emitter.add_kernel(kernel, context.local_size) for kernel, context in lowered]
         if not ids:  # Vulkan has no module without an entry point
             emitter.add_kernel(_empty_kernel(), (1, 1, 1))
         write_reflection(emitter.module, self.interface, ids)
@@ -192,20 +186,19 @@ class Compilation:
 
     def executable(self, name: str, variant: Variant) -> Executable:
         """One kernel, specialised for a launch."""
-        context = self._context(name, variant)
         emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
         with self._working():
-            lowered = self._lower(context)
+            lowered, context = self._lower(name, variant)
             emitter.add_kernel(lowered, variant.local_size)
         return Executable(
-            emitter.module.to_bytes(),
-            tuple(context.push_constants.values()),
-            context.push_constant_bytes,
-            tuple(sorted(context.normalized_samplers)),
-            tuple(sorted(context.filtered_images)),
-            printf=self.interface.printf,
+            spirv=emitter.module.to_bytes(),
+            push_constants=tuple(context.push_constants.values()),
+            push_constant_bytes=context.push_constant_bytes,
+            normalized_samplers=tuple(sorted(context.normalized_samplers)),
+            filtered_images=tuple(sorted(context.filtered_images)),
+            printf=context.program.printf,
             printf_has_ids=True,
-            checks=context.instrumentation,
+            checks=context.instruments.describe() if context.instruments else None,
             is_brief=not any(block.continue_target for block in lowered.blocks)
             and all(each.op is not Op.ATOMIC_ELEMENT for each in lowered.instructions()),
         )
@@ -213,13 +206,19 @@ class Compilation:
     def stages(self, name: str) -> list[tuple[str, str]]:
         """The kernel's IR as imported and after each pass, with the pass's name."""
         stages: list[tuple[str, str]] = []
-        with self._working():
-            lower_kernel(
-                self._functions[name],
-                self._context(name),
-                lambda step, function: stages.append((step, format_function(function))),
-            )
+        self._lower(name, None, lambda step, kernel: stages.append((step, format_function(kernel))))
         return stages
+
+
+def _without_keeps(kernel: Function) -> Function:
+    """A copy of the kernel and of its helpers, for all but checked variants."""
+    copies = {each: each.copy() for each in kernel.with_callees() if not each.is_library}
+    for copy in copies.values():
+        drop_keeps(copy)
+        for call in copy.instructions():
+            if call.op is Op.CALL:
+                call.detail = copies.get(call.callee, call.callee)
+    return copies[kernel]
 
 
 def _all_roots(kernel: Function) -> list[Root]:

@@ -13,8 +13,8 @@ from weakref import WeakValueDictionary
 
 from clnb.errors import ArgumentError, ClnbError
 from clnb.interface.arg_queries import answer
-from clnb.interface.checks import check_level
 from clnb.interface.compiled import Compiled
+from clnb.interface.instruments import TRACING, Instruments, instruments_for, unpickled
 from clnb.interface.records import ArgInfo, KernelInterface
 from clnb.interface.tables import Remap
 from clnb.runtime.devices import Device
@@ -35,8 +35,8 @@ class Inspectable:
         return importlib.import_module("clnb.notebook.inspector").inspect(table)
 
 
-class _Launchers(dict[str, Launcher]):
-    """By level of checks. A cell that is rerun unchanged takes over those of its old kernels."""
+class _Launchers(dict[Instruments, Launcher]):
+    """By instruments. A cell that is rerun unchanged takes over those of its old kernels."""
 
 
 _launchers_in_use: WeakValueDictionary[object, _Launchers] = WeakValueDictionary()
@@ -47,13 +47,17 @@ class Kernel(Inspectable):
     """One kernel of a program. Call it to launch it."""
 
     def __init__(
-        self, compilation: Compiled, interface: KernelInterface, device: Device | None, check: str
+        self,
+        compilation: Compiled,
+        interface: KernelInterface,
+        device: Device | None,
+        instruments: Instruments,
     ) -> None:
         self._compilation = compilation
         self._interface = interface
         self._out_of_date = ""  # why it must not run, once its notebook cell fails to compile
         self._device = device
-        self._check = check
+        self._instruments = instruments
         self._launch_numbers = itertools.count(1)
         with _sharing:
             key = compilation, interface.name, device
@@ -85,13 +89,14 @@ class Kernel(Inspectable):
             )
         return answer(args[index], query)
 
-    def _launcher(self, level: str) -> Launcher:
+    def _launcher(self, instruments: Instruments) -> Launcher:
         if self._out_of_date:
             raise ClnbError(self._out_of_date)
-        if level not in self._launchers:
-            compiled = self._compilation.for_checks if level else self._compilation
-            self._launchers.setdefault(level, Launcher(compiled, self.name, self._device, level))
-        return self._launchers[level]
+        if instruments not in self._launchers:
+            self._launchers.setdefault(
+                instruments, Launcher(self._compilation, self.name, self._device, instruments)
+            )
+        return self._launchers[instruments]
 
     def __call__(
         self,
@@ -110,10 +115,10 @@ class Kernel(Inspectable):
         Without `local_size`, a fast one is chosen.
         `check` is False, True for bounds, or "all"; by default it is the program's.
         """
-        level = self._check if check is None else check_level(check)
-        launcher = self._launchers.get(level)
+        instruments = self._instruments if check is None else instruments_for(check)
+        launcher = self._launchers.get(instruments)
         if launcher is None or self._out_of_date:
-            launcher = self._launcher(level)
+            launcher = self._launcher(instruments)
         sizes = global_size, local_size, global_offset
         return launcher.launch(args, named, sizes, next(self._launch_numbers))
 
@@ -128,7 +133,7 @@ class Kernel(Inspectable):
         **named: Any,
     ) -> Benchmark:
         """Time on the device what this launch would run. The arguments keep their contents."""
-        launcher = self._launcher(self._check if check is None else check_level(check))
+        launcher = self._launcher(self._instruments if check is None else instruments_for(check))
         return launcher.benchmark(args, named, (global_size, local_size, global_offset))
 
     def trace(
@@ -144,16 +149,18 @@ class Kernel(Inspectable):
         from clnb.tracing import Trace
 
         sizes = global_size, local_size, global_offset
-        return Trace(self._launcher("trace").trace(args, named, sizes))
+        return Trace(self._launcher(TRACING).trace(args, named, sizes))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle_kernel, (self._compilation, self._interface, self._check)
+        return _unpickle_kernel, (self._compilation, self._interface, self._instruments)
 
     def __repr__(self) -> str:
         return f"<kernel {signature_text(self._interface)}>"
 
 
 @lru_cache(64)
-def _unpickle_kernel(compilation: Compiled, interface: KernelInterface, check: str) -> Kernel:
+def _unpickle_kernel(
+    compilation: Compiled, interface: KernelInterface, instruments: Instruments | str
+) -> Kernel:
     """A worker gets the kernel with every task, and should build its pipelines once."""
-    return Kernel(compilation, interface, None, check)
+    return Kernel(compilation, interface, None, unpickled(instruments))

@@ -17,9 +17,9 @@ from clnb.errors import (
     CompileError,
     CompilerWarning,
 )
-from clnb.interface.checks import check_level
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
+from clnb.interface.instruments import Instruments, instruments_for, unpickled
 from clnb.interface.macros import define_options
 from clnb.interface.options import Options, option_words, parse_options, refuse_ignored
 from clnb.interface.source import Source, working_folder
@@ -41,12 +41,15 @@ class Program(Inspectable):
     """A compiled source. `clnb.compile` makes one."""
 
     def __init__(
-        self, compilation: Compiled, device: Device | None = None, check: str = ""
+        self,
+        compilation: Compiled,
+        device: Device | None = None,
+        instruments: Instruments | str = (),
     ) -> None:
         self._compilation = compilation
-        self._check = check
+        self._instruments = unpickled(instruments)
         self._kernels = {
-            each.name: Kernel(compilation, each, device, check)
+            each.name: Kernel(compilation, each, device, self._instruments)
             for each in compilation.interface.kernels
         }
 
@@ -130,7 +133,7 @@ class Program(Inspectable):
         return to_archive(self._compilation)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self._compilation, None, self._check)
+        return Program, (self._compilation, None, self._instruments)
 
     def __repr__(self) -> str:
         return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
@@ -165,7 +168,7 @@ def build_program(
     """Compile for a target. Without `device`, launches follow the current one."""
     from clnb.saved.cached import compile_source
 
-    level = check_level(check)
+    instruments = instruments_for(check)
     if source.language not in _LANGUAGES:
         raise ArgumentError(f"language is 'opencl' or 'llvm', not {source.language!r}.", "language")
     try:
@@ -177,7 +180,7 @@ def build_program(
         ) from None
     if not source.is_frozen:
         refuse_ignored(options, source.language)
-    return Program(compile_source(source, options, target), device, level)
+    return Program(compile_source(source, options, target), device, instruments)
 
 
 def compile(
@@ -217,7 +220,7 @@ def load(path: str | os.PathLike[str], *, check: bool | str | None = None) -> Pr
     data = read_bytes(file, str(file))
     try:
         if data.startswith(b"PK") or (file.suffix == ".clnb" and len(data) < 4):
-            return Program(SavedProgram(data), None, check_level(check))
-        return Program(ForeignModule(data, str(file)), None, check_level(check or False))
+            return Program(SavedProgram(data), None, instruments_for(check))
+        return Program(ForeignModule(data, str(file)), None, instruments_for(check or False))
     except CompileError as error:
         raise CompileError(replace(each, file=str(file)) for each in error.diagnostics) from None

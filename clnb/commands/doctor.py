@@ -36,7 +36,7 @@ def _details(device: Device) -> list[str]:
         f"work-groups of {limits.group_size:,}, {limits.local_bytes:,} bytes of local memory, "
         f"arrays of {limits.array_bytes:,} bytes",
     ]
-    if context.cuts_loops_short:
+    if context.target.is_old_lavapipe:
         lines.append("unsafe: it silently ends loops after 65,535 turns in all")
     return lines
 
@@ -71,7 +71,7 @@ def _cache() -> str:
 
 def _device() -> str:
     device = find_device(None)
-    if open_device(device).cuts_loops_short:
+    if open_device(device).target.is_old_lavapipe:
         raise DeviceError(
             f"{device.name} silently ends long loops. Use Mesa 26 or later, which clnb fetches "
             "unless CLNB_NO_DOWNLOAD or CLNB_DEVICE keeps it from doing so."

@@ -5,25 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from clnb.errors import CompileError, compile_error
 from clnb.frontend import memory
-from clnb.frontend.builtins.call import Call, signed_remainder
-from clnb.frontend.builtins.dispatch import lower_call
-from clnb.frontend.builtins.well_typed import lower_if_well_typed
-from clnb.frontend.builtins.work_items import load_built_in_variable
-from clnb.frontend.llvm_text import NAME, FunctionText, Tokens, unquote
-from clnb.frontend.llvm_types import LlvmType
-from clnb.frontend.operands import CASTS, Operands, pointer_steps
+from clnb.frontend.call import Call, CallingModule
+from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, Tokens, unquote
+from clnb.frontend.llvm_types import LlvmType, scalar_of
+from clnb.frontend.metadata import Metadata
+from clnb.frontend.operands import CASTS, Globals, Operands, pointer_steps
 from clnb.ir.builder import Builder
 from clnb.ir.graph import reverse_postorder
-from clnb.ir.ops import Access, Atomic, Fence, Op
+from clnb.ir.ops import Access, Atomic, Cases, Fence, Op
 from clnb.ir.types import BOOL, I32, VOID, record
 from clnb.ir.values import Block, Constant, Function, Instruction, Root, RootKind, Value, i32
-
-if TYPE_CHECKING:
-    from clnb.frontend.module import ModuleReader
 
 _DECLARED = re.compile(rf"#dbg_declare\(ptr (%{NAME}), (!\d+)")
 _LABEL = re.compile(rf"({NAME}):")
@@ -42,8 +37,21 @@ _ATOMIC_OPERATIONS = {
 }
 
 
+class Reader(CallingModule, Protocol):
+    """What a function's importer needs of its module."""
+
+    module: ModuleText
+    metadata: Metadata
+    globals: Globals
+    lower_call: Callable[[Call], list[Value]]
+
+    def function(self, symbol: str) -> Function: ...
+
+
 class FunctionImporter:
-    def __init__(self, reader: ModuleReader, text: FunctionText, function: Function) -> None:
+    """Fills in one function. The module's reader makes one for each, and drops it afterwards."""
+
+    def __init__(self, reader: Reader, text: FunctionText, function: Function) -> None:
         self.reader = reader
         self.text = text
         self.build = Builder(function)
@@ -145,7 +153,8 @@ class FunctionImporter:
 
         def apply(a: Value, b: Value) -> Value:
             if opcode == "srem":
-                return signed_remainder(build, a, b)
+                # Vulkan leaves OpSRem undefined for negative operands.
+                return build.sub(a, build.mul(build.binary(Op.SDIV, a, b), b))
             return build.binary(_INTEGER_OPS[opcode], a, b)
 
         if type.scalar is not BOOL or opcode in ("and", "or", "xor"):
@@ -167,7 +176,8 @@ class FunctionImporter:
         return [self.build.emit(op, type.scalar, pair, is_relaxed) for pair in pairs]
 
     def _call_by_name(self, name: str, type: LlvmType, args: list[list[Value]]) -> list[Value]:
-        return lower_call(Call(self.reader, self.build, name, type, args, [type] * len(args)))
+        call = Call(self.reader, self.build, name, type, args, [type] * len(args))
+        return self.reader.lower_call(call)
 
     def _compare(self, opcode: str, tokens: Tokens) -> list[Value]:
         predicate = tokens.flags()[-1]
@@ -262,11 +272,14 @@ class FunctionImporter:
             offset = build.add(offset, build.mul(build.resize(index, I32), stride))
         if type.scalar is not lane_type:
             raise compile_error(f"'__spirv_BuiltIn{name}' can only be loaded as its own type")
-        if isinstance(offset, Constant):
-            return load_built_in_variable(build, name, type, offset.bits)
+
+        def load_lane(axis: Value) -> Value:
+            symbol, axis_type = f"__spirv_BuiltIn{name}", scalar_of(I32)
+            call = Call(self.reader, build, symbol, scalar_of(lane_type), [[axis]], [axis_type])
+            return self.reader.lower_call(call)[0]
+
         first = build.binary(Op.UDIV, offset, lane_type.size)
-        loads = (load_built_in_variable(build, name, type, i * lane_type.size) for i in range(3))
-        return [build.choose(first, choices, choices[0]) for choices in zip(*loads, strict=True)]
+        return [load_lane(build.add(first, lane)) for lane in range(type.count)]
 
     def _store(self, opcode: str, tokens: Tokens) -> None:
         flags = tokens.flags()
@@ -340,7 +353,7 @@ class FunctionImporter:
                 raise compile_error(f"this call does not match the definition of '{callee.name}'")
             return self.build.unpack(self.build.emit(Op.CALL, callee.return_type, flat, callee))
         call = Call(self.reader, self.build, unquote(symbol[1:]), result, args, types, aligns)
-        return lower_if_well_typed(call)
+        return self.reader.lower_call(call)
 
     def _phi(self, opcode: str, tokens: Tokens) -> list[Value]:
         type = tokens.next_type()
@@ -392,7 +405,13 @@ class FunctionImporter:
             for position, case in enumerate(cases):
                 index = build.select(build.compare("eq", selector, case), i32(position), index)
             selector, cases = index, list(range(len(cases)))
-        build.append(Op.SWITCH, VOID, [build.resize(selector, I32)], cases, self._targets(tokens))
+        build.append(
+            Op.SWITCH,
+            VOID,
+            [build.resize(selector, I32)],
+            Cases(tuple(cases)),
+            self._targets(tokens),
+        )
 
     def _return(self, opcode: str, tokens: Tokens) -> None:
         result = self.build.function.return_type

@@ -5,13 +5,9 @@ from __future__ import annotations
 import itertools
 import re
 
-from clnb.frontend.builtins.call import Call, lowers
 from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, Tokens
 from clnb.frontend.llvm_types import LlvmType
-from clnb.interface.checks import Site
-from clnb.ir.ops import Op
-from clnb.ir.types import I32, POINTER, VOID
-from clnb.ir.values import Constant, Value, Variable
+from clnb.ir.types import POINTER
 
 _ALLOCA = re.compile(rf"^  (%{NAME}) = alloca (.*)", re.MULTILINE)
 _LOAD = re.compile(
@@ -34,6 +30,7 @@ _PLAIN_ARGUMENT = re.compile(rf"[(,] ?ptr (?:noundef |nonnull )*(%{NAME})")
 _STEP = re.compile(rf"getelementptr (?:inbounds |nuw |nusw )*(.*), ptr (%{NAME}), i\d+ ([^,\n]+)")
 _ACCESS = re.compile(rf"(?:= load|  store) (?:volatile )?(.*), ptr (%{NAME})")
 _KEEP = "\n  call void (...) @clnb.keep"
+_KEEP_LINE = re.compile(r"^.*@clnb\.keep\(.*\n", re.MULTILINE)
 _DECLARATIONS = """
 declare void @clnb.keep(...)
 declare i32 @clnb.lane.i32(i32, i32, i1) nounwind willreturn memory(none)
@@ -55,7 +52,12 @@ def keep_accesses(module: ModuleText) -> str:
 
     text = module.with_bodies(lambda function: _keep_variables(module, function))
     text = _LOAD.sub(lambda match: f"{match[0]}{_KEEP}({match[2]} {match[1]})", text)
-    return _TABLE.sub(r"\1weak \2", _LANE.sub(check_lane, text)) + _DECLARATIONS
+    return _TABLE.sub(r"\1linkonce \2", _LANE.sub(check_lane, text)) + _DECLARATIONS
+
+
+def without_keeps(text: str) -> str:
+    """The optimised module, as users are shown it."""
+    return _KEEP_LINE.sub("", text).replace(" = linkonce ", " = internal ")
 
 
 def _keep_variables(module: ModuleText, function: FunctionText) -> str:
@@ -86,20 +88,3 @@ def _keep_variables(module: ModuleText, function: FunctionText) -> str:
 
 def _holds_array(type: LlvmType) -> bool:
     return type.kind == "array" or any(map(_holds_array, dict.fromkeys(type.members)))
-
-
-@lowers(r"clnb\.keep")
-def _keep(call: Call) -> None:
-    """A write that nothing reads: it outlives our own passes, and the driver removes it."""
-    if call.scalar(0).type is not POINTER:
-        (word,) = call.build.reinterpret(call.args[0], [I32])
-        call.build.emit(Op.WRITE, VOID, (Variable("", "Function", I32), word))
-
-
-@lowers(r"clnb\.lane\.i\d+")
-def _lane(call: Call) -> list[Value]:
-    build, index, count, is_write = call.build, *(call.scalar(each) for each in range(3))
-    assert isinstance(count, Constant)
-    assert isinstance(is_write, Constant)
-    site = Site("lane", build.location, "write" if is_write.bits else "read", lanes=count.bits)
-    return [build.guard(index, build.compare("ult", index, count.bits), site)]

@@ -14,6 +14,7 @@ from pathlib import Path
 from clnb.cache_folder import cache_folder
 from clnb.errors import InternalError
 from clnb.frontend import clang, clang_flags, llvm
+from clnb.frontend.builtins.table import lower_call
 from clnb.frontend.llvm_text import ModuleText
 from clnb.frontend.mangling import MangledType, demangle
 from clnb.frontend.module import LIBRARY_PREFIX, ModuleReader
@@ -45,7 +46,7 @@ def _key(name: str, parameters: tuple[MangledType, ...]) -> str:
 
 @cache
 def _reader(text: str) -> ModuleReader:
-    return ModuleReader(text, "", Options(), find_in_library)
+    return ModuleReader(text, "", Options(), find_in_library, lower_call)
 
 
 @cache

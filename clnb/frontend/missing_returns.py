@@ -9,11 +9,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from clnb.frontend.builtins.call import Call, lowers
 from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText
 from clnb.frontend.mangling import demangle
-from clnb.interface.checks import Site
-from clnb.ir.values import Value
 
 RETURN_MARKS = Path(__file__).with_name("return_marks.h")
 
@@ -56,9 +53,3 @@ def _guard_result(function: FunctionText, declarations: list[str]) -> str:
         return "\n".join(f"  {line}" for line in lines)
 
     return _RETURN.sub(guard, function.body)
-
-
-@lowers(r"clnb\.result\.\d+\.(.*)")
-def _result(call: Call, name: str) -> list[Value]:
-    site = Site("return", call.build.location, variable=name)
-    return [call.build.guard(value, call.scalar(1), site) for value in call.args[0]]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from clnb.frontend.call import Call
 from clnb.frontend.importer import FunctionImporter
 from clnb.frontend.llvm_text import ModuleText, ParameterText
 from clnb.frontend.mangling import MangledType, demangle
@@ -14,13 +15,14 @@ from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import ArgInfo, PrintfFormat
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Access, Op
+from clnb.ir.ops import Access, ArgumentPart, Op
 from clnb.ir.types import I32, int_type, record
 from clnb.ir.values import Function, Parameter, Root, RootKind, Value
 
 LIBRARY_PREFIX = "__clnb_"
 LibraryLookup = Callable[[str, tuple[MangledType, ...]], Function | None]
 
+_CHARACTERS = re.compile(r" constant (?:\[\d+ x )*\[(\d+) x i8\]")  # gives the length of a row
 _ROOT_KINDS = {
     "buffer": RootKind.BUFFER,
     "local": RootKind.LOCAL_ARGUMENT,
@@ -29,22 +31,40 @@ _ROOT_KINDS = {
 
 
 class ModuleReader:
+    """One module of LLVM's, and all that has been imported from it so far."""
+
     def __init__(
-        self, text: str, source_name: str, options: Options, find_in_library: LibraryLookup
+        self,
+        text: str,
+        source_name: str,
+        options: Options,
+        find_in_library: LibraryLookup,
+        lower_call: Callable[[Call], list[Value]],
     ) -> None:
         self.module = ModuleText(text)
         self.metadata = Metadata(self.module, source_name)
         self.globals = Globals(self.module, self.metadata)
         self.options = options
-        self.find_in_library = find_in_library
+        self._find_in_library = find_in_library
+        self.lower_call = lower_call
         self.printf_formats: dict[PrintfFormat, int] = {}
         self._pointer_type = int_type(8 * self.module.pointer_size)
-        self._samplers: dict[int, Root] = {}
+        self._shared_roots: dict[tuple[str, int], Root] = {}
         self._functions: dict[str, Function] = {}
 
-    def literal_sampler(self, mask: int) -> Root:
-        root = Root(RootKind.SAMPLER, f"sampler_{mask}", "constant", sampler_mask=mask)
-        return self._samplers.setdefault(mask, root)
+    def find_in_library(self, name: str, parameters: tuple[MangledType, ...]) -> Function | None:
+        return self._find_in_library(name, parameters)
+
+    def shared_root(self, root: Root) -> Root:
+        return self._shared_roots.setdefault((root.name, root.size), root)
+
+    def format_id(self, format: PrintfFormat) -> int:
+        return self.printf_formats.setdefault(format, len(self.printf_formats))
+
+    def character_tables(self) -> Iterator[tuple[Root, int]]:
+        for symbol, definition in self.module.definitions.items():
+            if symbol[0] == "@" and (table := _CHARACTERS.search(definition)):
+                yield self.globals.root(symbol), int(table[1])
 
     def function(self, symbol: str) -> Function:
         """A function that takes and returns only values."""
@@ -87,7 +107,12 @@ def _argument(build: Builder, parameter: ParameterText, arg: ArgInfo) -> list[Va
         size = arg.element_size
         return [Root(kind, arg.name, arg.address_space, ordinal=arg.ordinal, element_size=size)]
     return [
-        build.emit(Op.ARGUMENT, part.scalar, (), (arg.ordinal, offset + lane * part.scalar.size))
+        build.emit(
+            Op.ARGUMENT,
+            part.scalar,
+            (),
+            ArgumentPart(arg.ordinal, offset + lane * part.scalar.size),
+        )
         for part, offset in parameter.type.parts()
         for lane in range(part.count)
     ]
@@ -99,6 +124,8 @@ def _private_copy(build: Builder, arg: ArgInfo) -> Root:
     for offset in range(0, arg.size, 4):
         # A packed struct may start inside a word, so a whole last word could lie past the block.
         piece = int_type(8 * min(arg.size - offset, 4))
-        word = build.resize(build.emit(Op.ARGUMENT, piece, (), (arg.ordinal, offset)), I32)
+        word = build.resize(
+            build.emit(Op.ARGUMENT, piece, (), ArgumentPart(arg.ordinal, offset)), I32
+        )
         build.store(build.pointer_add(root, offset), [word], Access(4, is_copy=True))
     return root

@@ -21,6 +21,7 @@ from clnb.ir.values import (
     Root,
     RootKind,
     Value,
+    constant_pointer,
     float_constant,
 )
 
@@ -40,23 +41,11 @@ _FLOAT_CASTS = {
 _BUILT_IN_VARIABLE = "@__spirv_BuiltIn"
 
 
-def constant_pointer(pointer: Value) -> tuple[Value, int]:
-    """Take constant steps off a pointer: what is left, and the bytes that they add."""
-    offset = 0
-    while isinstance(pointer, Instruction) and pointer.op is Op.POINTER_ADD:
-        base, index = pointer.operands
-        if not isinstance(index, Constant):
-            break
-        offset += index.signed * pointer.detail
-        pointer = base
-    return pointer, offset
-
-
 def pointer_steps(pointer: Value) -> tuple[Value, list[tuple[Value, int]]]:
     """Take every step off a pointer: what is left, and each step's index and stride."""
     steps = []
     while isinstance(pointer, Instruction) and pointer.op is Op.POINTER_ADD:
-        steps.append((pointer.operands[1], pointer.detail))
+        steps.append((pointer.operands[1], pointer.detail_as(int)))
         pointer = pointer.operands[0]
     return pointer, steps
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from clnb.frontend import llvm, type_hints, user_ir
+from clnb.frontend.builtins.table import lower_call
 from clnb.frontend.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
-from clnb.frontend.keep_accesses import keep_accesses
+from clnb.frontend.keep_accesses import keep_accesses, without_keeps
 from clnb.frontend.library_cache import find_in_library
 from clnb.frontend.llvm_text import ModuleText
 from clnb.frontend.metadata import Metadata
 from clnb.frontend.module import ModuleReader
 from clnb.frontend.opencl import compile_opencl
+from clnb.frontend.release_variables import release_variables
 from clnb.frontend.signature import find_kernels, read_signature
 from clnb.frontend.undefined_values import define_values, reveal_divisors
 from clnb.interface.layout import Signature
@@ -23,6 +25,7 @@ from clnb.interface.source import Source
 from clnb.ir.values import Function
 from clnb.target import Target
 
+_MAX_RELEASES = 4  # splitting one variable can show the accesses of another to be sound
 _LONG = re.compile(r'!DIBasicType\(name: "(unsigned )?long')
 _SIZE_TYPE = re.compile(r'DW_TAG_typedef, name: "_*(size|ptrdiff|u?intptr)_t"')
 
@@ -36,6 +39,9 @@ class ImportedKernel:
 
 @dataclass(frozen=True)
 class ImportedProgram:
+    """What checked and plain variants are both made from."""
+
+    source: Source  # with its included files
     log: str
     llvm_ir: str
     kernels: tuple[ImportedKernel, ...]
@@ -44,35 +50,30 @@ class ImportedProgram:
     names_long: bool  # it may have 64-bit integers other than size_t and pointers
 
 
-class Unoptimized(NamedTuple):
-    text: str
-    source: Source  # with its included files
-    log: str
-
-
-def to_llvm(source: Source, options: Options, target: Target) -> Unoptimized:
-    if source.language == "opencl":
-        return Unoptimized(*compile_opencl(source, options, target))
-    return Unoptimized(user_ir.verified_text(source), source, "")
-
-
-def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool) -> ImportedProgram:
-    text, source, log = unoptimized
-    module, is_ours = ModuleText(text), source.language == "opencl"
+def import_program(source: Source, options: Options, target: Target) -> ImportedProgram:
+    is_ours = source.language == "opencl"
+    if is_ours:
+        text, source, log = compile_opencl(source, options, target)
+    else:
+        text, log = user_ir.verified_text(source), ""
+    module = ModuleText(text)
     metadata = Metadata(module, source.name)
     kernels = find_kernels(module, metadata)
     names = {module.functions[symbol].name for symbol in kernels}
     kept = functions_to_keep(module, metadata, kernels)
-    text = define_values(ModuleText(keep_accesses(module)) if for_checks else module)
-    if is_ours:
-        optimized, typed = llvm.optimize(text, names, kept), {}
-    else:
-        optimized = user_ir.optimize_apart(text, names, kept, source)
+
+    def optimize(text: str) -> str:
+        if is_ours:
+            return llvm.optimize(text, names, kept)
+        return user_ir.optimize_apart(text, names, kept, source)
+
+    optimized = _optimize_keeping_faults(module, optimize)
+    typed = {}
+    if not is_ours:
         typed = type_hints.from_typed_pointers(user_ir.without_comments(source.text))
         if module.functions and not kernels:
             log = "warning: no function is a kernel; write `define spir_kernel void @name(...)`"
-    optimized = reveal_divisors(optimized)
-    reader = ModuleReader(optimized, source.name, options, find_in_library)
+    reader = ModuleReader(optimized, source.name, options, find_in_library, lower_call)
 
     imported = []
     for symbol, old_lists in kernels.items():
@@ -91,7 +92,25 @@ def import_program(unoptimized: Unoptimized, options: Options, for_checks: bool)
     order = {symbol: i for i, symbol in enumerate(reader.module.definitions) if symbol[0] == "@"}
     names_long = not is_ours or _names_long(module)
     formats = tuple(reader.printf_formats)
-    return ImportedProgram(log, optimized, tuple(imported), formats, order, names_long)
+    return ImportedProgram(
+        source=source,
+        log=log,
+        llvm_ir=without_keeps(optimized),
+        kernels=tuple(imported),
+        printf_formats=formats,
+        global_order=order,
+        names_long=names_long,
+    )
+
+
+def _optimize_keeping_faults(module: ModuleText, optimize: Callable[[str], str]) -> str:
+    """LLVM may split a variable up once all its accesses are seen to be sound."""
+    text = optimize(define_values(ModuleText(keep_accesses(module))))
+    for _ in range(_MAX_RELEASES):
+        if (released := release_variables(ModuleText(text))) == text:
+            break
+        text = optimize(released)
+    return reveal_divisors(text)
 
 
 def _names_long(module: ModuleText) -> bool:

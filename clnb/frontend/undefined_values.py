@@ -59,11 +59,11 @@ def _define_in(module: ModuleText, function: FunctionText, declarations: dict[st
             lines += [line, f"  store {type} zeroinitializer, ptr {name}, align 1"]
         elif division := _DIVISION.fullmatch(line):
             start, type, divisor, attached = division.groups("")
-            name, hider = f"%clnb.divisor{next(serials)}", f'{type} @"clnb.divisor {type}"'
+            name, hider = f"%divisor.{next(serials)}", f'{type} @"clnb.divisor {type}"'
             declarations[f"declare {hider}({type}) nounwind willreturn memory(none)"] = None
             lines += [f"  {name} = call {hider}({type} {divisor})", start + name + attached]
         elif type := _type_to_freeze(operation, zeroed):
-            name = f"%clnb.unfrozen{next(serials)}"
+            name = f"%unfrozen.{next(serials)}"
             lines += [f"  {name} = {operation}", f"{result} = freeze {type} {name}"]
         else:
             lines.append(line)

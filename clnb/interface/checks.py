@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
-from clnb.errors import ArgumentError, Location
+from clnb.errors import Location
+from clnb.interface.instruments import Instrument, Instruments
 from clnb.interface.records import ProgramInterface
 
 # The report starts with two flags. Each category of fault then has the complement of its lowest
 # work-item, a count of records, and a ring of them. A count for each site comes last.
 STOPPED_WORD, INCOMPLETE_WORD = 0, 1
-CATEGORIES = {
-    "bounds": ("bounds",),
-    "trace": ("bounds",),
-    "all": ("bounds", "race", "uninitialized"),
-}
 RING_RECORDS = 128
-_ENVIRONMENT_LEVELS = {"all": "all", "1": "bounds", "0": ""}  # the strictest first
 
 EPOCH_BITS, SITE_BITS, MAX_GROUP_BITS = 16, 12, 22
 TRACE_WORDS = 4  # the work-item, the site, the position, and the barrier phase
+
+
+class Category(Enum):
+    """Faults that are reported apart from each other, since the first can cause the others."""
+
+    BOUNDS = "bounds"
+    RACE = "race"
+    UNINITIALIZED = "uninitialized"
+
+
+def categories_of(instruments: Instruments) -> tuple[Category, ...]:
+    return tuple(Category) if Instrument.RACES in instruments else (Category.BOUNDS,)
 
 
 class Record(NamedTuple):
@@ -43,25 +50,6 @@ RECORD_WORDS = len(Record._fields)
 def category_start(index: int) -> int:
     """The word where a category starts. Past the last one, the sites' counts do."""
     return 2 + index * (2 + RING_RECORDS * RECORD_WORDS)
-
-
-def check_level(check: object) -> str:
-    """The level that a `check=` stands for. None leaves it to CLNB_CHECK, and then to bounds."""
-    if check is None:
-        return _level_from_environment()
-    if isinstance(check, str) and check == "all":
-        return "all"
-    if isinstance(check, str) or check not in (True, False):
-        raise ArgumentError(f"check takes False, True or 'all'; it got {check!r}.", "check")
-    return "bounds" if check else ""
-
-
-def _level_from_environment() -> str:
-    given = os.environ.get("CLNB_CHECK", "").strip() or "1"
-    words = {word.strip().lower() for word in given.split(",")}
-    if not words <= _ENVIRONMENT_LEVELS.keys():
-        raise ArgumentError(f"CLNB_CHECK takes 0, 1 or all; it is {given!r}.", "check")
-    return next(level for word, level in _ENVIRONMENT_LEVELS.items() if word in words)
 
 
 def spare_binding(program: ProgramInterface) -> int:
@@ -154,13 +142,15 @@ class KeyLayout(NamedTuple):
 
 @dataclass(frozen=True)
 class Instrumentation:
-    level: str
+    """What the host must know to run an instrumented variant, and to read its report."""
+
+    instruments: Instruments
     sites: tuple[Site, ...]
-    regions: tuple[ShadowRegion, ...]
-    # Shadow memory starts with two words for each of these barriers, in each group.
-    barriers: tuple[Location | None, ...]
     keys: KeyLayout
+    regions: tuple[ShadowRegion, ...] = ()
+    # Shadow memory starts with two words for each of these barriers, in each group.
+    barriers: tuple[Location | None, ...] = ()
 
     @property
     def report_words(self) -> int:
-        return category_start(len(CATEGORIES[self.level])) + len(self.sites)
+        return category_start(len(categories_of(self.instruments))) + len(self.sites)

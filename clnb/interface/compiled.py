@@ -12,6 +12,8 @@ from clnb.target import Target
 
 
 class Compiled(Protocol):
+    """A Program owns one, and its kernels share it."""
+
     options: Options
     target: Target
     may_pad: bool  # whether a variant for a padded range comes cheaply
@@ -32,8 +34,8 @@ class Compiled(Protocol):
     def spirv(self) -> bytes: ...
 
     @property
-    def for_checks(self) -> Compiled:
-        """The program that checked variants are built from."""
+    def checked_interface(self) -> ProgramInterface:
+        """That of variants with instruments, which also make the loads that nothing uses."""
 
     def executable(self, name: str, variant: Variant) -> Executable: ...
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from clnb.interface.checks import Instrumentation
 from clnb.interface.images import ImageFormat
+from clnb.interface.instruments import Instruments
 from clnb.interface.records import PrintfBuffer, PushConstant, Size3
 from clnb.target import Target
 
@@ -23,7 +24,7 @@ HEADER_ZEROS, HEADER_JUNK, HEADER_BYTES = 32, 48, 64
 class Variant:
     """The facts about a launch that a kernel is specialised for.
 
-    No variant moves an argument, so the descriptor map is true of all of them.
+    One with instruments has the program's checked interface, and any other its plain one.
     """
 
     target: Target
@@ -43,9 +44,8 @@ class Variant:
     by_address: tuple[int, ...] = ()  # buffers that are too large for a binding
     is_wide: bool = False  # offsets or addresses need 64 bits
     has_large_ids: bool = False  # the range passes MAX_SMALL_RANGE
-    cuts_loops_short: bool = False  # the driver does, which checks then report
-    check: str = ""  # or "bounds", "all" or "trace"
-    group_bits: int = 0  # enough to number the work-groups, for "all"
+    instruments: Instruments = ()
+    group_bits: int = 0  # enough to number the work-groups, for finding races
     # Range values to build in, for when they cannot be pushed.
     range_constants: tuple[tuple[str, Size3], ...] = ()
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from clnb.errors import Location
 from clnb.interface.checks import Site
 from clnb.ir.folding import FOLDERS
-from clnb.ir.ops import Access, Op
+from clnb.ir.ops import Access, Detail, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, Type, int_type, record, vector
 from clnb.ir.values import TRUE, Block, Constant, Function, Instruction, Value
 
@@ -16,6 +15,8 @@ Arm = Callable[[], Sequence[Value] | None]
 
 
 class Builder:
+    """Appends to the end of `block`, and stamps each instruction with `location`."""
+
     def __init__(self, function: Function, block: Block | None = None) -> None:
         self.function = function
         self.block = block or self.new_block()
@@ -30,14 +31,16 @@ class Builder:
         op: Op,
         type: Type,
         operands: Sequence[Value] = (),
-        detail: Any = None,
+        detail: Detail = None,
         blocks: Sequence[Block] = (),
     ) -> Instruction:
         instruction = Instruction(op, type, list(operands), detail, self.location, blocks)
         self.block.instructions.append(instruction)
         return instruction
 
-    def emit(self, op: Op, type: Type, operands: Sequence[Value] = (), detail: Any = None) -> Value:
+    def emit(
+        self, op: Op, type: Type, operands: Sequence[Value] = (), detail: Detail = None
+    ) -> Value:
         fold = FOLDERS.get(op)
         return (fold and fold(op, type, operands, detail)) or self.append(
             op, type, operands, detail

@@ -1,14 +1,13 @@
-"""Integer operations whose results are plain from their operands."""
+"""Operations whose results are plain from their operands."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from clnb.ir.ops import Op
+from clnb.ir.ops import Access, Detail, Op
 from clnb.ir.types import BOOL, Type
-from clnb.ir.values import Constant, Instruction, Value
+from clnb.ir.values import Constant, Instruction, Root, RootKind, Value, constant_pointer
 
 
 def _signed_quotient(a: Constant, b: Constant) -> int:
@@ -43,7 +42,7 @@ _RELATIONS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
-def _binary(op: Op, type: Type, operands: Sequence[Value], _: Any) -> Value | None:
+def _binary(op: Op, type: Type, operands: Sequence[Value], _: Detail) -> Value | None:
     left, right = operands
     if isinstance(left, Constant):
         if isinstance(right, Constant):
@@ -62,8 +61,9 @@ def _binary(op: Op, type: Type, operands: Sequence[Value], _: Any) -> Value | No
     return left if right.bits == 1 and op in (Op.MUL, Op.UDIV, Op.SDIV) else None
 
 
-def _compare(_: Op, __: Type, operands: Sequence[Value], predicate: str) -> Value | None:
+def _compare(_: Op, __: Type, operands: Sequence[Value], predicate: Detail) -> Value | None:
     left, right = operands
+    assert isinstance(predicate, str)
     if not isinstance(right, Constant):
         return None
     if isinstance(left, Constant):
@@ -78,7 +78,7 @@ def _compare(_: Op, __: Type, operands: Sequence[Value], predicate: str) -> Valu
     return None
 
 
-def _select(_: Op, type: Type, operands: Sequence[Value], __: Any) -> Value | None:
+def _select(_: Op, type: Type, operands: Sequence[Value], __: Detail) -> Value | None:
     condition, if_true, if_false = operands
     if isinstance(condition, Constant):
         return if_true if condition.bits else if_false
@@ -89,7 +89,7 @@ def _select(_: Op, type: Type, operands: Sequence[Value], __: Any) -> Value | No
     return if_true if if_true is if_false else None
 
 
-def _cast(op: Op, type: Type, operands: Sequence[Value], _: Any) -> Value | None:
+def _cast(op: Op, type: Type, operands: Sequence[Value], _: Detail) -> Value | None:
     (value,) = operands
     if value.type is type:
         return value
@@ -104,17 +104,41 @@ def _cast(op: Op, type: Type, operands: Sequence[Value], _: Any) -> Value | None
     return None
 
 
-def _extract(_: Op, __: Type, operands: Sequence[Value], index: int) -> Value | None:
+def _extract(_: Op, type: Type, operands: Sequence[Value], index: Detail) -> Value | None:
     (whole,) = operands
+    assert isinstance(index, int)
     if isinstance(whole, Instruction) and whole.op is Op.PACK:
         return whole.operands[index]
+    if isinstance(whole, Instruction) and whole.op is Op.LOAD:
+        return _from_table(whole.type, whole.operands[0], whole.detail_as(Access), index)
     return None
 
 
-FOLDERS: dict[Op, Callable[[Op, Type, Sequence[Value], Any], Value | None]] = {
+def _load(_: Op, type: Type, operands: Sequence[Value], access: Detail) -> Value | None:
+    assert isinstance(access, Access)
+    return None if type.members else _from_table(type, operands[0], access, 0)
+
+
+def _from_table(type: Type, pointer: Value, access: Access, lane: int) -> Value | None:
+    """One lane of a load from a fixed place in a table. A faulty load is left to the checks."""
+    table, start = constant_pointer(pointer)
+    if not isinstance(table, Root) or table.kind is not RootKind.TABLE:
+        return None
+    is_sound = 0 <= start <= len(table.data) - type.size and start % access.align == 0
+    has_pointers = any(start - 8 < at < start + type.size for at, _, _ in table.relocations)
+    if not is_sound or has_pointers or access.is_copy or access.volatile:
+        return None
+    scalar = type.lanes[lane]
+    first = start + lane * scalar.size
+    data = table.data[first : first + scalar.size]
+    return Constant(scalar, int.from_bytes(data, "little"))
+
+
+FOLDERS: dict[Op, Callable[[Op, Type, Sequence[Value], Detail], Value | None]] = {
     **dict.fromkeys(_BINARY, _binary),
     **dict.fromkeys((Op.TRUNC, Op.ZEXT, Op.SEXT, Op.BITCAST), _cast),
     Op.ICMP: _compare,
     Op.SELECT: _select,
     Op.EXTRACT: _extract,
+    Op.LOAD: _load,
 }

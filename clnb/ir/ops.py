@@ -1,114 +1,16 @@
-"""The operations, and the fixed details that some of them carry in `Instruction.detail`."""
+"""The one table of operations: what each takes and gives, what it does, and where it may stand.
+
+The verifier reads it. To add an operation, add a row here, and lower it in a pass or the emitter.
+"""
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+from types import NoneType, UnionType
 from typing import NamedTuple
 
-
-class Op(Enum):
-    # Enum's own hash is written in Python, and passes look operations up constantly.
-    __hash__ = object.__hash__
-
-    ADD = auto()
-    SUB = auto()
-    MUL = auto()
-    UDIV = auto()
-    SDIV = auto()
-    UREM = auto()
-    AND = auto()
-    OR = auto()
-    XOR = auto()
-    SHL = auto()
-    LSHR = auto()
-    ASHR = auto()
-    UMUL_HI = auto()
-    SMUL_HI = auto()
-    BIT_COUNT = auto()
-    BIT_REVERSE = auto()
-    # Detail: true if the driver may contract or reorder it.
-    FADD = auto()
-    FSUB = auto()
-    FMUL = auto()
-    FDIV = auto()
-    FNEG = auto()
-    GLSL = auto()  # detail: the name of a GLSL.std.450 instruction
-    # Detail: LLVM's name for the predicate.
-    ICMP = auto()
-    FCMP = auto()
-    SELECT = auto()
-    TRUNC = auto()
-    ZEXT = auto()
-    SEXT = auto()
-    FCONVERT = auto()
-    FTOS = auto()
-    FTOU = auto()
-    STOF = auto()
-    UTOF = auto()
-    BITCAST = auto()
-    PACK = auto()
-    EXTRACT = auto()  # detail: the member's index
-    PHI = auto()  # `blocks` has the predecessor of each operand
-    CALL = auto()  # detail: the Function, which has no effects
-    BARRIER = auto()  # detail: Fence
-    FENCE = auto()  # detail: Fence
-    SUBGROUP = auto()  # detail: SPIR-V's name for it without OpGroupNonUniform, and its scan
-
-    # From the front end. Passes lower all of these.
-    ARGUMENT = auto()  # detail: a by-value argument's ordinal, and a byte offset in it
-    WORK_ITEM = auto()  # detail: the function's name without `get_`, and the dimension
-    FMA_IS_FUSED = auto()
-    FLUSHES_DOUBLES = auto()
-    POINTER_ADD = auto()  # pointer, index; detail: the stride in bytes
-    POINTER_TO_INT = auto()
-    INT_TO_POINTER = auto()
-    POINTS_INTO = auto()  # pointer; detail: an address space
-    LOAD = auto()  # pointer; detail: Access
-    STORE = auto()  # pointer, value; detail: Access
-    ATOMIC = auto()  # pointer, operands; detail: Atomic
-    IMAGE_READ = auto()  # image, sampler or null, coordinates; detail: the texel type's name
-    IMAGE_WRITE = auto()  # image, texel, coordinates; detail: the texel type's name
-    IMAGE_QUERY = auto()  # image; detail: the function's name without `get_image_`
-    PRINTF_RESERVE = auto()  # how many words, in how many records; gives the first one's place
-    PRINTF = auto()  # a place, the words of a record; gives the next one's place
-    CLAMP_INDEX = auto()  # index, the last valid index
-    BOUNDED = auto()  # its operand; detail: the least and the most that this can be
-    # Its first operand, whose use is a fault unless the second is true. Detail: the Site.
-    GUARDED = auto()
-
-    # For the emitter. The first operand of most is a Variable, and indices follow it.
-    READ = auto()  # detail: true if volatile
-    WRITE = auto()  # the value comes last; detail: true if volatile
-    ATOMIC_ELEMENT = auto()  # variable, index, operands; detail: Atomic
-    ARRAY_LENGTH = auto()
-    SPEC_CONSTANT = auto()  # detail: its id, and its default
-    TEXEL_FETCH = auto()  # image, coordinates
-    TEXEL_SAMPLE = auto()  # image, sampler, coordinates
-    TEXEL_WRITE = auto()  # image, coordinates, texel
-    IMAGE_SIZE = auto()
-
-    # Terminators. `blocks` has the targets.
-    JUMP = auto()  # detail of JUMP and BRANCH on a back edge: "dont_unroll" or None
-    BRANCH = auto()
-    SWITCH = auto()  # the first target is the default; detail: the values of the others
-    RETURN = auto()
-    UNREACHABLE = auto()
-
-
-TERMINATORS = frozenset({Op.JUMP, Op.BRANCH, Op.SWITCH, Op.RETURN, Op.UNREACHABLE})
-# Several work-items must reach these together.
-CONVERGENT = frozenset({Op.BARRIER, Op.SUBGROUP})
-EFFECTS = TERMINATORS | {
-    *(Op.BARRIER, Op.FENCE, Op.PRINTF_RESERVE, Op.PRINTF),
-    *(Op.STORE, Op.ATOMIC, Op.IMAGE_WRITE),
-    *(Op.WRITE, Op.ATOMIC_ELEMENT, Op.TEXEL_WRITE),
-}
-INTEGER_ARITHMETIC = frozenset(
-    {Op.ADD, Op.SUB, Op.MUL, Op.UDIV, Op.SDIV, Op.UREM}
-    | {Op.AND, Op.OR, Op.XOR, Op.SHL, Op.LSHR, Op.ASHR}
-)
-MEMORY_ACCESSES = frozenset({Op.LOAD, Op.STORE, Op.ATOMIC})
-IMAGE_ACCESSES = frozenset({Op.IMAGE_READ, Op.IMAGE_WRITE, Op.IMAGE_QUERY})
+from clnb.interface.checks import Site
 
 
 class Access(NamedTuple):
@@ -130,3 +32,204 @@ class Fence(NamedTuple):
     global_memory: bool
     images: bool = False
     scope: str = "work_group"  # or "sub_group" or "device"
+
+
+class ArgumentPart(NamedTuple):
+    ordinal: int
+    offset_bytes: int
+
+
+class Query(NamedTuple):
+    name: str  # of the work-item function, without `get_`
+    axis: int = 0
+
+
+class GroupOperation(NamedTuple):
+    name: str  # SPIR-V's, without OpGroupNonUniform
+    scan: str | None = None
+
+
+class SpecConstant(NamedTuple):
+    spec_id: int
+    default: int
+
+
+class Interval(NamedTuple):
+    """Signed, and both ends are included."""
+
+    low: int
+    high: int
+
+
+class Cases(NamedTuple):
+    values: tuple[int, ...]  # for each target but the first, which is the default
+
+
+class Callee:
+    """The base of Function, which is itself made of these operations."""
+
+
+Detail = (bool | int | str | Callee | Site | Access | Atomic | Fence | None) | (
+    ArgumentPart | Query | GroupOperation | SpecConstant | Interval | Cases
+)
+
+
+class Kind(Enum):
+    """What the type of an operand or of a result may be."""
+
+    NONE = auto()
+    BOOL = auto()
+    WORD = auto()  # i32
+    INTEGER = auto()  # of any width
+    FLOAT = auto()
+    NUMBER = auto()  # a float, or an integer that is no bool
+    NUMBERS = auto()  # one, or a vector of them
+    POINTER = auto()
+    VARIABLE = auto()
+    VALUE = auto()  # anything but a variable
+    RESULT = auto()  # the result's own type
+    FIRST = auto()  # the first operand's type
+
+
+class Effect(Enum):
+    NONE = auto()  # it can go if its result is not used
+    WRITES = auto()
+    SYNCHRONIZES = auto()  # several work-items must reach it together
+    COMMUNICATES = auto()  # likewise, but only its result matters
+    ENDS_BLOCK = auto()
+
+
+class Stage(Flag):
+    IMPORTED = auto()  # as the front end leaves a function
+    LOWERING = auto()  # between passes
+    FINAL = auto()  # as the emitter takes it
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    result: Kind
+    operands: tuple[Kind, ...] = ()
+    more: Kind | None = None  # of any number of further operands
+    detail: type | UnionType = NoneType
+    effect: Effect = Effect.NONE
+    stages: Stage = Stage.IMPORTED | Stage.LOWERING | Stage.FINAL
+
+
+_NONE, _BOOL, _WORD, _INTEGER, _FLOAT = Kind.NONE, Kind.BOOL, Kind.WORD, Kind.INTEGER, Kind.FLOAT
+_NUMBER, _NUMBERS, _POINTER, _VARIABLE = Kind.NUMBER, Kind.NUMBERS, Kind.POINTER, Kind.VARIABLE
+_VALUE, _RESULT, _FIRST = Kind.VALUE, Kind.RESULT, Kind.FIRST
+_WRITES, _ENDS = Effect.WRITES, Effect.ENDS_BLOCK
+_EARLY, _LATE = Stage.IMPORTED | Stage.LOWERING, Stage.LOWERING | Stage.FINAL
+_PAIR = (_RESULT, _RESULT)
+
+
+class Op(Enum):
+    """An operation. Its value is its Rule, and a comment names operands and then the detail."""
+
+    # Enum's own hash is written in Python, and passes look operations up constantly.
+    __hash__ = object.__hash__
+
+    ADD = Rule(_INTEGER, _PAIR)
+    SUB = Rule(_INTEGER, _PAIR)
+    MUL = Rule(_INTEGER, _PAIR)
+    UDIV = Rule(_INTEGER, _PAIR)
+    SDIV = Rule(_INTEGER, _PAIR)
+    UREM = Rule(_INTEGER, _PAIR)
+    AND = Rule(_INTEGER, _PAIR)
+    OR = Rule(_INTEGER, _PAIR)
+    XOR = Rule(_INTEGER, _PAIR)
+    SHL = Rule(_INTEGER, _PAIR)
+    LSHR = Rule(_INTEGER, _PAIR)
+    ASHR = Rule(_INTEGER, _PAIR)
+    UMUL_HI = Rule(_WORD, _PAIR)
+    SMUL_HI = Rule(_WORD, _PAIR)
+    BIT_COUNT = Rule(_WORD, (_RESULT,))
+    BIT_REVERSE = Rule(_WORD, (_RESULT,))
+    # True if the driver may contract or reorder it.
+    FADD = Rule(_FLOAT, _PAIR, detail=bool | None)
+    FSUB = Rule(_FLOAT, _PAIR, detail=bool | None)
+    FMUL = Rule(_FLOAT, _PAIR, detail=bool | None)
+    FDIV = Rule(_FLOAT, _PAIR, detail=bool | None)
+    FNEG = Rule(_FLOAT, (_RESULT,))
+    GLSL = Rule(_NUMBERS, (_NUMBERS,), _NUMBER, str)  # the name of a GLSL.std.450 instruction
+    ICMP = Rule(_BOOL, (_VALUE, _FIRST), detail=str)  # integers or pointers; LLVM's predicate
+    FCMP = Rule(_BOOL, (_FLOAT, _FIRST), detail=str)
+    SELECT = Rule(_VALUE, (_BOOL, *_PAIR))
+    TRUNC = Rule(_INTEGER, (_INTEGER,))
+    ZEXT = Rule(_INTEGER, (_INTEGER,))
+    SEXT = Rule(_INTEGER, (_INTEGER,))
+    FCONVERT = Rule(_FLOAT, (_FLOAT,))
+    FTOS = Rule(_INTEGER, (_FLOAT,))
+    FTOU = Rule(_INTEGER, (_FLOAT,))
+    STOF = Rule(_FLOAT, (_INTEGER,))
+    UTOF = Rule(_FLOAT, (_INTEGER,))
+    BITCAST = Rule(_NUMBERS, (_NUMBERS,))
+    PACK = Rule(_VALUE, more=_VALUE)
+    EXTRACT = Rule(_VALUE, (_VALUE,), detail=int)  # the member's index
+    PHI = Rule(_VALUE, more=_RESULT, stages=_EARLY)  # `blocks` has each operand's predecessor
+    CALL = Rule(_VALUE, more=_VALUE, detail=Callee)  # which has no effects
+    BARRIER = Rule(_NONE, detail=Fence, effect=Effect.SYNCHRONIZES)
+    FENCE = Rule(_NONE, detail=Fence, effect=_WRITES)
+    SUBGROUP = Rule(_VALUE, (_RESULT,), _INTEGER, GroupOperation, Effect.COMMUNICATES)
+
+    # From the front end. Passes lower all of these.
+    ARGUMENT = Rule(_NUMBER, detail=ArgumentPart, stages=_EARLY)
+    WORK_ITEM = Rule(_WORD, detail=Query, stages=_EARLY)
+    FMA_IS_FUSED = Rule(_BOOL, stages=_EARLY)
+    FLUSHES_DOUBLES = Rule(_BOOL, stages=_EARLY)
+    POINTER_ADD = Rule(_POINTER, (_POINTER, _INTEGER), detail=int, stages=_EARLY)  # the stride
+    POINTER_TO_INT = Rule(_INTEGER, (_POINTER,), stages=_EARLY)
+    INT_TO_POINTER = Rule(_POINTER, (_INTEGER,), stages=_EARLY)
+    POINTS_INTO = Rule(_BOOL, (_POINTER,), detail=str, stages=_EARLY)  # an address space
+    LOAD = Rule(_NUMBERS, (_POINTER,), detail=Access, stages=_EARLY)
+    STORE = Rule(_NONE, (_POINTER, _NUMBERS), None, Access, _WRITES, _EARLY)
+    ATOMIC = Rule(_VALUE, (_POINTER,), _INTEGER, Atomic, _WRITES, _EARLY)
+    # The image, a sampler or null (or else the texel), coordinates; the texel type's name.
+    IMAGE_READ = Rule(_NUMBERS, (_POINTER, _POINTER), _NUMBER, str, stages=_EARLY)
+    IMAGE_WRITE = Rule(_NONE, (_POINTER, _NUMBERS), _WORD, str, _WRITES, _EARLY)
+    IMAGE_QUERY = Rule(_WORD, (_POINTER,), detail=str, stages=_EARLY)  # what follows `get_image_`
+    # How many words, in how many records. It gives the first one's place.
+    PRINTF_RESERVE = Rule(_WORD, _PAIR, effect=_WRITES, stages=_EARLY)
+    PRINTF = Rule(_WORD, (_WORD,), _WORD, effect=_WRITES, stages=_EARLY)  # a place, and a record
+    # It holds a load that may be faulty, even if nothing uses its value. Only checks need that.
+    KEEP = Rule(_NONE, (_VALUE,), effect=_WRITES, stages=_EARLY)
+    # It gives its first operand, whose use is a fault unless the second is true.
+    GUARDED = Rule(_VALUE, (_RESULT, _BOOL), detail=Site, stages=_EARLY)
+
+    # Made by one pass, for a later one.
+    CLAMP_INDEX = Rule(_INTEGER, _PAIR, stages=Stage.LOWERING)  # an index, and the last valid one
+    BOUNDED = Rule(_WORD, (_RESULT,), detail=Interval, stages=Stage.LOWERING)  # gives its operand
+
+    # For the emitter. Indices follow the variable, and then any value. True means volatile.
+    READ = Rule(_VALUE, (_VARIABLE,), _INTEGER, bool | None, stages=_LATE)
+    WRITE = Rule(_NONE, (_VARIABLE, _VALUE), _VALUE, bool | None, _WRITES, _LATE)
+    ATOMIC_ELEMENT = Rule(_VALUE, (_VARIABLE, _INTEGER), _INTEGER, Atomic, _WRITES, _LATE)
+    ARRAY_LENGTH = Rule(_WORD, (_VARIABLE,), stages=_LATE)
+    SPEC_CONSTANT = Rule(_WORD, detail=SpecConstant, stages=_LATE)
+    # The image, any sampler, the coordinates, and any texel.
+    TEXEL_FETCH = Rule(_NUMBERS, (_VARIABLE, _NUMBERS), stages=_LATE)
+    TEXEL_SAMPLE = Rule(_NUMBERS, (_VARIABLE, _VARIABLE, _NUMBERS), stages=_LATE)
+    TEXEL_WRITE = Rule(_NONE, (_VARIABLE, _NUMBERS, _NUMBERS), effect=_WRITES, stages=_LATE)
+    IMAGE_SIZE = Rule(_NUMBERS, (_VARIABLE,), stages=_LATE)
+
+    # `blocks` has the targets. On a back edge, the detail may be "dont_unroll".
+    JUMP = Rule(_NONE, detail=str | None, effect=_ENDS)
+    BRANCH = Rule(_NONE, (_BOOL,), detail=str | None, effect=_ENDS)
+    SWITCH = Rule(_NONE, (_WORD,), detail=Cases, effect=_ENDS)
+    RETURN = Rule(_NONE, more=_VALUE, effect=_ENDS)
+    UNREACHABLE = Rule(_NONE, effect=_ENDS, stages=_LATE)
+
+
+def _having(*effects: Effect) -> frozenset[Op]:
+    return frozenset(op for op in Op if op.value.effect in effects)
+
+
+TERMINATORS = _having(Effect.ENDS_BLOCK)
+CONVERGENT = _having(Effect.SYNCHRONIZES, Effect.COMMUNICATES)
+EFFECTS = _having(Effect.WRITES, Effect.SYNCHRONIZES, Effect.ENDS_BLOCK)
+INTEGER_ARITHMETIC = frozenset(
+    {Op.ADD, Op.SUB, Op.MUL, Op.UDIV, Op.SDIV, Op.UREM}
+    | {Op.AND, Op.OR, Op.XOR, Op.SHL, Op.LSHR, Op.ASHR}
+)
+MEMORY_ACCESSES = frozenset({Op.LOAD, Op.STORE, Op.ATOMIC})
+IMAGE_ACCESSES = frozenset({Op.IMAGE_READ, Op.IMAGE_WRITE, Op.IMAGE_QUERY})

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from clnb.ir.ops import Access, Atomic, Fence
+from clnb.interface.checks import Site
+from clnb.ir.ops import Access, Atomic, Cases, Fence
 from clnb.ir.types import POINTER, VOID
 from clnb.ir.values import Constant, Function, Instruction, Root, Value, Variable, float_value
 
@@ -15,7 +16,11 @@ def _describe(detail: object) -> str:
             (name.removeprefix("is_"), value) for name, value in detail._asdict().items() if value
         )
         return ", ".join(name if value is True else f"{name} {value}" for name, value in fields)
-    return ", ".join(map(str, detail)) if isinstance(detail, tuple | list) else str(detail)
+    if isinstance(detail, Cases):
+        return _describe(detail.values)
+    if isinstance(detail, Site):
+        return detail.kind
+    return ", ".join(map(str, detail)) if isinstance(detail, tuple) else str(detail)
 
 
 def format_function(function: Function) -> str:

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import struct
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any
+from typing import TypeVar
 
 from clnb.errors import Location
 from clnb.interface.images import ImageInfo
-from clnb.ir.ops import Op
+from clnb.ir.ops import Callee, Detail, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, Type
 
+_T = TypeVar("_T")
 _FLOAT_CODES = {16: "<e", 32: "<f", 64: "<d"}
 
 
 class Value:
+    """Whatever can be an operand. Values compare by identity."""
+
     __slots__ = ("type",)
     type: Type
 
@@ -125,6 +129,8 @@ class Variable(Value):
 
 
 class Instruction(Value):
+    """An operation in a block, and its result. Its row in `Op` says what it may hold."""
+
     __slots__ = ("blocks", "detail", "location", "op", "operands")
 
     def __init__(
@@ -132,7 +138,7 @@ class Instruction(Value):
         op: Op,
         type: Type,
         operands: list[Value],
-        detail: Any = None,
+        detail: Detail = None,
         location: Location | None = None,
         blocks: Sequence[Block] = (),
     ) -> None:
@@ -142,6 +148,19 @@ class Instruction(Value):
         self.detail = detail
         self.location = location
         self.blocks = blocks
+
+    def detail_as(self, kind: type[_T]) -> _T:
+        assert isinstance(self.detail, kind)
+        return self.detail
+
+    @property
+    def name(self) -> str:
+        """The detail, where that is a predicate or another name."""
+        return self.detail_as(str)
+
+    @property
+    def callee(self) -> Function:
+        return self.detail_as(Function)
 
 
 class Block:
@@ -173,7 +192,7 @@ class Block:
 
 
 @dataclass(eq=False)
-class Function:
+class Function(Callee):
     """The first block is the entry, and nothing branches to it."""
 
     name: str
@@ -189,7 +208,7 @@ class Function:
             yield from block.instructions
 
     def callees(self) -> list[Function]:
-        return list(dict.fromkeys(i.detail for i in self.instructions() if i.op is Op.CALL))
+        return list(dict.fromkeys(i.callee for i in self.instructions() if i.op is Op.CALL))
 
     def with_callees(self) -> list[Function]:
         """Itself, and all that it calls, at any depth."""
@@ -218,15 +237,44 @@ class Function:
 
     def copy(self, substitutes: dict[Value, Value] | None = None) -> Function:
         """A copy to lower. Roots, parameters and callees are shared with the original."""
-        values = dict(substitutes or {})
-        blocks = {block: Block() for block in self.blocks}
-        for block, copy in blocks.items():
-            for old in block.instructions:
-                targets = [blocks[each] for each in old.blocks] if old.blocks else ()
-                new = Instruction(old.op, old.type, old.operands, old.detail, old.location, targets)
-                values[old] = new
-                copy.instructions.append(new)
-        for copy in blocks.values():
-            for new in copy.instructions:
-                new.operands = [values.get(operand, operand) for operand in new.operands]
-        return replace(self, blocks=list(blocks.values()))
+        return replace(
+            self, blocks=list(clone_blocks(self.blocks, dict(substitutes or {})).values())
+        )
+
+    def users(self) -> dict[Value, list[Instruction]]:
+        """The use list of each value, with an entry for each use. Later edits are not in it."""
+        found: dict[Value, list[Instruction]] = defaultdict(list)
+        for instruction in self.instructions():
+            for operand in instruction.operands:
+                found[operand].append(instruction)
+        return found
+
+
+def clone_blocks(blocks: Sequence[Block], values: dict[Value, Value]) -> dict[Block, Block]:
+    """The copy of each block. Edges that leave them, and phis' edges that enter, stay as they are.
+
+    `values` has what replaces operands from outside, and gains the copy of each instruction.
+    """
+    copies = {block: Block() for block in blocks}
+    for block, copy in copies.items():
+        for old in block.instructions:
+            targets = [copies.get(each, each) for each in old.blocks] if old.blocks else ()
+            new = Instruction(old.op, old.type, old.operands, old.detail, old.location, targets)
+            values[old] = new
+            copy.instructions.append(new)
+    for copy in copies.values():
+        for new in copy.instructions:
+            new.operands = [values.get(operand, operand) for operand in new.operands]
+    return copies
+
+
+def constant_pointer(pointer: Value) -> tuple[Value, int]:
+    """Take constant steps off a pointer: what is left, and the bytes that they add."""
+    offset = 0
+    while isinstance(pointer, Instruction) and pointer.op is Op.POINTER_ADD:
+        base, index = pointer.operands
+        if not isinstance(index, Constant):
+            break
+        offset += index.signed * pointer.detail_as(int)
+        pointer = base
+    return pointer, offset

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Protocol
+
 from clnb.interface.checks import Instrumentation
 from clnb.interface.options import Options
 from clnb.interface.records import (
@@ -10,13 +13,19 @@ from clnb.interface.records import (
     ProgramInterface,
     PushConstant,
     Size3,
+    Usage,
 )
 from clnb.interface.variants import NeedsRangeConstants, Variant
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, I64, Type
-from clnb.ir.values import Value, Variable, i32
+from clnb.ir.values import Function, Instruction, Root, Value, Variable, i32
+from clnb.passes.analysis.offsets import Offset
+from clnb.passes.analysis.pools import Member
 from clnb.target import Target
+
+# Finds a function of the library by its name and the names of its parameters' types.
+Library = Callable[[str, tuple[str, ...]], Function]
 
 
 def binding_of(arg: ArgInfo) -> tuple[int, int]:
@@ -46,8 +55,26 @@ class WordBlock:
         return build.bitcast(word, type)
 
 
+class Instruments(Protocol):
+    """What the passes ask of a variant's instruments."""
+
+    def add_to(self, function: Function) -> None: ...
+
+    def make_stoppable(self, function: Function) -> None: ...
+
+    def watch(
+        self, build: Builder, access: Instruction, target: Root | Member | None, offset: Offset
+    ) -> None:
+        """Is shown each access once its root and offset are known. None means null."""
+
+    def describe(self) -> Instrumentation: ...
+
+
 class Context:
-    """Without a variant, the kernel is lowered for `Program.spirv`, which any host may run."""
+    """One lowering of one kernel. The compiler makes it, and reads from it what the passes added.
+
+    Without a variant, the kernel is lowered for `Program.spirv`, which any host may run.
+    """
 
     def __init__(
         self,
@@ -55,12 +82,14 @@ class Context:
         kernel: KernelInterface,
         options: Options,
         target: Target,
+        library: Library,
         variant: Variant | None = None,
     ) -> None:
         self.program = program
         self.kernel = kernel
         self.options = options
         self.target = target
+        self.library = library
         self.variant = variant
         self.spec_ids = dict(program.spec_constants)
         self.push_block = WordBlock("push_constants", "PushConstant", None)
@@ -68,7 +97,12 @@ class Context:
         self.push_constant_bytes = kernel.push_constant_bytes
         self.normalized_samplers: set[int] = set()
         self.filtered_images: set[int] = set()
-        self.instrumentation: Instrumentation | None = None
+        self.instruments: Instruments | None = None
+
+    def for_library(self) -> Context:
+        """All kernels share the library's lowered functions, so those may know only the target."""
+        kernel = KernelInterface("", (), (), Usage())
+        return Context(ProgramInterface(()), kernel, Options(), self.target, self.library)
 
     @property
     def local_size(self) -> Size3 | None:
@@ -80,7 +114,7 @@ class Context:
     @property
     def index_type(self) -> Type:
         """Of offsets. Checks need all 64 bits, or a wild index could wrap round to a valid one."""
-        return I64 if self.variant and (self.variant.is_wide or self.variant.check) else I32
+        return I64 if self.variant and (self.variant.is_wide or self.variant.instruments) else I32
 
     def pushed(self, build: Builder, name: str, axis: int = 0, ordinal: int | None = None) -> Value:
         """A value that the host pushes. A variant may ask for one that the layout lacks."""

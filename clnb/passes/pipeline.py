@@ -1,22 +1,24 @@
-"""The passes, in order."""
+"""The passes, in order, and the driver that runs them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from functools import partial
+from enum import IntEnum
+from typing import NamedTuple
 
 from clnb.errors import InternalError
-from clnb.ir.ops import Op
+from clnb.ir.ops import Op, Stage
 from clnb.ir.printer import format_function
 from clnb.ir.values import NULL, Function, Value
 from clnb.ir.verifier import find_fault
 from clnb.passes.context import Context
-from clnb.passes.instrument.instruments import Checks
-from clnb.passes.instrument.stop import make_loops_stoppable
+from clnb.passes.instrument.instruments import InstrumentedKernel
 from clnb.passes.legalize.apply_target import apply_target
 from clnb.passes.legalize.demote import demote_phis, demote_undominated
+from clnb.passes.legalize.drop_fences import drop_fences
 from clnb.passes.legalize.hide_idioms import hide_idioms
+from clnb.passes.legalize.keep_denormals import keep_denormals
 from clnb.passes.legalize.legalize_integers import legalize_integers
 from clnb.passes.legalize.lower_work_items import lower_work_items
 from clnb.passes.legalize.make_reducible import make_reducible
@@ -32,50 +34,81 @@ from clnb.passes.optimize.narrow_integers import narrow_integers
 from clnb.passes.optimize.simplify import simplify
 from clnb.target import Target
 
-# Is shown the function after each pass, with the pass's name.
+# Is shown the kernel after each pass, with the pass's name.
 Observer = Callable[[str, Function], None]
-Pass = partial[None]
-
-_lowered_library: dict[tuple[Function, Target], Function] = {}
 
 
-def _kernel_passes(context: Context) -> list[Pass]:
-    return [
-        partial(lower_images, context=context),
-        partial(lower_printf, context=context),  # asks for global ids, so comes before them
-        partial(lower_work_items, context=context),
-        partial(lower_arguments, context=context),
-    ]
+class Scope(IntEnum):
+    """Which functions a pass is for. Each scope includes those before it."""
+
+    KERNEL = 0
+    HELPERS = 1  # the user's own that stayed functions
+    LIBRARY = 2
 
 
-def _common_passes(
-    target: Target, context: Context | None, checks: Checks | None = None
-) -> list[Pass]:
-    return [
-        partial(apply_target, target=target),
-        partial(simplify),  # known sizes and null arguments decide branches
-        *([partial(make_loops_stoppable, state=checks.state)] if checks else []),
-        partial(
-            lower_pointers, target=target, context=context, watch=checks.watch if checks else None
-        ),
-        partial(simplify),
-        partial(narrow_integers, target=target),
-        partial(simplify),
-        partial(lower_clamps),
-        partial(legalize_integers, target=target),  # picking cells apart makes narrow integers
-        partial(simplify),
-        partial(hide_idioms, target=target),
-        partial(hoist_loads),
-        *([partial(touch_descriptors)] if target.may_be_lavapipe else []),
-        partial(demote_phis),
-        partial(_restructure),
-    ]
+class Pass(NamedTuple):
+    name: str
+    run: Callable[[Function, Context], object]
+    scope: Scope = Scope.LIBRARY
+    is_needed: Callable[[Context], object] = lambda context: True
 
 
 def _restructure(function: Function) -> None:
     make_reducible(function)
     structurize(function)
     demote_undominated(function)
+
+
+_SIMPLIFY = Pass("simplify", lambda f, _: simplify(f))
+
+PIPELINE = (
+    Pass(
+        "keep_denormals",
+        lambda f, c: keep_denormals(f, c.library, c.target.fused_fma),
+        Scope.HELPERS,
+        lambda c: c.target.flushes_doubles,
+    ),
+    # It asks for work-item ids and image sizes, so comes before those are lowered.
+    Pass(
+        "instrument",
+        lambda f, c: c.instruments.add_to(f) if c.instruments else None,
+        Scope.HELPERS,
+        lambda c: c.instruments,
+    ),
+    Pass("lower_images", lower_images, Scope.KERNEL),
+    Pass("lower_printf", lower_printf, Scope.KERNEL),  # which asks for ids too
+    Pass("lower_work_items", lower_work_items, Scope.KERNEL),
+    Pass("lower_arguments", lower_arguments, Scope.KERNEL),
+    Pass("apply_target", lambda f, c: apply_target(f, c.target)),
+    _SIMPLIFY,  # known sizes and null arguments decide branches, and show which loops are short
+    Pass(
+        "make_loops_stoppable",
+        lambda f, c: c.instruments.make_stoppable(f) if c.instruments else None,
+        Scope.HELPERS,
+        lambda c: c.instruments,
+    ),
+    Pass("lower_pointers", lower_pointers),
+    _SIMPLIFY,
+    Pass("narrow_integers", lambda f, c: narrow_integers(f, c.target)),
+    _SIMPLIFY,
+    Pass("lower_clamps", lambda f, _: lower_clamps(f)),
+    # After pointers, since picking a cell of memory apart makes narrow integers.
+    Pass("legalize_integers", lambda f, c: legalize_integers(f, c.target)),
+    _SIMPLIFY,
+    Pass("hide_idioms", lambda f, c: hide_idioms(f, c.target)),
+    Pass("drop_fences", lambda f, _: drop_fences(f), is_needed=lambda c: c.target.is_old_lavapipe),
+    Pass("hoist_loads", lambda f, _: hoist_loads(f)),
+    Pass(
+        "touch_descriptors",
+        lambda f, _: touch_descriptors(f),
+        Scope.KERNEL,
+        lambda c: c.target.may_be_lavapipe,
+    ),
+    Pass("demote_phis", lambda f, _: demote_phis(f)),
+    Pass("restructure", lambda f, _: _restructure(f)),
+)
+
+_lowered_library: dict[tuple[Function, Target], Function] = {}
 
 
 def lower_kernel(function: Function, context: Context, observe: Observer | None = None) -> Function:
@@ -86,46 +119,54 @@ def lower_kernel(function: Function, context: Context, observe: Observer | None 
         substitutes = {roots[ordinal]: NULL for ordinal in variant.nulls if ordinal in roots}
         substitutes |= {roots[a]: roots[b] for a, b in variant.aliases}
     originals = [each for each in function.with_callees() if not each.is_library]
+    for each in originals:
+        _verify(each, Stage.IMPORTED, "import")
     copies = {each: each.copy(substitutes) for each in originals}
     for copy in copies.values():
         copy.index_type = context.index_type
+    if variant and variant.instruments:
+        context.instruments = InstrumentedKernel(copies, context)
     kernel, *helpers = copies.values()
-    checks = Checks(copies, context) if variant and variant.check else None
-    first = [partial(checks.add_to)] if checks else []
-    common = _common_passes(context.target, context, checks)
-    _run(kernel, first + _kernel_passes(context) + common, observe)
+    _run(kernel, context, Scope.KERNEL, observe)
     for helper in helpers:
-        _run(helper, first + common, None)
-    context.instrumentation = checks.instrumentation() if checks else None
-    for copy in list(copies.values()):
-        _lower_callees(copy, context.target, copies)
+        _run(helper, context, Scope.HELPERS)
+    for each in (kernel, *helpers):
+        _lower_callees(each, context.for_library(), copies)
+    for each in (kernel, *helpers):
+        _verify(each, Stage.FINAL, "the last pass")
     return kernel
 
 
-def _lower_callees(caller: Function, target: Target, lowered: dict[Function, Function]) -> None:
-    """What is left to lower is the library's, which all kernels share, or made by the checks."""
+def _lower_callees(caller: Function, context: Context, lowered: dict[Function, Function]) -> None:
+    """What is left to lower is the library's, which all kernels share, or made by an instrument."""
     for call in caller.instructions():
         if call.op is not Op.CALL:
             continue
-        original = call.detail
-        callee = lowered.get(original) or _lowered_library.get((original, target))
+        original = call.callee
+        callee = lowered.get(original) or _lowered_library.get((original, context.target))
         if callee is None:
             lowered[original] = callee = original.copy()
-            _run(callee, _common_passes(target, None), None)
-            _lower_callees(callee, target, lowered)
+            _run(callee, context, Scope.LIBRARY)
+            _lower_callees(callee, context, lowered)
+            _verify(callee, Stage.FINAL, "the last pass")
             if original.is_library:
-                _lowered_library[original, target] = callee
+                _lowered_library[original, context.target] = callee
         call.detail = callee
 
 
-def _run(function: Function, passes: list[Pass], observe: Observer | None) -> None:
-    verifies = bool(os.environ.get("CLNB_VERIFY"))
+def _run(
+    function: Function, context: Context, scope: Scope, observe: Observer | None = None
+) -> None:
     if observe:
         observe("import", function)
-    for each in passes:
-        each(function)
-        name = each.func.__name__.lstrip("_")
-        if verifies and (fault := find_fault(function)):
-            raise InternalError(f"after {name}, {fault}:\n{format_function(function)}")
-        if observe:
-            observe(name, function)
+    for each in PIPELINE:
+        if scope <= each.scope and each.is_needed(context):
+            each.run(function, context)
+            _verify(function, Stage.LOWERING, each.name)
+            if observe:
+                observe(each.name, function)
+
+
+def _verify(function: Function, stage: Stage, after: str) -> None:
+    if os.environ.get("CLNB_VERIFY") and (fault := find_fault(function, stage)):
+        raise InternalError(f"after {after}, {fault}:\n{format_function(function)}")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from clnb.errors import ClnbError, DeviceError
 from clnb.interface.checks import INCOMPLETE_WORD, MAX_GROUP_BITS, STOPPED_WORD, TRACE_WORDS
 from clnb.interface.data_types import round_up
+from clnb.interface.instruments import Instrument
 from clnb.interface.records import BUFFER_KINDS
 from clnb.interface.source import Source
 from clnb.runtime.faults import FaultReader
@@ -70,7 +71,7 @@ class CheckedLaunch:
             granules = -(-size // region.granule) * (groups if region.per_group else 1)
             shadow_words += 2 * len(region.actions) * granules
         self._shadow_bytes = 8 * shadow_words
-        if checks.level == "trace":
+        if Instrument.TRACE in checks.instruments:
             self._shadow_bytes = 4 * TRACE_WORDS * (MAX_TRACED_ACCESSES + 1)
         self._check_limits(groups)
         sizes = [self._sizes.get(ordinal, 0) for ordinal in range(len(values))]
@@ -112,7 +113,7 @@ class CheckedLaunch:
                 f"check='all' needs {self._shadow_bytes:,} bytes of shadow memory for this launch, "
                 f"and a buffer on {context.name} can have {context.limits.buffer_bytes:,}. {advice}"
             )
-        if self._checks.level == "all" and groups > 1 << MAX_GROUP_BITS:
+        if Instrument.RACES in self._checks.instruments and groups > 1 << MAX_GROUP_BITS:
             raise DeviceError(
                 f"check='all' follows {1 << MAX_GROUP_BITS:,} work-groups, and this launch has "
                 f"{groups:,}. {advice}"

@@ -61,9 +61,11 @@ class DeviceContext:
         self.released: deque[Callable[[], None] | weakref.ref[object]] = deque()
         self._on_drop: dict[int, tuple[weakref.ref[object], Callable[[], None]]] = {}
         findings = probe(self)
-        self.cuts_loops_short = findings.cuts_loops_short
         self.target = replace(
-            adapter.target(), fused_fma=findings.fused_fma, flushes_doubles=findings.flushes_doubles
+            adapter.target(),
+            fused_fma=findings.fused_fma,
+            flushes_doubles=findings.flushes_doubles,
+            is_old_lavapipe=findings.cuts_loops_short,
         )
         atexit.register(self._settle)
 

@@ -59,7 +59,7 @@ def _discover() -> list[Adapter]:
 
     found = sorted(find_adapters(), key=lambda each: _PREFERENCE.index(each.kind))
     for adapter in found:
-        if adapter.kind != "software" or not _open(adapter).cuts_loops_short:
+        if adapter.kind != "software" or not _open(adapter).target.is_old_lavapipe:
             return sorted(found, key=lambda each: each is not adapter)
     try:
         with only_software_driver():

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from clnb.errors import KernelFault, Location
 from clnb.interface.checks import (
-    CATEGORIES,
     RECORD_WORDS,
     RING_RECORDS,
+    Category,
     Instrumentation,
     Record,
     Site,
+    categories_of,
     category_start,
 )
 from clnb.interface.records import Size3
@@ -56,16 +57,16 @@ class FaultReader:
         """Each kind can cause those after it, so the earliest kind is the one to tell."""
         records = {
             name: self._lowest(report, index)
-            for index, name in enumerate(CATEGORIES[self.checks.level])
+            for index, name in enumerate(categories_of(self.checks.instruments))
         }
-        if record := records["bounds"]:
+        if record := records[Category.BOUNDS]:
             count = int(report[category_start(len(records)) + record.site - 1])
             return self._bounds(record, count - 1)
         if fault := self._barrier(barriers):
             return fault
-        if record := records.get("race"):
+        if record := records.get(Category.RACE):
             return self._race(record)
-        if record := records.get("uninitialized"):
+        if record := records.get(Category.UNINITIALIZED):
             return self._uninitialized(record)
         return None
 

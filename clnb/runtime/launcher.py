@@ -9,6 +9,7 @@ import numpy as np
 
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.compiled import Compiled
+from clnb.interface.instruments import Instrument, Instruments
 from clnb.interface.records import (
     BUFFER_KINDS,
     POD_KINDS,
@@ -123,11 +124,12 @@ class Launcher:
         compiled: Compiled,
         name: str,
         device: Device | None = None,
-        check: str = "",
+        instruments: Instruments = (),
     ) -> None:
         self._compiled = compiled
-        self._kernel = kernel = compiled.interface.kernel(name)
-        self._check = check
+        self._program = compiled.checked_interface if instruments else compiled.interface
+        self._kernel = kernel = self._program.kernel(name)
+        self._instruments = instruments
         self._device = device
         self._checkers = [checker(arg) for arg in kernel.args]
         used = [arg for arg in kernel.args if arg.used]
@@ -213,7 +215,7 @@ class Launcher:
         values = [check(value) for check, value in zip(self._checkers, args, strict=True)]
         given, local_size, offset = map(read_size, SIZE_NAMES, sizes)
         global_size = given or implied_range(self._kernel, values, local_size, offset)
-        if self._check and 0 not in global_size:
+        if self._instruments and 0 not in global_size:
             refuse_unasked_dimensions(self._kernel, global_size)
         arrays = [
             (arg, values[arg.ordinal].image._array if arg.image else values[arg.ordinal])
@@ -231,10 +233,8 @@ class Launcher:
         from clnb.runtime.large_arrays import find_reach
         from clnb.runtime.plans import DeviceKernel, Shape
 
-        by_address, is_wide = find_reach(
-            context, self._kernel, self._compiled.interface.max_ubo_bytes, arrays
-        )
-        if is_wide and self._check == "trace":
+        by_address, is_wide = find_reach(context, self._kernel, self._program.max_ubo_bytes, arrays)
+        if is_wide and Instrument.TRACE in self._instruments:
             raise DeviceError(
                 "A trace follows arrays of less than 2 GiB. Trace a part of this one."
             )
@@ -255,15 +255,15 @@ class Launcher:
         with context.lock():
             kernel = self._on_devices.get(context)
             if kernel is None:
-                kernel = DeviceKernel(context, self._compiled, self._kernel.name, self._check)
+                kernel = DeviceKernel(context, self._compiled, self._kernel.name, self._instruments)
                 self._on_devices[context] = kernel
             plan = kernel.plan(shape)
             is_group_given = local_size or self._kernel.required_size
-            if not is_group_given and (self._check or not is_range_given):
+            if not is_group_given and (self._instruments or not is_range_given):
                 refuse_identical_groups(self._kernel, plan.range, is_range_given)
             execution = Execution(kernel, plan, values, arrays, owners, by_address)
             try:
-                if self._check:
+                if self._instruments:
                     execution.add_checks(self._compiled.source)
                 return run(execution)
             finally:

@@ -16,6 +16,7 @@ from clnb.interface.checks import MAX_GROUP_BITS, check_bindings
 from clnb.interface.compiled import Compiled
 from clnb.interface.data_types import round_up
 from clnb.interface.images import ImageFormat
+from clnb.interface.instruments import Instrument, Instruments
 from clnb.interface.layout import recorded_rows
 from clnb.interface.records import POD_KINDS, ArgInfo, Size3
 from clnb.interface.variants import MAX_SMALL_RANGE, Executable, NeedsRangeConstants, Variant
@@ -76,13 +77,13 @@ class DeviceKernel:
         context: DeviceContext,
         compiled: Compiled,
         name: str,
-        check: str,
+        instruments: Instruments,
     ) -> None:
         self.context = context
-        self.program = program = compiled.interface
+        self.program = program = compiled.checked_interface if instruments else compiled.interface
         self.kernel = kernel = program.kernel(name)
         self._compiled = compiled
-        self._check = check
+        self._instruments = instruments
         self._plans: dict[Shape, Plan] = {}
         self._pipelines: dict[Variant, tuple[Pipeline, Executable]] = {}
         self._own_buffers: list[Buffer] = []
@@ -95,7 +96,7 @@ class DeviceKernel:
         self.printf_buffer: Buffer | None = None
         self._pushed_spans = _spans([a for a in kernel.args if a.kind == "pod_pushconstant"])
         self._find_slots()
-        if check:  # these come last, and each launch brings its own
+        if instruments:  # these come last, and each launch brings its own
             sizes, *others = check_bindings(program)
             self.slots += [Slot(0, sizes, "pod_ubo"), *(Slot(0, each, "buffer") for each in others)]
         self._check_slots()
@@ -243,7 +244,7 @@ class DeviceKernel:
         self._require("", local_bytes, "bytes of local memory", context.limits.local_bytes, advice)
         # In steps of four bits, so that few sizes of range need a variant of their own.
         group_bits = round_up((math.prod(range.group_counts) - 1).bit_length(), 4)
-        group_bits = min(group_bits, MAX_GROUP_BITS) if self._check == "all" else 0
+        group_bits = min(group_bits, MAX_GROUP_BITS) if Instrument.RACES in self._instruments else 0
         end = max(map(operator.add, range.global_size, range.offset))
         steps = []
         for dispatch in range.dispatches:
@@ -263,8 +264,7 @@ class DeviceKernel:
                 by_address=shape.by_address,
                 is_wide=shape.is_wide,
                 has_large_ids=end > MAX_SMALL_RANGE,
-                cuts_loops_short=context.cuts_loops_short,
-                check=self._check,
+                instruments=self._instruments,
                 group_bits=group_bits,
             )
             values = range.values(dispatch)
@@ -282,7 +282,11 @@ class DeviceKernel:
     def _pipeline(self, variant: Variant) -> tuple[Pipeline, Executable]:
         if variant not in self._pipelines:
             executable = self._compiled.executable(self.kernel.name, variant)
-            if variant.cuts_loops_short and not variant.check and _has_loop(executable.spirv):
+            if (
+                variant.target.is_old_lavapipe
+                and not variant.instruments
+                and _has_loop(executable.spirv)
+            ):
                 raise DeviceError(
                     f"'{self.kernel.name}' has a loop, and {self.context.name} ends loops after "
                     "65,535 turns in all, which only a checked launch can notice. Use check=True, "

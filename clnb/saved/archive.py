@@ -149,6 +149,8 @@ class SavedProgram:
             return False
 
     def executable(self, name: str, variant: Variant) -> Executable:
+        if variant.instruments:
+            return self._rebuilt.executable(name, variant)
         kernel = self.interface.kernel(name)
         if (
             _is_plain(self.interface, kernel, variant)
@@ -164,8 +166,8 @@ class SavedProgram:
         return self._rebuilt.executable(name, variant)
 
     @property
-    def for_checks(self) -> Compiled:
-        return self._rebuilt.for_checks
+    def checked_interface(self) -> ProgramInterface:
+        return self._rebuilt.checked_interface
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         return self._rebuilt.stages(name)

@@ -91,28 +91,32 @@ class _Summary:
     is_reproducible: bool
 
 
-class _Results:
-    """What a program shares with its build for checks."""
+class CachedProgram:
+    """Nothing is looked up or compiled until it is asked for."""
 
     may_pad = True
-    options: Options
-    target: Target
 
-    def __init__(self) -> None:
+    def __init__(self, source: Source, options: Options, target: Target) -> None:
         self._remembered: dict[object, Any] = {}
+        self._given, self.options, self.target = source, options, target
+        self._known: _Summary | None = None
+        self._built: Compilation | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        source = self._given if self._given.is_frozen else self.source
+        return _remember, (source.frozen(), self.options, self.target)
 
     @property
     def source(self) -> Source:
-        raise NotImplementedError
+        return self._summary.source
 
     @property
-    def _key(self) -> str | None:
-        """None keeps the results off the disk."""
-        raise NotImplementedError
+    def interface(self) -> ProgramInterface:
+        return self._summary.interface
 
     @property
-    def _compilation(self) -> Compilation:
-        raise NotImplementedError
+    def log(self) -> str:
+        return self._summary.log
 
     def _result(self, name: object, type: type[T], make: Callable[[Compilation], T]) -> T:
         with _lock:
@@ -137,8 +141,8 @@ class _Results:
         return self._result("spirv", bytes, lambda built: built.spirv)
 
     @cached_property
-    def for_checks(self) -> _ForChecks:
-        return _ForChecks(self)
+    def checked_interface(self) -> ProgramInterface:
+        return self._result("checked", ProgramInterface, lambda built: built.checked_interface)
 
     def executable(self, name: str, variant: Variant) -> Executable:
         return self._result((name, variant), Executable, lambda it: it.executable(name, variant))
@@ -146,54 +150,6 @@ class _Results:
     def stages(self, name: str) -> list[tuple[str, str]]:
         with _lock:
             return self._compilation.stages(name)
-
-
-class _ForChecks(_Results):
-    log = ""
-
-    def __init__(self, original: _Results) -> None:
-        super().__init__()
-        self._original = original
-        self.options, self.target = original.options, original.target
-        self.interface = self._result("interface", ProgramInterface, lambda it: it.interface)
-
-    @property
-    def source(self) -> Source:
-        return self._original.source
-
-    @property
-    def _key(self) -> str | None:
-        return self._original._key and digest(self._original._key, "for checks")
-
-    @property
-    def _compilation(self) -> Compilation:
-        return self._original._compilation.for_checks
-
-
-class CachedProgram(_Results):
-    """Nothing is looked up or compiled until it is asked for."""
-
-    def __init__(self, source: Source, options: Options, target: Target) -> None:
-        super().__init__()
-        self._given, self.options, self.target = source, options, target
-        self._known: _Summary | None = None
-        self._built: Compilation | None = None
-
-    def __reduce__(self) -> tuple[object, ...]:
-        source = self._given if self._given.is_frozen else self.source
-        return _remember, (source.frozen(), self.options, self.target)
-
-    @property
-    def source(self) -> Source:
-        return self._summary.source
-
-    @property
-    def interface(self) -> ProgramInterface:
-        return self._summary.interface
-
-    @property
-    def log(self) -> str:
-        return self._summary.log
 
     def holds(self, summary: _Summary | None = None) -> bool:
         """Whether compiling again would give the same."""
@@ -207,6 +163,7 @@ class CachedProgram(_Results):
 
     @cached_property
     def _key(self) -> str | None:
+        """None keeps the results off the disk."""
         summary = self._summary
         return digest(self._request, summary.files) if summary.is_reproducible else None
 

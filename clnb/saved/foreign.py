@@ -9,6 +9,7 @@ from contextlib import suppress
 from clnb.cache_folder import cache_folder
 from clnb.errors import ArgumentError, ClnbError, DeviceError, compile_error
 from clnb.interface.options import Options
+from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
 from clnb.interface.stored_modules import plain_executable, why_not_plain
 from clnb.interface.variants import Executable, Variant
@@ -80,7 +81,7 @@ class ForeignModule:
         return plain_executable(self.interface, kernel, variant, self._runnable)
 
     @property
-    def for_checks(self) -> ForeignModule:
+    def checked_interface(self) -> ProgramInterface:
         raise ArgumentError("A .spv module has no source to add checks to.", "check")
 
     def stages(self, name: str) -> list[tuple[str, str]]:

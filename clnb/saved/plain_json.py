@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import types
 import typing
+from enum import Enum
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,6 +18,8 @@ def to_plain(value: Any) -> Any:
         return {
             each.name: to_plain(getattr(value, each.name)) for each in dataclasses.fields(value)
         }
+    if isinstance(value, Enum):
+        return value.value
     if isinstance(value, bytes):
         return value.hex()
     return [to_plain(each) for each in value] if isinstance(value, tuple) else value
@@ -43,6 +46,8 @@ def _convert(wanted: Any, value: Any) -> Any:
         return wanted(
             *(_convert(*pair) for pair in zip(_hints(wanted).values(), value, strict=True))
         )
+    if isinstance(wanted, type) and issubclass(wanted, Enum):
+        return wanted(value)
     if wanted is bytes and isinstance(value, str):
         return bytes.fromhex(value)
     if wanted in (int, bool, str) and isinstance(value, wanted):

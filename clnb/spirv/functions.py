@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from clnb.errors import Location
 from clnb.interface.images import ImageInfo
-from clnb.ir.ops import Atomic, Fence, Op
+from clnb.ir.ops import Atomic, Cases, Fence, GroupOperation, Op, SpecConstant
 from clnb.ir.types import BOOL, F32, I32, I64, VOID, Type, record
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable
 from clnb.spirv.grammar import GLSL, GROUP_OPERATIONS
@@ -133,7 +133,7 @@ class FunctionWriter:
             case Op.BRANCH:
                 code.add("BranchConditional", *operands, *targets)
             case Op.SWITCH:
-                cases = zip(instruction.detail, targets[1:], strict=True)
+                cases = zip(instruction.detail_as(Cases).values, targets[1:], strict=True)
                 code.add(
                     "Switch", *operands, targets[0], *(word for case in cases for word in case)
                 )
@@ -151,18 +151,18 @@ class FunctionWriter:
         return id
 
     def _glsl(self, instruction: Instruction) -> int:
-        operands = self.module.instruction_set("GLSL.std.450"), GLSL[instruction.detail]
+        operands = self.module.instruction_set("GLSL.std.450"), GLSL[instruction.name]
         id = self._op("ExtInst", instruction.type, *operands, *self._operands(instruction))
         if instruction.detail == "Fma":
             self.module.decorate(id, "NoContraction")
         return id
 
     def _compare_integers(self, instruction: Instruction) -> int:
-        sign, relation = instruction.detail[:-2].upper(), _RELATIONS[instruction.detail[-2:]]
+        sign, relation = instruction.name[:-2].upper(), _RELATIONS[instruction.name[-2:]]
         return self._op((sign or "I") + relation, BOOL, *self._operands(instruction))
 
     def _compare_floats(self, instruction: Instruction) -> int:
-        predicate, operands = instruction.detail, self._operands(instruction)
+        predicate, operands = instruction.name, self._operands(instruction)
         self.float_widths.add(instruction.operands[0].type.bits)
         if predicate not in ("ord", "uno"):
             family = "FOrd" if predicate[0] == "o" else "FUnord"
@@ -176,15 +176,15 @@ class FunctionWriter:
         return self._op("CompositeExtract", I32, halves, 1)
 
     def _extract(self, instruction: Instruction) -> int:
-        operands = *self._operands(instruction), instruction.detail
+        operands = *self._operands(instruction), instruction.detail_as(int)
         return self._op("CompositeExtract", instruction.type, *operands)
 
     def _call(self, instruction: Instruction) -> int:
-        callee = self.function_id(instruction.detail)
+        callee = self.function_id(instruction.callee)
         return self._op("FunctionCall", instruction.type, callee, *self._operands(instruction))
 
     def _spec_constant(self, instruction: Instruction) -> int:
-        return self.module.spec_constant(*instruction.detail)
+        return self.module.spec_constant(*instruction.detail_as(SpecConstant))
 
     # Memory
 
@@ -204,7 +204,7 @@ class FunctionWriter:
 
     @staticmethod
     def _memory_operands(access: Instruction) -> list[int]:
-        variable, mask = access.operands[0], _VOLATILE * bool(access.detail)
+        variable, mask = access.operands[0], _VOLATILE if access.detail else 0
         assert isinstance(variable, Variable)
         if variable.storage_class == _BY_ADDRESS:
             return [mask | _ALIGNED, variable.element.size]
@@ -223,7 +223,7 @@ class FunctionWriter:
         return self._op("ArrayLength", I32, *self._operands(instruction), 0)
 
     def _atomic(self, instruction: Instruction) -> int | None:
-        atomic: Atomic = instruction.detail
+        atomic = instruction.detail_as(Atomic)
         variable, index, *values = instruction.operands
         assert isinstance(variable, Variable)
         if variable.element is I64:
@@ -250,9 +250,12 @@ class FunctionWriter:
         return None
 
     def _barrier(self, instruction: Instruction) -> None:
-        fence: Fence = instruction.detail
-        memory = _BUFFER_MEMORY * fence.global_memory | _IMAGE_MEMORY * fence.images
-        memory |= _WORKGROUP_MEMORY * (fence.local_memory or not memory)
+        fence = instruction.detail_as(Fence)
+        memory = _BUFFER_MEMORY if fence.global_memory else 0
+        if fence.images:
+            memory |= _IMAGE_MEMORY
+        if fence.local_memory or not memory:
+            memory |= _WORKGROUP_MEMORY
         if fence.scope == "sub_group":
             self.variables.require_subgroups()
         scope, semantics = map(
@@ -264,7 +267,7 @@ class FunctionWriter:
             self._code.add("MemoryBarrier", scope, semantics)
 
     def _subgroup(self, instruction: Instruction) -> int:
-        name, scan = instruction.detail
+        name, scan = instruction.detail_as(GroupOperation)
         self.variables.require_subgroups()
         self.module.require("GroupNonUniform" + _SUBGROUP_CAPABILITIES.get(name, "Arithmetic"))
         operands = [GROUP_OPERATIONS[scan]] if scan else []

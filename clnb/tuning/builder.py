@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from clnb.errors import ArgumentError, CompileError
-from clnb.interface.checks import check_level
+from clnb.interface.instruments import ALL_CHECKS, instruments_for
 from clnb.interface.macros import define_options
 from clnb.interface.options import parse_options
 from clnb.kernel import Kernel
@@ -31,7 +31,7 @@ class Builder:
         words: list[str],
         check: bool | str | None,
     ) -> None:
-        check_level(check)
+        instruments_for(check)
         self._check = check
         self._options = parse_options(words)
         self._given: Kernel | None = None
@@ -44,7 +44,8 @@ class Builder:
             options = parse_options([*compiled.options.words, *words])
             self._options = replace(options, include_directories=folders)
             if check is None:
-                self._check = "all" if subject._check == "all" else bool(subject._check)
+                instruments = subject._instruments
+                self._check = "all" if instruments == ALL_CHECKS else bool(instruments)
         elif isinstance(name, str):
             self._source = read_source(subject, "opencl")
         else:

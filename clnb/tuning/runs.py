@@ -58,7 +58,7 @@ def try_combination(
     """Launch on copies, judge the results, and time the combination unless they are wrong."""
     sizes = {name: keywords.pop(name, run.values.get(name)) for name in SIZE_NAMES}
     args = in_source_order(kernel._interface, args, keywords)
-    if not kernel._check and kernel._compilation.source.text:
+    if not kernel._instruments and kernel._compilation.source.text:
         kernel(*with_copies(kernel, args), check=True, **sizes).wait()
     # The results that count are those of the code that is timed.
     copies = with_copies(kernel, args)

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -92,7 +93,8 @@ def test_a_missing_return_is_a_fault_only_where_its_result_is_used(type):
 
 
 def test_a_driver_that_cuts_loops_short_runs_only_those_that_are_checked(monkeypatch):
-    monkeypatch.setattr(open_device(), "cuts_loops_short", True)
+    context = open_device()
+    monkeypatch.setattr(context, "target", replace(context.target, is_old_lavapipe=True))
     program = clnb.compile("""
         kernel void loops(global int* y, int n) { while (n--) *y += n; }
         kernel void straight(global int* y) { *y += 1; }""")

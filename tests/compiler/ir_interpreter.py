@@ -112,5 +112,7 @@ def run(function, arguments):
             case _:
                 assert end.op is Op.SWITCH
                 block = end.blocks[
-                    end.detail.index(*operands) + 1 if operands[0] in end.detail else 0
+                    end.detail.values.index(*operands) + 1
+                    if operands[0] in end.detail.values
+                    else 0
                 ]

@@ -9,7 +9,7 @@ from random_control_flow import random_graph
 
 from clnb.ir.builder import Builder
 from clnb.ir.graph import Dominators, predecessors, reverse_postorder
-from clnb.ir.ops import Op
+from clnb.ir.ops import Cases, Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Parameter, Variable, i32
 from clnb.ir.verifier import find_fault
@@ -39,7 +39,7 @@ def graph_function(graph):
         choice = build.select(build.compare("sgt", fuel, 0), choice, i32(0))
         onwards = [blocks[each] for each in targets]
         if len(onwards) > 2:
-            build.append(Op.SWITCH, VOID, [choice], list(range(1, len(onwards))), onwards)
+            build.append(Op.SWITCH, VOID, [choice], Cases(tuple(range(1, len(onwards)))), onwards)
         elif len(onwards) == 2:
             build.branch(build.compare("eq", choice, 0), *onwards)
         elif onwards:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from clnb.frontend.builtins.call import Call, lowers
+from clnb.frontend.builtins.entry import BuiltIn
+from clnb.frontend.call import Call, NoSuchOverload
 from clnb.ir.ops import Access, Atomic, Op
 from clnb.ir.types import BOOL, I32, VOID, Type, int_type
 from clnb.ir.values import FALSE, Constant, Value, i32
@@ -15,7 +16,7 @@ def _atomic(call: Call, operation: str, type: Type, *operands: Value, ordered: b
     build = call.build
     bits = VOID if operation == "store" else int_type(type.bits)
     if type.bits not in (32, 64):
-        raise LookupError(call.name)
+        raise NoSuchOverload
     if operation in ("min", "max"):
         operation = ("s" if call.parameters[0].is_signed else "u") + operation
     values = (call.scalar(0), *map(build.as_int, operands))
@@ -28,7 +29,6 @@ def _is_ordered(call: Call, order_index: int) -> bool:
     return not (isinstance(order, Constant) and order.bits == 0)
 
 
-@lowers("atom(?:ic)?_(add|sub|and|or|xor|min|max|xchg|cmpxchg|inc|dec)")
 def _classic(call: Call, name: str) -> list[Value]:
     type, operands = call.result.scalar, [arg[0] for arg in reversed(call.args[1:])]
     if name in ("inc", "dec"):
@@ -51,7 +51,6 @@ def _retry(call: Call, type: Type, update: Callable[[Value], Value], ordered: bo
     return build.bitcast(old, type)
 
 
-@lowers("atomic_fetch_(add|sub|and|or|xor|min|max)(?:_explicit)?")
 def _fetch(call: Call, name: str) -> list[Value]:
     build, type, ordered = call.build, call.result.scalar, _is_ordered(call, 2)
     operand = call.scalar(1)
@@ -60,11 +59,12 @@ def _fetch(call: Call, name: str) -> list[Value]:
     if name in ("min", "max"):
         choice = f"N{name.title()}"
         return [_retry(call, type, lambda old: build.glsl(choice, old, operand), ordered)]
-    op = {"add": Op.FADD, "sub": Op.FSUB}[name]
+    if name not in ("add", "sub"):
+        raise NoSuchOverload
+    op = Op.FADD if name == "add" else Op.FSUB
     return [_retry(call, type, lambda old: build.emit(op, type, (old, operand), False), ordered)]
 
 
-@lowers("atomic_(load|store|exchange)(?:_explicit)?")
 def _plain(call: Call, name: str) -> list[Value]:
     operands = [] if name == "load" else call.args[1]
     type = operands[0].type if operands else call.result.scalar
@@ -72,12 +72,10 @@ def _plain(call: Call, name: str) -> list[Value]:
     return [] if name == "store" else [result]
 
 
-@lowers("atomic_init")
 def _init(call: Call) -> None:
     call.build.store(call.scalar(0), call.args[1], Access(call.scalar(1).type.size))
 
 
-@lowers("atomic_compare_exchange_(?:strong|weak)(?:_explicit)?")
 def _compare_exchange(call: Call) -> list[Value]:
     build, new = call.build, call.scalar(2)
     bits, access = int_type(new.type.bits), Access(new.type.size)
@@ -88,7 +86,19 @@ def _compare_exchange(call: Call) -> list[Value]:
     return [succeeded]
 
 
-@lowers("atomic_flag_(test_and_set|clear)(?:_explicit)?")
 def _flag(call: Call, name: str) -> list[Value]:
     old = _atomic(call, "exchange", I32, i32(name != "clear"), ordered=_is_ordered(call, 1))
     return [] if name == "clear" else [call.build.resize(old, BOOL)]
+
+
+BUILT_INS = (
+    BuiltIn("atom(?:ic)?_(add|sub|and|or|xor|min|max|xchg|cmpxchg|inc|dec)", "pn{0,2}>n", _classic),
+    BuiltIn("atomic_fetch_(add|sub|and|or|xor|min|max)(?:_explicit)?", "pni{0,2}>n", _fetch),
+    BuiltIn("atomic_init", "pn>v", _init),
+    BuiltIn(
+        "atomic_compare_exchange_(?:strong|weak)(?:_explicit)?", "ppni{0,3}>b", _compare_exchange
+    ),
+    BuiltIn("atomic_flag_(test_and_set|clear)(?:_explicit)?", "pi{0,2}>[bv]", _flag),
+    BuiltIn("atomic_(load)(?:_explicit)?", "pi{0,2}>n", _plain),
+    BuiltIn("atomic_(store|exchange)(?:_explicit)?", "pni{0,2}>[nv]", _plain),
+)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from functools import reduce
 
-from clnb.frontend.builtins.call import Call, lowers
+from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.work_items import query
+from clnb.frontend.call import Call
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Access, Fence, Op
+from clnb.ir.ops import Access, Fence, GroupOperation, Op
 from clnb.ir.types import BOOL, I32, VOID, Type
 from clnb.ir.values import Constant, Root, RootKind, Value, float_constant, i32
 
@@ -29,13 +30,14 @@ def _operation(call: Call, name: str) -> str:
     return "IAdd" if name == "add" else "US"[call.parameters[0].is_signed] + name.title()
 
 
-@lowers("sub_group_(?:non_uniform_)?(all|any)")
 def _vote(call: Call, name: str) -> list[Value]:
     condition = call.build.compare("ne", call.scalar(0), 0)
-    return [call.truth(call.build.emit(Op.SUBGROUP, BOOL, (condition,), (name.title(), None)))]
+    return [
+        call.truth(call.build.emit(Op.SUBGROUP, BOOL, (condition,), GroupOperation(name.title())))
+    ]
 
 
-def _widened(call: Call, value: Value, detail: tuple[str, str | None], *rest: Value) -> Value:
+def _widened(call: Call, value: Value, detail: GroupOperation, *rest: Value) -> Value:
     """A narrow integer goes in the top of a word, where the scans' identities fit it too."""
     build, type = call.build, value.type
     if not type.is_int or type.bits >= 32:
@@ -45,41 +47,41 @@ def _widened(call: Call, value: Value, detail: tuple[str, str | None], *rest: Va
     return build.resize(build.lshr(result, 32 - type.bits), type)
 
 
-@lowers(f"sub_group_({'|'.join(_SHUFFLES)})")
 def _shuffle(call: Call, name: str) -> list[Value]:
-    return [_widened(call, each, (_SHUFFLES[name], None), call.scalar(1)) for each in call.args[0]]
+    return [
+        _widened(call, each, GroupOperation(_SHUFFLES[name]), call.scalar(1))
+        for each in call.args[0]
+    ]
 
 
-@lowers(f"sub_group_({'|'.join(_SCANS)})_(add|min|max)")
 def _sub_group_scan(call: Call, scan: str, name: str) -> list[Value]:
-    return [_widened(call, call.scalar(0), (_operation(call, name), _SCANS[scan]))]
+    return [_widened(call, call.scalar(0), GroupOperation(_operation(call, name), _SCANS[scan]))]
 
 
 def _first_active_lane(build: Builder) -> Value:
-    return build.emit(Op.SUBGROUP, I32, (query(build, "sub_group_local_id"),), ("UMin", "Reduce"))
+    return build.emit(
+        Op.SUBGROUP, I32, (query(build, "sub_group_local_id"),), GroupOperation("UMin", "Reduce")
+    )
 
 
-@lowers("sub_group_elect")
 def _elect(call: Call) -> list[Value]:
     lane = query(call.build, "sub_group_local_id")
     return [call.truth(call.build.compare("eq", lane, _first_active_lane(call.build)))]
 
 
 def _from_first_lane(call: Call) -> Value:
-    return _widened(call, call.scalar(0), ("Shuffle", None), _first_active_lane(call.build))
+    return _widened(call, call.scalar(0), GroupOperation("Shuffle"), _first_active_lane(call.build))
 
 
-@lowers("sub_group_broadcast_first")
 def _broadcast_first(call: Call) -> list[Value]:
     return [_from_first_lane(call)]
 
 
-@lowers("sub_group_non_uniform_all_equal")
 def _all_equal(call: Call) -> list[Value]:
     build, own, first = call.build, call.scalar(0), _from_first_lane(call)
     is_float = own.type.is_float
     same = build.compare_floats("oeq", own, first) if is_float else build.compare("eq", own, first)
-    return [call.truth(build.emit(Op.SUBGROUP, BOOL, (same,), ("All", None)))]
+    return [call.truth(build.emit(Op.SUBGROUP, BOOL, (same,), GroupOperation("All")))]
 
 
 # A ballot has one bit for each of up to 128 lanes, in four words. It is made of sums, so that
@@ -103,20 +105,19 @@ def _lane_mask(build: Builder, relation: str) -> list[Value]:
     return [build.binary(Op.XOR, *pair) for pair in pairs]
 
 
-@lowers("get_sub_group_(eq|ge|gt|le|lt)_mask")
 def _mask(call: Call, relation: str) -> list[Value]:
     return _lane_mask(call.build, relation)
 
 
-@lowers("sub_group_ballot")
 def _ballot(call: Call) -> list[Value]:
     build = call.build
     is_set = build.compare("ne", call.scalar(0), 0)
     words = [build.select(is_set, word, i32(0)) for word in _lane_mask(build, "eq")]
-    return [build.emit(Op.SUBGROUP, I32, (word,), ("IAdd", "Reduce")) for word in words]
+    return [
+        build.emit(Op.SUBGROUP, I32, (word,), GroupOperation("IAdd", "Reduce")) for word in words
+    ]
 
 
-@lowers("sub_group_(?:inverse_ballot|ballot_bit_extract)")
 def _ballot_bit(call: Call) -> list[Value]:
     build, words = call.build, call.args[0]
     lane = call.scalar(1) if len(call.args) > 1 else query(build, "sub_group_local_id")
@@ -124,7 +125,6 @@ def _ballot_bit(call: Call) -> list[Value]:
     return [build.bit_and(build.lshr(word, build.bit_and(lane, 31)), 1)]
 
 
-@lowers("sub_group_ballot_(bit_count|inclusive_scan|exclusive_scan|find_lsb|find_msb)")
 def _ballot_summary(call: Call, name: str) -> list[Value]:
     build = call.build
     if name.endswith("scan"):
@@ -148,7 +148,7 @@ class _Scratch:
         size = type.size
         root = Root(RootKind.LOCAL, "collective", "local", size * MAX_GROUP_SIZE, size)
         root.is_internal = True
-        self.root = call.reader.globals.roots.setdefault(f"collective {size}", root)
+        self.root = call.module.shared_root(root)
 
     def barrier(self) -> None:
         self.build.emit(Op.BARRIER, VOID, (), Fence(True, False))
@@ -198,18 +198,15 @@ def _group_scan(call: Call, value: Value, operation: str, scan: str) -> Value:
     return total if scan == "scan_inclusive" else behind(i32(1))
 
 
-@lowers(f"work_group_({'|'.join(_SCANS)})_(add|min|max)")
 def _work_group_scan(call: Call, scan: str, name: str) -> list[Value]:
     return [_group_scan(call, call.scalar(0), _operation(call, name), scan)]
 
 
-@lowers("work_group_(all|any)")
 def _work_group_vote(call: Call, name: str) -> list[Value]:
     vote = call.truth(call.build.compare("ne", call.scalar(0), 0))
     return [_group_scan(call, vote, "UMin" if name == "all" else "UMax", "reduce")]
 
 
-@lowers("work_group_broadcast")
 def _work_group_broadcast(call: Call) -> list[Value]:
     build, scratch = call.build, _Scratch(call, call.result.scalar)
     scratch.publish(query(build, "local_linear_id"), call.scalar(0))
@@ -218,3 +215,24 @@ def _work_group_broadcast(call: Call) -> list[Value]:
         position = build.resize(call.scalar(axis + 1), I32)
         index = build.add(build.mul(index, query(build, "local_size", axis)), position)
     return [scratch.read(index)]
+
+
+BUILT_INS = (
+    BuiltIn("sub_group_(?:non_uniform_)?(all|any)", "i>i", _vote),
+    BuiltIn(f"sub_group_({'|'.join(_SHUFFLES)})", "ai>a", _shuffle),
+    BuiltIn(f"sub_group_({'|'.join(_SCANS)})_(add|min|max)", "n>n", _sub_group_scan),
+    BuiltIn("sub_group_elect", ">i", _elect),
+    BuiltIn("sub_group_broadcast_first", "n>n", _broadcast_first),
+    BuiltIn("sub_group_non_uniform_all_equal", "n>i", _all_equal),
+    BuiltIn("get_sub_group_(eq|ge|gt|le|lt)_mask", ">I", _mask),
+    BuiltIn("sub_group_ballot", "i>I", _ballot),
+    BuiltIn("sub_group_(?:inverse_ballot|ballot_bit_extract)", "Ii?>i", _ballot_bit),
+    BuiltIn(
+        "sub_group_ballot_(bit_count|inclusive_scan|exclusive_scan|find_lsb|find_msb)",
+        "I>i",
+        _ballot_summary,
+    ),
+    BuiltIn(f"work_group_({'|'.join(_SCANS)})_(add|min|max)", "n>n", _work_group_scan),
+    BuiltIn("work_group_(all|any)", "i>i", _work_group_vote),
+    BuiltIn("work_group_broadcast", "ni{1,3}>n", _work_group_broadcast),
+)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from clnb.frontend.builtins.call import Call, lowers
+from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.library_calls import call_library
+from clnb.frontend.call import Call
 from clnb.frontend.operands import cast_scalar
 from clnb.ir.values import Value
 
 
-@lowers(r"(?:__clnb_)?convert_([a-z]+)\d*(_sat)?(_rt[enpz])?")
 def _convert(call: Call, name: str, saturate: str | None, rounding: str | None) -> list[Value]:
     source, target = call.types[0].scalar, call.result.scalar
     is_signed = call.parameters[0].is_signed
@@ -26,3 +26,6 @@ def _convert(call: Call, name: str, saturate: str | None, rounding: str | None) 
     if kind is None:
         return call_library(call, f"convert_{name}{saturate or ''}{rounding or ''}")
     return [cast_scalar(call.build, kind, value, target) for value in call.args[0]]
+
+
+BUILT_INS = (BuiltIn(r"(?:__clnb_)?convert_([a-z]+)\d*(_sat)?(_rt[enpz])?", "a>a", _convert),)

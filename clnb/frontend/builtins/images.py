@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from clnb.errors import compile_error
-from clnb.frontend.builtins.call import Call, lowers
+from clnb.frontend.builtins.entry import BuiltIn
+from clnb.frontend.call import Call
 from clnb.interface.images import NORMALIZED_BIT, mixes_modes, sampler_addressing
 from clnb.ir.ops import Op
 from clnb.ir.types import F32, I32, VOID, vector
-from clnb.ir.values import NULL, Constant, Value, i32
+from clnb.ir.values import NULL, Constant, Root, RootKind, Value, i32
 
 _ELEMENTS = {"f": "float", "h": "float", "i": "int", "ui": "uint"}
 
@@ -20,15 +21,16 @@ def _sampler(call: Call, mask: Value) -> Value:
     if "repeat" in sampler_addressing(mask.bits) and not mask.bits & NORMALIZED_BIT:
         hint = "add CLK_NORMALIZED_COORDS_TRUE"
         raise compile_error("a sampler that repeats needs normalized coordinates", hint=hint)
-    return call.reader.literal_sampler(mask.bits & 0x3F)
+    bits = mask.bits & 0x3F
+    return call.module.shared_root(
+        Root(RootKind.SAMPLER, f"sampler_{bits}", "constant", sampler_mask=bits)
+    )
 
 
-@lowers("__translate_sampler_initializer")
 def _literal_sampler(call: Call) -> list[Value]:
     return [_sampler(call, call.scalar(0))]
 
 
-@lowers("read_image(f|h|i|ui)")
 def _read(call: Call, suffix: str) -> list[Value]:
     build, element = call.build, _ELEMENTS[suffix]
     if len(call.args) > 3:
@@ -44,7 +46,6 @@ def _read(call: Call, suffix: str) -> list[Value]:
     return texel
 
 
-@lowers("write_image(f|h|i|ui)")
 def _write(call: Call, suffix: str) -> None:
     if len(call.args) > 3:
         raise compile_error("images with mipmaps are not supported")
@@ -54,7 +55,6 @@ def _write(call: Call, suffix: str) -> None:
     build.emit(Op.IMAGE_WRITE, VOID, (image, build.pack(texel), *coordinates), _ELEMENTS[suffix])
 
 
-@lowers("get_image_(width|height|depth|array_size|dim|channel_order|channel_data_type)")
 def _query(call: Call, name: str) -> list[Value]:
     def ask(name: str) -> Value:
         return call.build.emit(Op.IMAGE_QUERY, I32, call.args[0], name)
@@ -63,3 +63,15 @@ def _query(call: Call, name: str) -> list[Value]:
         return [call.build.resize(ask(name), call.result.scalar)]
     plane = [ask("width"), ask("height")]
     return plane if call.result.count == 2 else [*plane, ask("depth"), i32(0)]
+
+
+BUILT_INS = (
+    BuiltIn("__translate_sampler_initializer", "i>p", _literal_sampler),
+    BuiltIn("read_image(f|h|i|ui)", "p[pi]?a.*>N", _read),
+    BuiltIn("write_image(f|h|i|ui)", "p[iI].*N>v", _write),
+    BuiltIn(
+        "get_image_(width|height|depth|array_size|dim|channel_order|channel_data_type)",
+        "p>[iI]",
+        _query,
+    ),
+)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from clnb.frontend import memory
-from clnb.frontend.builtins.call import Call, is_negative, lowers
+from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.library_calls import call_library
-from clnb.frontend.builtins.relational import classify
+from clnb.frontend.builtins.relational import classify, is_negative
+from clnb.frontend.call import Call, NoSuchOverload
 from clnb.frontend.llvm_types import scalar_of
 from clnb.frontend.operands import cast_scalar
 from clnb.ir.builder import Builder
@@ -28,36 +29,23 @@ _RENAMED = {
 }
 
 
-def intrinsic(pattern: str) -> Callable[[Callable[..., list[Value] | None]], object]:
-    return lowers(rf"llvm\.(?:{pattern}){_SUFFIX}")
-
-
-@intrinsic(r"lifetime\.\w+|assume|donothing|sideeffect|prefetch|invariant\.end|(?:debug)?trap")
 def _ignored(call: Call) -> None:
     """Hints to the optimiser. A trap is followed by `unreachable`, which ends the work-item."""
 
 
-@intrinsic(r"stackrestore|experimental\.noalias\.scope\.decl")
-def _left_by_inlining(call: Call) -> None:
-    """Every variable has a fixed size and a place of its own, so there is no stack to unwind."""
-
-
-@intrinsic("stacksave")
 def _stack_pointer(call: Call) -> list[Value]:
+    """Every variable has a fixed size and a place of its own, so there is no stack to unwind."""
     return [NULL]
 
 
-@intrinsic(r"expect(?:\.with\.probability)?|canonicalize|ssa\.copy|arithmetic\.fence")
 def _unchanged(call: Call) -> list[Value]:
     return call.args[0]
 
 
-@intrinsic(r"is\.constant")
 def _is_constant(call: Call) -> list[Value]:
     return [FALSE]
 
 
-@intrinsic(r"mem(cpy|move|set)(?:\.inline)?")
 def _block(call: Call, kind: str) -> None:
     [target], [source], [length], [volatile] = call.args
     align = call.aligns[0] if kind == "set" else min(call.aligns[:2])
@@ -68,12 +56,10 @@ def _block(call: Call, kind: str) -> None:
         memory.copy(call.build, target, source, length, access, overlaps=kind == "move")
 
 
-@intrinsic("fmuladd")
 def _multiply_add(call: Call) -> list[Value]:
     return [call.build.glsl("Fma", *lane) for lane in call.lanes()]
 
 
-@intrinsic(f"({_SAME_NAME}|{'|'.join(_RENAMED)})")
 def _maths(call: Call, name: str) -> list[Value]:
     if name == "powi" and call.scalar(1).type.bits < 32:
         exponent = call.build.resize(call.scalar(1), I32, signed=True)
@@ -89,16 +75,14 @@ def _extreme_or_nan(build: Builder, name: str, a: Value, b: Value) -> Value:
     return build.select(takes_first, a, b)
 
 
-@intrinsic("(min|max)imum")
 def _minimum_maximum(call: Call, name: str) -> list[Value]:
     return [_extreme_or_nan(call.build, name, a, b) for a, b in call.lanes()]
 
 
-@intrinsic(r"fpto([su])i\.sat")
 def _saturating_cast(call: Call, sign: str) -> list[Value]:
     build, type = call.build, call.result.scalar
     if type.bits > 64:
-        raise LookupError(call.name)
+        raise NoSuchOverload
     name = "int" if type.bits <= 32 else "long"
     largest = type.mask >> (sign == "s")
     results = []
@@ -110,7 +94,6 @@ def _saturating_cast(call: Call, sign: str) -> list[Value]:
     return results
 
 
-@intrinsic(r"is\.fpclass")
 def _is_class(call: Call) -> list[Value]:
     build, mask = call.build, call.scalar(1)
     assert isinstance(mask, Constant)
@@ -134,19 +117,16 @@ def _extreme(build: Builder, name: str, a: Value, b: Value) -> Value:
     return build.select(build.compare(name[0] + ("lt" if "min" in name else "gt"), a, b), a, b)
 
 
-@intrinsic("([su](?:min|max))")
 def _min_max(call: Call, name: str) -> list[Value]:
     return [_extreme(call.build, name, a, b) for a, b in call.lanes()]
 
 
-@intrinsic("abs")
 def _abs(call: Call) -> list[Value]:
     build = call.build
     negated = (build.sub(Constant(x.type, 0), x) for x in call.args[0])
     return list(map(partial(_extreme, build, "smax"), call.args[0], negated))
 
 
-@intrinsic("([su])cmp")
 def _three_way(call: Call, sign: str) -> list[Value]:
     build, type = call.build, call.result.scalar
     return [
@@ -163,7 +143,6 @@ def _words(build: Builder, value: Value) -> list[Value]:
     return build.reinterpret([value], [I32] * -(-value.type.bits // 32))
 
 
-@intrinsic("ct(pop|lz|tz)")
 def _count(call: Call, kind: str) -> list[Value]:
     build, results = call.build, []
     for value in call.args[0]:
@@ -183,14 +162,12 @@ def _count(call: Call, kind: str) -> list[Value]:
     return results
 
 
-@intrinsic("bswap")
 def _swap_bytes(call: Call) -> list[Value]:
     build, type = call.build, call.result.scalar
     reversed_bytes = (build.reinterpret([x], [I8] * type.size)[::-1] for x in call.args[0])
     return [build.reinterpret(each, [type])[0] for each in reversed_bytes]
 
 
-@intrinsic("bitreverse")
 def _reverse_bits(call: Call) -> list[Value]:
     build, type, results = call.build, call.result.scalar, []
     for value in call.args[0]:
@@ -200,7 +177,6 @@ def _reverse_bits(call: Call) -> list[Value]:
     return results
 
 
-@intrinsic("fsh([lr])")
 def _funnel_shift(call: Call, direction: str) -> list[Value]:
     build, width, results = call.build, call.result.scalar.bits, []
     for high, low, amount in call.lanes():
@@ -229,13 +205,11 @@ def _with_overflow(build: Builder, sign: str, name: str, a: Value, b: Value) -> 
     return result, build.binary(Op.XOR, went_down, should_go_down)
 
 
-@intrinsic(r"([su])(add|sub|mul)\.with\.overflow")
 def _overflow(call: Call, sign: str, name: str) -> list[Value]:
     pairs = [_with_overflow(call.build, sign, name, a, b) for a, b in call.lanes()]
     return [value for column in zip(*pairs, strict=True) for value in column]
 
 
-@intrinsic(r"([su])(add|sub)\.sat")
 def _saturating(call: Call, sign: str, name: str) -> list[Value]:
     build, type, results = call.build, call.result.scalar, []
     for a, b in call.lanes():
@@ -250,7 +224,6 @@ def _saturating(call: Call, sign: str, name: str) -> list[Value]:
     return results
 
 
-@intrinsic(r"vector\.reduce\.([a-z]+)")
 def _reduce(call: Call, name: str) -> list[Value]:
     build, type = call.build, call.result.scalar
     values = [value for arg in call.args for value in arg]
@@ -269,17 +242,49 @@ def _reduce(call: Call, name: str) -> list[Value]:
     return [reduce(combine, values)]
 
 
-@intrinsic("ptrmask")
 def _mask_pointer(call: Call) -> list[Value]:
     build, [[pointer], [mask]] = call.build, call.args
     address = build.bit_and(cast_scalar(build, "ptrtoint", pointer, mask.type), mask)
     return [cast_scalar(build, "inttoptr", address, pointer.type)]
 
 
-@intrinsic("(frexp|modf|sincos)")
 def _two_results(call: Call, name: str) -> list[Value]:
     pairs = [call.library(name, [call.parameters[0].name], x) for x in call.args[0]]
     firsts, seconds = map(list, zip(*pairs, strict=True))
     if name == "frexp":
         seconds = [cast_scalar(call.build, "fptosi", x, call.result.scalars[-1]) for x in seconds]
     return firsts + seconds
+
+
+_INTRINSICS: tuple[tuple[str, Callable[..., list[Value] | None]], ...] = (
+    (r"lifetime\.\w+|assume|donothing|sideeffect|prefetch|invariant\.end|(?:debug)?trap", _ignored),
+    (r"stackrestore|experimental\.noalias\.scope\.decl", _ignored),  # which inlining leaves
+    ("stacksave", _stack_pointer),
+    (r"expect(?:\.with\.probability)?|canonicalize|ssa\.copy|arithmetic\.fence", _unchanged),
+    (r"is\.constant", _is_constant),
+    (r"mem(cpy|move|set)(?:\.inline)?", _block),
+    ("fmuladd", _multiply_add),
+    (f"({_SAME_NAME}|{'|'.join(_RENAMED)})", _maths),
+    ("(min|max)imum", _minimum_maximum),
+    (r"fpto([su])i\.sat", _saturating_cast),
+    (r"is\.fpclass", _is_class),
+    ("([su](?:min|max))", _min_max),
+    ("abs", _abs),
+    ("([su])cmp", _three_way),
+    ("ct(pop|lz|tz)", _count),
+    ("bswap", _swap_bytes),
+    ("bitreverse", _reverse_bits),
+    ("fsh([lr])", _funnel_shift),
+    (r"([su])(add|sub|mul)\.with\.overflow", _overflow),
+    (r"([su])(add|sub)\.sat", _saturating),
+    (
+        r"vector\.reduce\.(add|mul|and|or|xor|[su]m(?:in|ax)|f(?:add|mul|m(?:in|ax)(?:imum)?))",
+        _reduce,
+    ),
+    ("ptrmask", _mask_pointer),
+    ("(frexp|modf|sincos)", _two_results),
+)
+# LLVM's verifier has checked their signatures.
+BUILT_INS = tuple(
+    BuiltIn(rf"llvm\.(?:{name}){_SUFFIX}", ".*", lower) for name, lower in _INTRINSICS
+)

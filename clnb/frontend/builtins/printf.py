@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from clnb.errors import compile_error
-from clnb.frontend.builtins.call import Call, lowers
-from clnb.frontend.operands import cast_scalar, constant_pointer
+from clnb.frontend.builtins.entry import BuiltIn
+from clnb.frontend.call import Call
+from clnb.frontend.operands import cast_scalar
 from clnb.interface.printf_formats import Conversion, check_arguments
 from clnb.interface.records import PrintfFormat
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import F32, F64, I8, I32
-from clnb.ir.values import Instruction, Root, RootKind, Value, i32
+from clnb.ir.values import Instruction, Root, RootKind, Value, constant_pointer, i32
 
 _NO_ID = i32(-1)
-_CHARACTERS = re.compile(r" constant (?:\[\d+ x )*\[(\d+) x i8\]")  # gives the length of a row
 
 
 class _Piece(NamedTuple):
@@ -37,8 +36,7 @@ def _literal(pointer: Value) -> str | None:
 
 
 def _format_id(call: Call, text: str, sizes: tuple[int, ...] = ()) -> Value:
-    formats = call.reader.printf_formats
-    return i32(formats.setdefault(PrintfFormat(text, sizes), len(formats)))
+    return i32(call.module.format_id(PrintfFormat(text, sizes)))
 
 
 def _string_id(call: Call, pointer: Value) -> Value:
@@ -52,13 +50,11 @@ def _string_id(call: Call, pointer: Value) -> Value:
     if isinstance(base, Root) and base.kind is not RootKind.TABLE:
         return chosen
     # Which string it is will be known at run time, so compare it with the start of each.
-    for symbol, definition in call.reader.module.definitions.items():
-        if symbol[0] == "@" and (table := _CHARACTERS.search(definition)):
-            root = call.reader.globals.root(symbol)
-            for offset in range(0, len(root.data), max(int(table[1]), 1)):
-                start = build.pointer_add(root, offset)
-                id = _format_id(call, _literal(start) or "")
-                chosen = build.select(build.compare("eq", pointer, start), id, chosen)
+    for root, row in call.module.character_tables():
+        for offset in range(0, len(root.data), max(row, 1)):
+            start = build.pointer_add(root, offset)
+            id = _format_id(call, _literal(start) or "")
+            chosen = build.select(build.compare("eq", pointer, start), id, chosen)
     return chosen
 
 
@@ -119,7 +115,7 @@ class _Characters:
         self._call, self._pointer = call, pointer
         build = call.build
         # This many overflow the buffer. The limit ends the loop where a string has no end.
-        limit = call.reader.options.printf_buffer_size // 8 + 1
+        limit = call.module.options.printf_buffer_size // 8 + 1
         if conversion.precision is not None:
             limit = min(limit, conversion.precision)
 
@@ -179,7 +175,6 @@ def _print(call: Call, parts: Sequence[_Piece | _Characters]) -> Value:
     return place
 
 
-@lowers("printf")
 def _printf(call: Call) -> list[Value]:
     build, text = call.build, _literal(call.scalar(0))
     if text is None:
@@ -204,5 +199,8 @@ def _printf(call: Call) -> list[Value]:
 
     have_ids = build.all_of([build.compare("ne", pieces[n].words[0], _NO_ID) for n in strings])
     (end,) = build.if_else(have_ids, lambda: [_print(call, pieces)], with_characters)
-    fits = build.compare("ule", end, call.reader.options.printf_buffer_size // 4)
+    fits = build.compare("ule", end, call.module.options.printf_buffer_size // 4)
     return [build.select(fits, i32(0), i32(-1))]
+
+
+BUILT_INS = (BuiltIn("printf", "p.*>i", _printf),)

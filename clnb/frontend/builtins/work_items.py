@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from functools import reduce
 
-from clnb.errors import compile_error
-from clnb.frontend.builtins.call import Call, lowers
-from clnb.frontend.llvm_types import LlvmType
+from clnb.frontend.builtins.entry import BuiltIn
+from clnb.frontend.call import Call, NoSuchOverload
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Fence, Op
+from clnb.ir.ops import Fence, GroupOperation, Op, Query
 from clnb.ir.types import BOOL, I32, VOID
 from clnb.ir.values import NULL, Constant, Instruction, Value, i32
 
@@ -48,14 +47,16 @@ def query(build: Builder, name: str, dimension: int = 0) -> Value:
     if dimension > 2:
         return i32(_BY_DIMENSION[name])
     if name not in _DERIVED:
-        return build.emit(Op.WORK_ITEM, I32, (), (name, dimension))
+        return build.emit(Op.WORK_ITEM, I32, (), Query(name, dimension))
     if name == "enqueued_num_sub_groups":
         width = query(build, "max_sub_group_size")
         items = reduce(build.mul, (query(build, "enqueued_local_size", axis) for axis in range(3)))
         return build.binary(Op.UDIV, build.add(items, build.sub(width, 1)), width)
     if name == "sub_group_size":
         # Counted where the kernel starts: later, some of the work-items may be elsewhere.
-        count = Instruction(Op.SUBGROUP, I32, [i32(1)], ("IAdd", "Reduce"), build.location, ())
+        count = Instruction(
+            Op.SUBGROUP, I32, [i32(1)], GroupOperation("IAdd", "Reduce"), build.location, ()
+        )
         build.function.blocks[0].instructions.insert(0, count)
         return count
     total: Value = Constant(build.function.index_type, 0)
@@ -66,11 +67,12 @@ def query(build: Builder, name: str, dimension: int = 0) -> Value:
     return total
 
 
-@lowers(f"get_({'|'.join((*_BY_DIMENSION, *_SINGLE, *_DERIVED))})")
 def _work_item(call: Call, name: str) -> list[Value]:
     build = call.build
     if name not in _BY_DIMENSION:
         value = query(build, name)
+    elif not call.args:
+        raise NoSuchOverload
     elif isinstance(dimension := call.scalar(0), Constant):
         value = query(build, name, dimension.bits)
     else:
@@ -79,18 +81,8 @@ def _work_item(call: Call, name: str) -> list[Value]:
     return [build.resize(value, call.result.scalar)]
 
 
-@lowers(r"__spirv_BuiltIn(\w+)")
 def _spirv_work_item(call: Call, name: str) -> list[Value] | None:
     return _work_item(call, _SPIRV_NAMES[name])
-
-
-def load_built_in_variable(build: Builder, name: str, type: LlvmType, offset: int) -> list[Value]:
-    first = offset // type.scalar.size
-    if name not in _SPIRV_NAMES or not type.scalar.is_int:
-        raise compile_error(f"the built-in variable '__spirv_BuiltIn{name}' is not supported")
-    name = _SPIRV_NAMES[name]
-    axes = range(first, first + type.count) if name in _BY_DIMENSION else [0] * type.count
-    return [build.resize(query(build, name, axis), type.scalar) for axis in axes]
 
 
 def _fence(flags: Value, scope: str) -> Fence:
@@ -98,27 +90,23 @@ def _fence(flags: Value, scope: str) -> Fence:
     return Fence(bool(bits & 1), bool(bits & 2), bool(bits & 4), scope)
 
 
-@lowers("(?:(work_group|sub_group)_)?barrier")
 def _barrier(call: Call, scope: str | None) -> None:
     if len(call.args) > 1:  # it may order memory further than it waits
         _work_item_fence(call)
     call.build.emit(Op.BARRIER, VOID, (), _fence(call.scalar(0), scope or "work_group"))
 
 
-@lowers("__spirv_ControlBarrier")
 def _control_barrier(call: Call) -> None:
     is_sub_group = isinstance(scope := call.scalar(0), Constant) and scope.bits == 3
     fence = Fence(True, True, scope="sub_group" if is_sub_group else "work_group")
     call.build.emit(Op.BARRIER, VOID, (), fence)
 
 
-@lowers("(?:read_|write_)?mem_fence")
 def _mem_fence(call: Call) -> None:
     # Kernels that pass results between groups rely on this reaching the whole device.
     call.build.emit(Op.FENCE, VOID, (), _fence(call.scalar(0), "device"))
 
 
-@lowers("atomic_work_item_fence")
 def _work_item_fence(call: Call) -> None:
     scope = call.scalar(-1)
     name = _SCOPES.get(scope.bits, "device") if isinstance(scope, Constant) else "device"
@@ -129,11 +117,22 @@ def _points_into(call: Call, address_space: str) -> Value:
     return call.build.emit(Op.POINTS_INTO, BOOL, call.args[0], address_space)
 
 
-@lowers("(?:__)?to_(global|local|private)")
 def _to_address_space(call: Call, address_space: str) -> list[Value]:
     return [call.build.select(_points_into(call, address_space), call.scalar(0), NULL)]
 
 
-@lowers("get_fence")
 def _get_fence(call: Call) -> list[Value]:
     return [call.build.select(_points_into(call, "local"), i32(1), i32(2))]
+
+
+BUILT_INS = (
+    BuiltIn(f"get_({'|'.join(_BY_DIMENSION)})", "i>i", _work_item),
+    BuiltIn(f"get_({'|'.join((*_SINGLE, *_DERIVED))})", ">i", _work_item),
+    BuiltIn(f"__spirv_BuiltIn({'|'.join(_SPIRV_NAMES)})", "i?>i", _spirv_work_item),
+    BuiltIn("(?:(work_group|sub_group)_)?barrier", "ii?>v", _barrier),
+    BuiltIn("__spirv_ControlBarrier", "iii>v", _control_barrier),
+    BuiltIn("(?:read_|write_)?mem_fence", "i>v", _mem_fence),
+    BuiltIn("atomic_work_item_fence", "iii>v", _work_item_fence),
+    BuiltIn("(?:__)?to_(global|local|private)", "p>p", _to_address_space),
+    BuiltIn("get_fence", "p>i", _get_fence),
+)

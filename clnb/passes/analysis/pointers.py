@@ -140,7 +140,7 @@ class PointerAnalysis:
     def _update_pointer(self, instruction: Instruction) -> bool:
         operands = instruction.operands
         if instruction.op is Op.POINTER_ADD:
-            fact, index, stride = self[operands[0]], operands[1], instruction.detail
+            fact, index, stride = self[operands[0]], operands[1], instruction.detail_as(int)
             if isinstance(index, Constant):
                 alignment = fact.alignment.plus(index.bits * stride)
             else:

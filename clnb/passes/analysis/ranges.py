@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from clnb.ir.graph import Dominators
-from clnb.ir.ops import Op
+from clnb.ir.ops import Interval, Op
 from clnb.ir.types import BOOL, I32, I64
 from clnb.ir.values import Block, Constant, Function, Instruction, Value
 
@@ -55,7 +55,7 @@ class Ranges:
                 continue
             operands = condition.operands
             if condition.op is Op.ICMP:
-                sign, relation = condition.detail[:-2], condition.detail[-2:]
+                sign, relation = condition.name[:-2], condition.name[-2:]
                 relation = relation if holds else _NEGATED[relation]
                 found.append((operands[0], sign + relation, operands[1]))
                 found.append((operands[1], sign + _SWAPPED[relation], operands[0]))
@@ -130,7 +130,7 @@ class Ranges:
     def _evaluate(self, instruction: Instruction) -> Range:
         op, block, anything = instruction.op, self.home[instruction], _any_value(instruction)
         if op is Op.BOUNDED:
-            return instruction.detail  # type: ignore[no-any-return]
+            return instruction.detail_as(Interval)
         if op not in _FOLLOWED or not instruction.type.is_int:
             return anything
         if op is Op.PHI:
@@ -195,7 +195,7 @@ def _apply(instruction: Instruction, ranges: list[Range]) -> Range | None:
         case Op.UREM if least >= 0 and most and instruction.type is I64:
             return 0, most - 1
         case Op.GLSL | Op.CLAMP_INDEX:
-            return _extreme(instruction.detail or "UMin", *ranges[:2])
+            return _extreme(instruction.name if op is Op.GLSL else "UMin", *ranges[:2])
     return None
 
 

@@ -11,7 +11,7 @@ from clnb.interface.images import NORMALIZED_BIT, ImageInfo, sampler_filter
 from clnb.interface.layout import Signature
 from clnb.interface.records import Usage
 from clnb.ir.graph import Dominators
-from clnb.ir.ops import CONVERGENT, IMAGE_ACCESSES, MEMORY_ACCESSES, Op
+from clnb.ir.ops import CONVERGENT, IMAGE_ACCESSES, MEMORY_ACCESSES, ArgumentPart, Op, Query
 from clnb.ir.values import NULL, Function, Instruction, Root, RootKind, Value
 from clnb.passes.analysis.pointers import PointerAnalysis
 
@@ -43,9 +43,9 @@ def find_usage(function: Function, signature: Signature) -> Signature:
         op = instruction.op
         ops.add(op)
         if op is Op.ARGUMENT:
-            used.add(instruction.detail[0])
+            used.add(instruction.detail_as(ArgumentPart).ordinal)
         elif op is Op.WORK_ITEM:
-            name, axis = instruction.detail
+            name, axis = instruction.detail_as(Query)
             queries[name] = None
             axes.add(axis)
         elif op in MEMORY_ACCESSES or op in IMAGE_ACCESSES:
@@ -124,9 +124,9 @@ def _inlined_size(function: Function, sizes: dict[Function, _InlinedSize]) -> _I
         for each in function.instructions():
             count += 1
             if each.op is Op.CALL:
-                callee = _inlined_size(each.detail, sizes)
+                callee = _inlined_size(each.callee, sizes)
                 count += callee.instructions
-                private_bytes += 0 if each.detail.is_library else callee.private_bytes
+                private_bytes += 0 if each.callee.is_library else callee.private_bytes
         sizes[function] = _InlinedSize(count, private_bytes)
     return sizes[function]
 
@@ -161,7 +161,7 @@ class _ImageUse:
         self.samplers_on_3d: dict[int, None] = {}
 
     def add(self, instruction: Instruction, pointers: PointerAnalysis) -> None:
-        op, name, at = instruction.op, instruction.detail, instruction.location
+        op, name, at = instruction.op, instruction.name, instruction.location
         for ordinal in [root.ordinal for root in pointers.roots(instruction.operands[0])] or [None]:
             image = None if ordinal is None else self.args[ordinal].image
             if ordinal is None or image is None:
@@ -223,5 +223,5 @@ def _overwritten(function: Function) -> dict[int, int]:
                 and _is_global_id(index)
                 and all(dominators.dominates(block, each) for each in exits)
             ):
-                found[root.ordinal] = pointer.detail
+                found[root.ordinal] = pointer.detail_as(int)
     return found

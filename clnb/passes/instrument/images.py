@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from clnb.interface.checks import Site
+from clnb.interface.checks import Category, Site
 from clnb.interface.images import NORMALIZED_BIT, sampler_addressing, sampler_filter
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
@@ -31,7 +31,7 @@ def check_image_access(
         assert image
         if access.detail != dict(state.variant.image_formats)[root.ordinal].element:
             site = Site("texel_type", access.location, action, root.name, "global", root.ordinal)
-            state.note(build, "bounds", is_it, state.number(site))
+            state.note(build, Category.BOUNDS, is_it, state.number(site))
             continue
         site = Site("image", access.location, action, root.name, "global", root.ordinal)
         names = [*_EXTENTS[: image.dim], *(["array_size"] if image.arrayed else [])]
@@ -59,7 +59,7 @@ def _note_outside(
 ) -> None:
     inside = [build.compare("ult", *pair) for pair in zip(texel, sizes, strict=True)]
     is_faulty = build.bit_and(is_made, build.invert(build.all_of(inside)))
-    state.note(build, "bounds", is_faulty, state.number(site), *texel)
+    state.note(build, Category.BOUNDS, is_faulty, state.number(site), *texel)
 
 
 def _texel_index(build: Builder, x: Value, size: Value, mask: int) -> Value:

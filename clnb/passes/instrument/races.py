@@ -6,16 +6,25 @@ between. So of two accesses that race, at least one sees the other, whatever the
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from clnb.errors import Location
-from clnb.interface.checks import EPOCH_BITS, INCOMPLETE_WORD, SITE_BITS, ShadowRegion
+from clnb.errors import DeviceError
+from clnb.interface.checks import (
+    EPOCH_BITS,
+    INCOMPLETE_WORD,
+    SITE_BITS,
+    Category,
+    Instrumentation,
+    ShadowRegion,
+)
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Atomic, Fence, Op
-from clnb.ir.types import BOOL, I32, I64, VOID, int_type, record
-from clnb.ir.values import Constant, Function, Parameter, Root, Value, Variable, i32
-from clnb.passes.instrument.state import CheckState
-from clnb.passes.memory.storage import Use
+from clnb.ir.ops import Atomic, Fence, Op, Query
+from clnb.ir.types import BOOL, I32, I64, VOID, Type, int_type, record
+from clnb.ir.values import Constant, Function, Instruction, Parameter, Root, Value, Variable, i32
+from clnb.passes.analysis.accesses import Use
+from clnb.passes.instrument.base import CheckedAccess, Instrumenter
+from clnb.passes.instrument.state import CheckState, ask, is_group_barrier, linear_index
 
 _LAST_EPOCH = (1 << EPOCH_BITS) - 1
 _GOLDEN = 0x9E3779B1
@@ -26,20 +35,23 @@ _RIVALS = {
 }
 
 
-def action_of(use: Use) -> str:
-    return {Op.LOAD: "read", Op.STORE: "write"}.get(use.op, "atomic")
-
-
-class Races:
-    def __init__(self, state: CheckState, uses: Mapping[Root, Sequence[Use]]) -> None:
+class Races(Instrumenter):
+    def __init__(self, state: CheckState) -> None:
+        target, uses = state.context.target, state.uses
+        if not target.int64_atomics:
+            raise DeviceError(
+                f"check='all' needs 64-bit atomics (shaderBufferInt64Atomics), which "
+                f"{target.name} lacks. Use check=True, or the software device."
+            )
         self.state = state
+        self._users = state.kernel.users()
         self.shadow = Variable(
             "shadow", "StorageBuffer", I64, 0, binding=(0, state.bindings.shadow)
         )
         self.shadow.decorations = ("Coherent", "Restrict")
-        self.barriers: list[Location | None] = []
-        self._barrier_count = 0
-        self.has_sub_group_barriers = False
+        barriers = [each for each in state.kernel.instructions() if each.op is Op.BARRIER]
+        self.barriers = {each: n for n, each in enumerate(filter(is_group_barrier, barriers))}
+        self.has_sub_group_barriers = len(self.barriers) < len(barriers)
         self.regions: dict[Root, ShadowRegion] = {}
         self._meetings: dict[tuple[str, tuple[str, ...]], Function] = {}
         local_bytes = dict(state.variant.local_bytes)
@@ -58,7 +70,6 @@ class Races:
                 self.regions[root] = ShadowRegion(
                     root.name, root.ordinal, size, granule, actions, is_local
                 )
-        self._uses = uses
 
     @staticmethod
     def _action(use: Use, all_uses: Sequence[Use]) -> str:
@@ -66,28 +77,32 @@ class Races:
         is_atomic_load = (
             use.is_volatile and use.op is Op.LOAD and any(u.op is Op.ATOMIC for u in all_uses)
         )
-        return "atomic" if is_atomic_load else action_of(use)
+        return "atomic" if is_atomic_load else use.action
 
     # Barriers
 
-    def start(self, build: Builder, barrier_count: int) -> None:
-        self._barrier_count = barrier_count
+    def start(self, build: Builder) -> None:
+        for name, ids, sizes in (
+            ("group", "group_id", "num_groups"),
+            ("local", "local_id", "enqueued_local_size"),
+        ):
+            self.state.set(build, name, linear_index(build, ask(build, ids), ask(build, sizes)))
         for name in (
             "local_epoch",
             "global_epoch",
-            *(f"barrier_{i}" for i in range(barrier_count)),
+            *(f"barrier_{i}" for i in self.barriers.values()),
         ):
             self.state.set(build, name, i32(0))
         if self.has_sub_group_barriers:
-            size = build.emit(Op.WORK_ITEM, I32, (), ("max_sub_group_size", 0))
+            size = build.emit(Op.WORK_ITEM, I32, (), Query("max_sub_group_size"))
             self.state.set(build, "sub_group_size", size)
 
-    def pass_barrier(self, build: Builder, fence: Fence) -> None:
-        state = self.state
+    def visit(self, build: Builder, instruction: Instruction) -> None:
+        if instruction not in self.barriers:
+            return
+        state, fence, index = self.state, instruction.detail_as(Fence), self.barriers[instruction]
         # Told on arrival: lavapipe abandons a group once any whole bundle of it has returned.
-        index = len(self.barriers)
         self._keep_greatest(build, index, 0, state.increase(build, f"barrier_{index}"))
-        self.barriers.append(build.location)
         for name, is_ordered in (
             ("local_epoch", fence.local_memory),
             ("global_epoch", fence.global_memory),
@@ -99,14 +114,14 @@ class Races:
 
     def _keep_greatest(self, build: Builder, barrier: int, which: int, count: Value) -> None:
         """Each group keeps, for each barrier, who passed it most often and who least often."""
-        first = build.mul(self.state.get(build, "group"), 2 * self._barrier_count)
+        first = build.mul(self.state.get(build, "group"), 2 * len(self.barriers))
         key = build.reinterpret([build.invert(self.state.get(build, "local")), count], [I64])
         operands = self.shadow, build.add(first, 2 * barrier + which), *key
         build.emit(Op.ATOMIC_ELEMENT, I64, operands, Atomic("umax"))
 
     def finish(self, build: Builder) -> None:
         state = self.state
-        for index in range(len(self.barriers)):
+        for index in self.barriers.values():
             self._keep_greatest(build, index, 1, build.invert(state.get(build, f"barrier_{index}")))
         if self.barriers:
             latest = build.glsl(
@@ -118,23 +133,34 @@ class Races:
 
             build.if_else(build.compare("eq", latest, _LAST_EPOCH), flag)
 
+    def describe(self, so_far: Instrumentation) -> Instrumentation:
+        places = tuple(each.location for each in self.barriers)
+        return replace(so_far, regions=tuple(self.regions.values()), barriers=places)
+
     # Accesses
 
-    def check(
-        self,
-        build: Builder,
-        root: Root,
-        use: Use,
-        site: int,
-        first_granule: Value,
-        position: Value,
-        values: Sequence[Value],
-        used_lanes: Sequence[int],
-        needs_a_value: bool,
-    ) -> None:
-        """Expects an access that is in bounds. `values` are those that it stores."""
+    def access(self, build: Builder, access: CheckedAccess) -> None:
+        if access.root in self.regions:
+            build.if_else(build.invert(access.is_outside), lambda: self._check(build, access))
+
+    def _used_lanes(self, access: Instruction, type: Type) -> Sequence[int]:
+        users = self._users.get(access, [])
+        if type.is_vector and access.op is Op.LOAD and all(u.op is Op.EXTRACT for u in users):
+            return [each.detail_as(int) for each in users]
+        return range(len(type.lanes))
+
+    def _check(self, build: Builder, access: CheckedAccess) -> None:
+        instruction, use, root, offset, site, position, _ = access
         state, region = self.state, self.regions[root]
-        action, granule = self._action(use, self._uses[root]), region.granule
+        action, granule = self._action(use, state.uses[root]), region.granule
+        values = build.unpack(instruction.operands[1]) if use.op is Op.STORE else []
+        used_lanes = self._used_lanes(instruction, use.type)
+        # A struct's copy reads its padding too, and nothing needs to have written that.
+        needs_a_value = (use.op is Op.LOAD and not use.is_copy) or (
+            use.op is Op.ATOMIC
+            and instruction.detail_as(Atomic).operation not in ("store", "exchange")
+        )
+        first_granule = offset.as_index(build, granule)
         start = state.host_word(
             len(state.context.kernel.args) + list(self.regions).index(root), "shadow"
         )
@@ -170,9 +196,9 @@ class Races:
                 build.emit(Op.CALL, meet.return_type, (word, own, width), meet)
             )
             halves = build.reinterpret([rival], [I32, I32])
-            state.note(build, "race", build.compare("ne", rival, 0), site, position, *halves)
+            state.note(build, Category.RACE, build.compare("ne", rival, 0), site, position, *halves)
             if region.per_group and needs_a_value:
-                state.note(build, "uninitialized", is_unwritten, site, position)
+                state.note(build, Category.UNINITIALIZED, is_unwritten, site, position)
 
         def check_if_used(index: Value) -> None:
             build.if_else(build.choose(index, are_used, are_used[0]), lambda: check_granule(index))
@@ -211,7 +237,7 @@ class Races:
             )
 
         earlier = [
-            atomic(action, which, "umax", build.binary(Op.XOR, key, flipped * which))
+            atomic(action, which, "umax", build.binary(Op.XOR, key, flipped if which else 0))
             for which in (0, 1)
         ]
         build.emit(Op.FENCE, VOID, (), Fence(False, True, scope="device"))
@@ -224,7 +250,7 @@ class Races:
             if other != "read":
                 writers = build.bit_or(writers, words[0])
             for which, word in enumerate(words if other in _RIVALS[action] else ()):
-                theirs = build.binary(Op.XOR, word, flipped * which)
+                theirs = build.binary(Op.XOR, word, flipped if which else 0)
                 races = self._races(build, key, theirs, sub_group_size, action == other)
                 rival = build.select(
                     build.bit_and(build.compare("ne", word, 0), races), theirs, rival

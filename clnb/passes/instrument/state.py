@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from clnb.interface.checks import (
-    CATEGORIES,
     RECORD_WORDS,
     RING_RECORDS,
+    Category,
     KeyLayout,
     Site,
+    categories_of,
     category_start,
     check_bindings,
 )
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Atomic, Op
+from clnb.ir.ops import Atomic, Fence, Op, Query
 from clnb.ir.types import I32, I64, VOID
-from clnb.ir.values import Block, Function, Value, Variable, i32
+from clnb.ir.values import Block, Function, Instruction, Root, Value, Variable, i32
+from clnb.passes.analysis.accesses import Use
 from clnb.passes.context import Context, WordBlock
 
 _DETAILS = ("site", "position", "first_detail", "second_detail")
 _IDENTITY = ("x", "y", "z", "linear_id")
+
+
+def ask(build: Builder, name: str) -> list[Value]:
+    return [build.emit(Op.WORK_ITEM, I32, (), Query(name, axis)) for axis in range(3)]
+
+
+def linear_index(build: Builder, ids: Sequence[Value], sizes: Sequence[Value]) -> Value:
+    return build.add(ids[0], build.mul(sizes[0], build.add(ids[1], build.mul(sizes[1], ids[2]))))
+
+
+def is_group_barrier(instruction: Instruction) -> bool:
+    return instruction.op is Op.BARRIER and instruction.detail_as(Fence).scope == "work_group"
 
 
 class CheckState:
@@ -31,18 +46,18 @@ class CheckState:
     when it returns.
     """
 
-    def __init__(self, context: Context, kernel: Function, has_helpers: bool) -> None:
+    def __init__(self, context: Context, functions: Sequence[Function]) -> None:
         assert context.variant
-        self.kernel = kernel
-        self._storage_class = "Private" if has_helpers else "Function"
+        self.kernel, *helpers = functions
+        self._storage_class = "Private" if helpers else "Function"
         self.context = context
         self.variant = context.variant
-        self.level = self.variant.check
-        self.categories = CATEGORIES[self.level]
+        self.categories = categories_of(self.variant.instruments)
         self.bindings = check_bindings(context.program)
         local_bits = (math.prod(self.variant.enqueued_local_size) - 1).bit_length()
         self.keys = KeyLayout(self.variant.group_bits, local_bits)
         self.sites: dict[Site, int] = {}
+        self.uses: dict[Root, list[Use]] = defaultdict(list)
         self._sizes = WordBlock("sizes", "Uniform", (0, self.bindings.sizes))
         self.report = Variable("report", "StorageBuffer", I32, 0, binding=(0, self.bindings.report))
         self.report.decorations = ("Coherent", "Restrict")
@@ -82,34 +97,30 @@ class CheckState:
 
     def start(self, build: Builder) -> None:
         """Find out who this work-item is, while work-item functions can still be called."""
-
-        def ask(name: str) -> list[Value]:
-            return [build.emit(Op.WORK_ITEM, I32, (), (name, axis)) for axis in range(3)]
-
-        def linear(ids: Sequence[Value], sizes: Sequence[Value]) -> Value:
-            return build.add(
-                ids[0], build.mul(sizes[0], build.add(ids[1], build.mul(sizes[1], ids[2])))
-            )
-
-        ids = ask("global_id")
-        within = list(map(build.sub, ids, ask("global_offset")))
-        for name, value in zip(_IDENTITY, [*ids, linear(within, ask("global_size"))], strict=True):
+        ids = ask(build, "global_id")
+        within = list(map(build.sub, ids, ask(build, "global_offset")))
+        place = linear_index(build, within, ask(build, "global_size"))
+        for name, value in zip(_IDENTITY, [*ids, place], strict=True):
             self.set(build, name, value)
-        if self.level == "all":
-            self.set(build, "group", linear(ask("group_id"), ask("num_groups")))
-            self.set(build, "local", linear(ask("local_id"), ask("enqueued_local_size")))
-        for name in (f"{category}_{detail}" for category in self.categories for detail in _DETAILS):
+        for name in (
+            f"{category.value}_{detail}" for category in self.categories for detail in _DETAILS
+        ):
             self.set(build, name, i32(0))
 
     def note(
-        self, build: Builder, category: str, is_faulty: Value, site: int | Value, *details: Value
+        self,
+        build: Builder,
+        category: Category,
+        is_faulty: Value,
+        site: int | Value,
+        *details: Value,
     ) -> None:
         is_first = build.bit_and(
-            is_faulty, build.compare("eq", self.get(build, f"{category}_site"), 0)
+            is_faulty, build.compare("eq", self.get(build, f"{category.value}_site"), 0)
         )
         number = i32(site) if isinstance(site, int) else site
         for detail, value in zip(_DETAILS, (number, *details), strict=False):
-            name = f"{category}_{detail}"
+            name = f"{category.value}_{detail}"
             # All are zeros until the first fault, so a detail that is always 0 costs nothing.
             noted = build.select(is_first, value, i32(0))
             self.set(build, name, build.bit_or(self.get(build, name), noted))
@@ -120,14 +131,16 @@ class CheckState:
         """Note a fault of bounds. The high word folds away wherever the position fits an int."""
         position = build.resize(position, I64, signed=True)
         excess = build.resize(build.binary(Op.ASHR, build.add(position, 1 << 31), 32), I32)
-        self.note(build, "bounds", is_faulty, site, build.resize(position, I32), excess, *details)
+        self.note(
+            build, Category.BOUNDS, is_faulty, site, build.resize(position, I32), excess, *details
+        )
 
     def write_report(self, build: Builder) -> None:
         for index, category in enumerate(self.categories):
             self._report_category(build, category, category_start(index))
 
-    def _report_category(self, build: Builder, category: str, start: int) -> None:
-        site = self.get(build, f"{category}_site")
+    def _report_category(self, build: Builder, category: Category, start: int) -> None:
+        site = self.get(build, f"{category.value}_site")
 
         def atomic(operation: str, word: Value, value: Value) -> Value:
             return build.emit(Op.ATOMIC_ELEMENT, I32, (self.report, word, value), Atomic(operation))
@@ -135,7 +148,7 @@ class CheckState:
         def write_record() -> None:
             slot = build.bit_and(atomic("add", i32(start + 1), i32(1)), RING_RECORDS - 1)
             first = build.add(build.mul(slot, RECORD_WORDS), start + 2)
-            names = (*(f"{category}_{detail}" for detail in _DETAILS), *_IDENTITY)
+            names = (*(f"{category.value}_{detail}" for detail in _DETAILS), *_IDENTITY)
             for offset, name in enumerate(names):
                 build.emit(
                     Op.WRITE, VOID, (self.report, build.add(first, offset), self.get(build, name))
@@ -145,7 +158,7 @@ class CheckState:
             atomic(
                 "add",
                 build.add(site, category_start(len(self.categories)) - 1),
-                i32(category == "bounds"),
+                i32(category is Category.BOUNDS),
             )
             # Only a work-item that is the lowest so far writes a record, so few do.
             rank = build.invert(self.get(build, "linear_id"))

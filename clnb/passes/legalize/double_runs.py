@@ -8,8 +8,7 @@ grain of its terms and a product the sum of its factors', rounded or not. No val
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -110,10 +109,12 @@ class Run:
         if not isinstance(word, Constant) or word.signed < 0:
             self._failures = self._build.bit_or(self._failures, word)
 
-    def finish(self, uses: Counter[Value], fma: Function, divide: Function) -> dict[Value, Value]:
+    def finish(
+        self, users: Mapping[Value, list[Instruction]], fma: Function, divide: Function
+    ) -> dict[Value, Value]:
         """Build the branch to the slow path. Gives the values to use in place of the results."""
         build, results = self._build, [step.result for step in self.steps]
-        outputs = [each for each, count in self._inner_uses.items() if count < uses[each]]
+        outputs = [each for each, count in self._inner_uses.items() if count < len(users[each])]
         if not outputs:
             return {}
         operands = dict.fromkeys(each for step in self.steps for each in step.operands)
@@ -176,10 +177,11 @@ def _slow_path(
         _, *results = take_step(*start)
     else:
         _, *results = build.loop(
-            start, lambda index, *_: build.compare("ult", index, len(program)), take_step
+            start,
+            lambda index, *_: build.compare("ult", index, len(program)),
+            take_step,
+            "dont_unroll",
         )
-        _, _, body, _ = function.blocks
-        body.terminator.detail = "dont_unroll"
     values = [*inputs, *results]
     build.append(Op.RETURN, VOID, [build.pack_record([values[each] for each in outputs])])
     return function

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable
 from functools import cache
 
-from clnb.ir.ops import TERMINATORS, Op
+from clnb.ir.ops import TERMINATORS, GroupOperation, Op
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import F32, F64, Type
 from clnb.ir.values import Constant, Function, Instruction, Value, float_constant, float_value, i32
+from clnb.passes.context import Library
 from clnb.passes.legalize.double_runs import Run, Step, is_extreme
-
-# Finds a function of the library by its name and the names of its parameters' types.
-Library = Callable[[str, tuple[str, ...]], Function]
 
 # The rest of the library knows where its own arithmetic meets a denormal, which is far cheaper.
 _PLAIN_FORMULAS = frozenset(
@@ -26,36 +22,27 @@ _ONE, _MINUS_ONE, _MINUS_ZERO = (float_constant(F64, each) for each in (1.0, -1.
 _SUB_GROUP_EXPONENT = 64
 
 
-def keep_denormals(kernel: Function, library: Library, fused_fma: bool) -> Function:
-    """A copy of the kernel, and of what it calls, whose doubles underflow gradually.
+def keep_denormals(function: Function, library: Library, fused_fma: bool) -> None:
+    """Afterwards its doubles underflow gradually, as do those of the library that it calls.
 
     Arithmetic stays as it is, with a test after each run of it and a slow path behind the
     test. Comparisons, rounding and conversions get a few operations on the bits.
     """
-    return _rewritten(kernel, library, fused_fma, {})
-
-
-def _rewritten(
-    function: Function, library: Library, fused_fma: bool, helpers: dict[Function, Function]
-) -> Function:
-    if function.name.startswith(_SLOW_PATH_PREFIX) and function.is_library:
-        return function
-    if not any(map(_may_use_doubles, function.instructions())):
-        return function
-    copy = function.copy()
-    _Denormals(copy, library, fused_fma, helpers).run()
-    return copy
+    if _uses_doubles(function):
+        _Denormals(function, library, fused_fma).run()
 
 
 @cache
 def _rewritten_in_library(function: Function, library: Library, fused_fma: bool) -> Function:
-    return _rewritten(function, library, fused_fma, {})
+    if function.name.startswith(_SLOW_PATH_PREFIX) or not _uses_doubles(function):
+        return function
+    copy = function.copy()
+    keep_denormals(copy, library, fused_fma)
+    return copy
 
 
-def _may_use_doubles(instruction: Instruction) -> bool:
-    if instruction.op is Op.CALL and not instruction.detail.is_library:
-        return True
-    return instruction.type is F64 or any(each.type is F64 for each in instruction.operands)
+def _uses_doubles(function: Function) -> bool:
+    return any(v.type is F64 for each in function.instructions() for v in (each, *each.operands))
 
 
 def _is_clear_of_stand_ins(value: Value) -> bool:
@@ -64,19 +51,12 @@ def _is_clear_of_stand_ins(value: Value) -> bool:
 
 
 class _Denormals(Rewriter):
-    def __init__(
-        self,
-        function: Function,
-        library: Library,
-        fused_fma: bool,
-        helpers: dict[Function, Function],
-    ) -> None:
+    def __init__(self, function: Function, library: Library, fused_fma: bool) -> None:
         super().__init__(function)
         self._library = library
         self._fused_fma = fused_fma
-        self._helpers = helpers
         self._guards_arithmetic = not function.is_library or function.name in _PLAIN_FORMULAS
-        self._uses = Counter(value for each in function.instructions() for value in each.operands)
+        self._users = function.users()
         self._run = Run(self.build)
 
     def visit(self, instruction: Instruction) -> Value | None:
@@ -92,20 +72,15 @@ class _Denormals(Rewriter):
         if instruction.op in TERMINATORS or self._run.feeds(instruction):
             self._end_run(instruction)
         if instruction.op is Op.CALL:
-            instruction.detail = self._callee(instruction.detail)
+            if instruction.callee.is_library:
+                instruction.detail = _rewritten_in_library(
+                    instruction.callee, self._library, self._fused_fma
+                )
         elif instruction.op is Op.FCONVERT:
             return self._convert(instruction.operands[0], instruction.type)
         elif instruction.operands and instruction.operands[0].type is F64:
             return self._other_operation(instruction)
         return None
-
-    def _callee(self, function: Function) -> Function:
-        if function.is_library:
-            return _rewritten_in_library(function, self._library, self._fused_fma)
-        if function not in self._helpers:
-            copy = _rewritten(function, self._library, self._fused_fma, self._helpers)
-            self._helpers[function] = copy
-        return self._helpers[function]
 
     def _call(self, name: str, *operands: Value) -> Value:
         types = {F64: "double", F32: "float"}
@@ -135,7 +110,7 @@ class _Denormals(Rewriter):
                 product = Instruction(Op.FMUL, F64, [a, b])
                 return [Step(product, (a, b, _MINUS_ZERO)), Step(instruction, (product, _ONE, c))]
             case Op.CALL, [a, b, c] if (
-                instruction.detail.is_library and instruction.detail.name == "fma"
+                instruction.callee.is_library and instruction.callee.name == "fma"
             ):
                 return [Step(instruction, (a, b, c))]
         return []
@@ -144,7 +119,7 @@ class _Denormals(Rewriter):
         if self._run.steps:
             fma = self._library("gradual_fma", ("double",) * 3)
             divide = self._library("gradual_divide", ("double",) * 2)
-            results = self._run.finish(self._uses, fma, divide)
+            results = self._run.finish(self._users, fma, divide)
             self.replacements.update(results)
             following.operands = [results.get(each, each) for each in following.operands]
             self._run = Run(self.build)
@@ -158,17 +133,17 @@ class _Denormals(Rewriter):
     def _other_operation(self, instruction: Instruction) -> Value | None:
         build, operands = self.build, instruction.operands
         match instruction.op, instruction.detail:
-            case Op.FCMP, predicate if predicate not in ("ord", "uno"):
+            case Op.FCMP, str(predicate) if predicate not in ("ord", "uno"):
                 return self._compare(predicate, *operands)
             case Op.GLSL, "Floor" | "Ceil":
-                return build.glsl(instruction.detail, self._call("gradual_stand_in", *operands))
+                return build.glsl(instruction.name, self._call("gradual_stand_in", *operands))
             case Op.GLSL, "InverseSqrt" if self._guards_arithmetic:
                 return self._call("gradual_inverse_sqrt", *operands)
             case Op.GLSL, "NMin" | "NMax":
                 a, b = operands
                 b_wins = self._compare("olt" if instruction.detail == "NMin" else "ogt", b, a)
                 return build.select(build.bit_or(b_wins, build.compare_floats("uno", a, a)), b, a)
-            case Op.SUBGROUP, ("FAdd" | "FMin" | "FMax", _):
+            case Op.SUBGROUP, GroupOperation(name="FAdd" | "FMin" | "FMax"):
                 return self._across_sub_group(instruction)
         return None
 

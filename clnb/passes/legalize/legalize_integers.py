@@ -147,7 +147,7 @@ class _Legalizer(Rewriter):
 
     def _in_carriers(self, instruction: Instruction) -> Value:
         op, type, detail = instruction.op, instruction.type, instruction.detail
-        signed = op in _SIGNED or (op in (Op.ICMP, Op.GLSL) and detail[0] in "sS")
+        signed = op in _SIGNED or (op in (Op.ICMP, Op.GLSL) and instruction.name[0] in "sS")
         operands = [self._to_carrier(each, signed) for each in instruction.operands]
         return self._from_carrier(self.build.emit(op, self._carrier(type), operands, detail), type)
 
@@ -161,11 +161,11 @@ class _Legalizer(Rewriter):
             instruction.operands,
         )
         if op is Op.ICMP:
-            return self._compare(instruction.detail, *operands)
+            return self._compare(instruction.name, *operands)
         if op is Op.SELECT:
             return self._select(*operands)
         if op is Op.GLSL:
-            return self._extended(instruction.detail, *operands)
+            return self._extended(instruction.name, *operands)
         if len(operands) == 1:
             return self._convert(op, operands[0], type)
         left, right = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clnb.interface.storage_classes import BUILT_IN_VARIABLES
 from clnb.interface.variants import MAX_SMALL_RANGE
-from clnb.ir.ops import Op
+from clnb.ir.ops import Interval, Op, Query, SpecConstant
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import I32, VOID, vector
 from clnb.ir.values import Constant, Function, Instruction, Value, Variable, i32
@@ -56,12 +56,13 @@ class _WorkItems(Rewriter):
     def visit(self, instruction: Instruction) -> Value | None:
         if instruction.op is not Op.WORK_ITEM:
             return None
-        answer, bounds = self._answer(*instruction.detail), self._bounds(*instruction.detail)
+        query = instruction.detail_as(Query)
+        answer, bounds = self._answer(*query), self._bounds(*query)
         if isinstance(answer, Constant) or bounds is None:
             return answer
         return self.build.emit(Op.BOUNDED, I32, [answer], bounds)
 
-    def _bounds(self, name: str, axis: int) -> tuple[int, int] | None:
+    def _bounds(self, name: str, axis: int) -> Interval | None:
         variant, size = self.context.variant, self.context.local_size
         if name in _OF_WHOLE_RANGE:
             if variant and variant.has_large_ids:
@@ -70,8 +71,8 @@ class _WorkItems(Rewriter):
         else:
             most = size[axis] if size and name == "local_id" else _PAST_EVERY_GROUP
         if name in _SIZES:
-            return 1, most
-        return 0, most - 1 if name.endswith("_id") else most
+            return Interval(1, most)
+        return Interval(0, most - 1 if name.endswith("_id") else most)
 
     def _built_in(self, name: str, axis: int) -> Value:
         built_in = BUILT_IN_VARIABLES[name]
@@ -80,7 +81,9 @@ class _WorkItems(Rewriter):
         return self.build.emit(Op.READ, I32, (self._variables.setdefault(built_in, new), *indices))
 
     def _spec_constant(self, name: str, default: int) -> Value:
-        return self.build.emit(Op.SPEC_CONSTANT, I32, (), (self.context.spec_ids[name], default))
+        return self.build.emit(
+            Op.SPEC_CONSTANT, I32, (), SpecConstant(self.context.spec_ids[name], default)
+        )
 
     def _is_pushed(self, name: str) -> bool:
         variant = self.context.variant

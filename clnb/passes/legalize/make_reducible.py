@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from clnb.ir.graph import Dominators, cycles, reverse_postorder
-from clnb.ir.ops import Op
+from clnb.ir.ops import Cases, Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Instruction, Variable, i32
 from clnb.passes.analysis.loops import is_convergent
@@ -58,7 +58,7 @@ def _add_header(entries: dict[Block, list[Block]], sources: dict[Block, list[Blo
     if len(entries) == 1:
         return
     header, selector = Block(), Variable("entry", "Function", I32)
-    which, cases = read(selector), list(range(1, len(entries)))
+    which, cases = read(selector), Cases(tuple(range(1, len(entries))))
     header.instructions = [which, Instruction(Op.SWITCH, VOID, [which], cases, None, list(entries))]
     detours: dict[Block, dict[Block, Block]] = defaultdict(dict)
     for index, (entry, diverted) in enumerate(entries.items()):

@@ -17,7 +17,7 @@ from typing import Literal
 from clnb.errors import compile_error
 from clnb.ir.builder import Builder
 from clnb.ir.graph import Dominators, reverse_postorder
-from clnb.ir.ops import Op
+from clnb.ir.ops import Detail, Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Instruction, Value, Variable, i32
 from clnb.passes.analysis.loops import Loop, find_loops, is_plain_return
@@ -328,7 +328,7 @@ class _Layout:
             self._todo.append((body, build.new_block(), end, loop, depth + 1))
             return self._todo[-1][1]
 
-        def choose(op: Op, selector: Value, detail: object, bodies: list[_Statements]) -> None:
+        def choose(op: Op, selector: Value, detail: Detail, bodies: list[_Statements]) -> None:
             merge, starts = build.new_block(), {}
             for body in bodies:
                 if id(body) not in starts:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Op
+from clnb.ir.ops import ArgumentPart, Op
 from clnb.ir.rewriter import rewrite
 from clnb.ir.values import Function, Instruction, Value
 from clnb.passes.context import Context, WordBlock, binding_of
@@ -18,7 +18,7 @@ def lower_arguments(function: Function, context: Context) -> None:
     def visit(instruction: Instruction, build: Builder) -> Value | None:
         if instruction.op is not Op.ARGUMENT:
             return None
-        (ordinal, within), type = instruction.detail, instruction.type
+        (ordinal, within), type = instruction.detail_as(ArgumentPart), instruction.type
         arg, block = context.kernel.args[ordinal], context.push_block
         if arg.kind in _STORAGE_CLASSES:
             binding = binding_of(arg)

@@ -117,7 +117,7 @@ class _Images(Rewriter):
         return self.build.unpack(self.build.emit(Op.IMAGE_SIZE, type, [self._image(root, element)]))
 
     def _query(self, instruction: Instruction, root: Root) -> list[Value]:
-        name, ordinal = instruction.detail, self._arg(root).ordinal
+        name, ordinal = instruction.name, self._arg(root).ordinal
         if name in _AXES:
             size = self._size(root, self._element(root))
             return [size[_AXES[name]] if _AXES[name] < len(size) else i32(1)]
@@ -130,7 +130,7 @@ class _Images(Rewriter):
         return instruction.operands[2 : 2 + info.dim + info.arrayed]
 
     def _write(self, instruction: Instruction, root: Root) -> list[Value]:
-        build, element, texel = self.build, instruction.detail, instruction.operands[1]
+        build, element, texel = self.build, instruction.name, instruction.operands[1]
         if self._is_other_type(root, element):
             return []
         format = self.formats.get(self._arg(root).ordinal)
@@ -146,7 +146,7 @@ class _Images(Rewriter):
         return []
 
     def _read(self, instruction: Instruction, root: Root) -> list[Value]:
-        build, element, type = self.build, instruction.detail, instruction.type
+        build, element, type = self.build, instruction.name, instruction.type
         sampler, coordinates = instruction.operands[1], self._coordinates(instruction, root)
         if self._is_other_type(root, element):
             return build.unpack(build.zero(type))

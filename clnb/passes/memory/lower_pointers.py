@@ -9,39 +9,31 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from clnb.ir.builder import Builder
-from clnb.ir.ops import MEMORY_ACCESSES, Op
+from clnb.ir.ops import MEMORY_ACCESSES, Atomic, Op
 from clnb.ir.rewriter import REMOVED, Rewriter
 from clnb.ir.types import BOOL, I32, POINTER, VOID
 from clnb.ir.values import FALSE, NULL, TRUE, Constant, Function, Instruction, Root, Value, i32
+from clnb.passes.analysis.accesses import describe_use
 from clnb.passes.analysis.offsets import Offset
 from clnb.passes.analysis.pointers import Pointee, PointerAnalysis
-from clnb.passes.context import Context
-from clnb.passes.memory.place_roots import RootPlaces, describe_use
-from clnb.passes.memory.pools import Member, look_up
-from clnb.target import Target
+from clnb.passes.analysis.pools import Member, look_up
+from clnb.passes.context import Context, Instruments
+from clnb.passes.memory.place_roots import RootPlaces
 
 _NULL_PAGE = 4096  # no root has an address below this
 
-# Is shown each access once its root and offset are known. A root of None means null.
-Watcher = Callable[[Builder, Instruction, Root | Member | None, Offset], None]
 
-
-def lower_pointers(
-    function: Function, target: Target, context: Context | None, watch: Watcher | None = None
-) -> None:
+def lower_pointers(function: Function, context: Context) -> None:
     """Afterwards no value is a pointer, and memory is reached by READ, WRITE and ATOMIC_ELEMENT."""
-    _Pointers(function, target, context, watch).run()
+    _Pointers(function, context).run()
 
 
 class _Pointers(Rewriter):
-    def __init__(
-        self, function: Function, target: Target, context: Context | None, watch: Watcher | None
-    ) -> None:
+    def __init__(self, function: Function, context: Context) -> None:
         super().__init__(function)
-        self.watch = watch
+        self.watcher = context.instruments
         self.pointers = PointerAnalysis(function)
-        self.places = RootPlaces(function, self.pointers, target, context)
+        self.places = RootPlaces(function, self.pointers, context)
         self._offsets: dict[Value, Offset] = {}
         self._tags: dict[Value, Value] = {}
         self._open_phis: list[tuple[Instruction, list[Instruction]]] = []
@@ -56,6 +48,8 @@ class _Pointers(Rewriter):
             return instruction  # no longer in the function, but still the key to its parts
         if op in MEMORY_ACCESSES:
             return self._access(instruction)
+        if op is Op.KEEP:  # its load has been watched by now
+            return REMOVED
         if op is Op.POINTER_TO_INT:
             return self._address(operands[0]).in_units(self.build, 1, instruction.type)
         if op is Op.POINTS_INTO:
@@ -65,7 +59,7 @@ class _Pointers(Rewriter):
                 [FALSE],
             )[0]
         if op is Op.ICMP and operands[0].type is POINTER:
-            return self._compare(instruction.detail, *operands)
+            return self._compare(instruction.name, *operands)
         return None
 
     # The parts of a pointer
@@ -100,7 +94,7 @@ class _Pointers(Rewriter):
         build, operands, pointee = self.build, pointer.operands, self.pointers[pointer]
         if pointer.op is Op.POINTER_ADD:
             self._offsets[pointer] = self._offset(operands[0]).plus(
-                build, operands[1], pointer.detail
+                build, operands[1], pointer.detail_as(int)
             )
             if _is_tagged(pointee):
                 self._tags[pointer] = self._tag(operands[0])
@@ -111,7 +105,7 @@ class _Pointers(Rewriter):
             return
         parts: Sequence[Value]
         if pointer.op is Op.PHI:
-            types = [self.function.index_type, *[I32] * _is_tagged(pointee)]
+            types = [self.function.index_type, *([I32] if _is_tagged(pointee) else [])]
             parts = phis = [build.append(Op.PHI, type) for type in types]
             self._open_phis.append((pointer, phis))
         else:
@@ -166,7 +160,7 @@ class _Pointers(Rewriter):
             roots = [root for root in self.places.addresses if root in firsts]
         else:
             position = self._tag(pointer)
-            roots = [None] * (len(roots) < len(pointee.roots)) + roots
+            roots = [None, *roots] if NULL in pointee.roots else roots
 
         def start_of(root: Root | None) -> Value:
             assert root
@@ -197,8 +191,8 @@ class _Pointers(Rewriter):
         use = describe_use(access, self.pointers)
 
         def reach(target: Root | Member, offset: Offset) -> list[Value]:
-            if self.watch:
-                self.watch(build, access, target, offset)
+            if self.watcher:
+                self.watcher.watch(build, access, target, offset)
             root = _first(target)
             storage, start = self.places[root]
             if isinstance(target, Member):
@@ -215,16 +209,16 @@ class _Pointers(Rewriter):
             if access.op is Op.STORE:
                 storage.store(build, offset, here, build.unpack(operands[0]))
                 return []
-            old = storage.atomic(build, offset, here, operands, access.detail)
+            old = storage.atomic(build, offset, here, operands, access.detail_as(Atomic))
             return [] if access.type is VOID else [old]
 
         zeros: list[Value] = [Constant(lane, 0) for lane in access.type.lanes if lane is not VOID]
-        if self.watch:
-            self._watch_for_null(access, self.watch)
+        if self.watcher:
+            self._watch_for_null(access, self.watcher)
         values = self._dispatch(pointer, reach, zeros)
         return build.pack(values) if values else REMOVED
 
-    def _watch_for_null(self, access: Instruction, watch: Watcher) -> None:
+    def _watch_for_null(self, access: Instruction, watcher: Instruments) -> None:
         build, pointer = self.build, access.operands[0]
         pointee, offset = self.pointers[pointer], self._offset(pointer)
         if pointee.is_address:
@@ -233,7 +227,7 @@ class _Pointers(Rewriter):
             is_null = build.compare("eq", self._tag(pointer), self.pointers.tag(NULL))
         else:
             return
-        build.if_else(is_null, lambda: watch(build, access, None, offset))
+        build.if_else(is_null, lambda: watcher.watch(build, access, None, offset))
 
 
 def _first(target: Root | Member) -> Root:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Atomic, Op
+from clnb.ir.ops import Atomic, Op, Query
 from clnb.ir.rewriter import rewrite
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Function, Instruction, Value, Variable, i32
@@ -35,7 +35,7 @@ def lower_printf(function: Function, context: Context) -> None:
         return build.add(build.emit(Op.ATOMIC_ELEMENT, I32, (*counter, size), Atomic("add")), 1)
 
     def append(build: Builder, start: Value, *record: Value) -> Value:
-        words = [*record, *(build.emit(Op.WORK_ITEM, I32, (), ("global_id", n)) for n in axes)]
+        words = [*record, *(build.emit(Op.WORK_ITEM, I32, (), Query("global_id", n)) for n in axes)]
 
         def write(first: int, stop: int) -> None:
             for index in range(first, stop):

@@ -6,13 +6,13 @@ from collections import defaultdict
 from dataclasses import replace
 
 from clnb.interface.data_types import round_up
+from clnb.interface.instruments import BOUNDS_CHECKS, UNCHECKED
 from clnb.ir.builder import Builder
-from clnb.ir.ops import MEMORY_ACCESSES, Op
-from clnb.ir.types import I32, VOID, Type, vector
+from clnb.ir.ops import MEMORY_ACCESSES, Atomic, Fence, Op
+from clnb.ir.types import I32, Type, vector
 from clnb.ir.values import (
     Constant,
     Function,
-    Instruction,
     Root,
     RootKind,
     SpecLength,
@@ -20,18 +20,17 @@ from clnb.ir.values import (
     Variable,
     i32,
 )
+from clnb.passes.analysis.accesses import Use, describe_use
 from clnb.passes.analysis.pointers import PointerAnalysis
+from clnb.passes.analysis.pools import Member, Pool, find_pools
 from clnb.passes.context import Context, binding_of
-from clnb.passes.memory.pools import Member, Pool, find_pools
 from clnb.passes.memory.storage import (
     AddressedStorage,
     ArrayStorage,
     BufferStorage,
     Storage,
-    Use,
     element_for,
 )
-from clnb.target import Target
 
 # Roots are this far apart at least, so that no pointer past one's end is in the next.
 _ADDRESS_STEP = 4096
@@ -39,23 +38,11 @@ _LOCAL_ARGUMENT_SPAN = 1 << 18
 _STORAGE_CLASSES = {RootKind.PRIVATE: "Function", RootKind.TABLE: "Private"}
 
 
-def describe_use(access: Instruction, pointers: PointerAnalysis) -> Use:
-    alignment = pointers[access.operands[0]].alignment
-    if access.op is Op.ATOMIC:
-        type = access.operands[1].type if access.type is VOID else access.type
-        return Use(access.op, type, alignment.promised(type.size))
-    type = access.type if access.op is Op.LOAD else access.operands[1].type
-    align, is_volatile, is_copy = access.detail
-    return Use(access.op, type, alignment.promised(align), is_copy, is_volatile)
-
-
 class RootPlaces:
-    """`context` is None for a library function, which has only variables and tables."""
+    """The storage and the address of each root of one function."""
 
-    def __init__(
-        self, function: Function, pointers: PointerAnalysis, target: Target, context: Context | None
-    ) -> None:
-        self.target = target
+    def __init__(self, function: Function, pointers: PointerAnalysis, context: Context) -> None:
+        self.target = context.target
         self.context = context
         self._uses: dict[Root, list[Use]] = defaultdict(list)
         self._shares_global_memory = False
@@ -65,17 +52,20 @@ class RootPlaces:
                 for root in pointers.roots(instruction.operands[0]):
                     self._uses[root].append(use)
             if instruction.op in (Op.BARRIER, Op.FENCE):
-                self._shares_global_memory |= instruction.detail.global_memory
+                self._shares_global_memory |= instruction.detail_as(Fence).global_memory
             elif instruction.op is Op.ATOMIC:
-                self._shares_global_memory |= instruction.detail.is_ordered
+                self._shares_global_memory |= instruction.detail_as(Atomic).is_ordered
         self._addressed = pointers.addressed(function)
         self._storages: dict[Root | None, Storage] = {}
         self._table_offsets: dict[str, int] = {}
-        if context and context.program.constant_data:
+        if context.program.constant_data:
             self._table_offsets = dict(context.program.constant_data.offsets)
         self.addresses: dict[Root, Value] = {}  # ascending
         # Races and traces follow each root by itself.
-        is_followed = context and context.variant and context.variant.check not in ("", "bounds")
+        is_followed = context.variant and context.variant.instruments not in (
+            UNCHECKED,
+            BOUNDS_CHECKS,
+        )
         self.pools = find_pools(() if is_followed else self._addressed, self._element)
         self._indices = {root: pool.index(root) for root, pool in self.pools.items()}
 
@@ -86,7 +76,7 @@ class RootPlaces:
 
     def start(self, build: Builder) -> None:
         """Build what must come first in the function."""
-        variant = self.context and self.context.variant
+        variant = self.context.variant
         for root in dict.fromkeys([*self._uses, *self._addressed]):
             if variant and root.ordinal in variant.by_address:
                 storage, _ = self[root]
@@ -146,7 +136,6 @@ class RootPlaces:
         return ArrayStorage(variable)
 
     def _tables(self) -> Storage:
-        assert self.context
         data = self.context.program.constant_data
         assert data
         binding = data.descriptor_set, data.binding
@@ -160,7 +149,6 @@ class RootPlaces:
         variable = Variable(root.name, _STORAGE_CLASSES.get(root.kind, "Workgroup"), element)
         size = root.size
         if root.ordinal is not None:
-            assert self.context
             arg, variant = self.context.kernel.args[root.ordinal], self.context.variant
             if variant is None:
                 assert arg.spec_id is not None
@@ -181,7 +169,6 @@ class RootPlaces:
         return bytes(data)
 
     def _buffer(self, root: Root, uses: list[Use]) -> Storage:
-        assert self.context
         assert root.ordinal is not None
         arg = self.context.kernel.args[root.ordinal]
         if arg.kind == "buffer_ubo":  # a uniform block's arrays must have a stride of 16

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from clnb.errors import compile_error
 from clnb.interface.variants import HEADER_JUNK, HEADER_ZEROS
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Atomic, Op
+from clnb.ir.ops import Atomic, Op, SpecConstant
 from clnb.ir.types import I8, I16, I32, I64, VOID, Type, int_type, vector
 from clnb.ir.values import Constant, Root, RootKind, SpecLength, Value, Variable, i32
+from clnb.passes.analysis.accesses import Use
 from clnb.passes.analysis.offsets import Offset
 from clnb.passes.analysis.pointers import MAX_ALIGN, Alignment
 from clnb.target import Target
@@ -19,22 +19,6 @@ from clnb.target import Target
 # lavapipe's compile time grows with a private array's length, and 65,536 elements crash it.
 _MAX_NARROW_ELEMENTS = 1024
 _KEEPS_OLD_IF = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
-
-
-class Use(NamedTuple):
-    """One access to a root."""
-
-    op: Op
-    type: Type
-    alignment: Alignment
-    is_copy: bool = False
-    is_volatile: bool = False
-
-    @property
-    def element(self) -> Type:
-        """The widest scalar that the access is sure to be aligned to."""
-        lane = self.type.lanes[0]
-        return lane if lane.size <= self.alignment.bytes else int_type(8 * self.alignment.bytes)
 
 
 def _storable(type: Type, target: Target) -> Type:
@@ -214,7 +198,8 @@ class ArrayStorage(Storage):
         if not isinstance(length, SpecLength):
             return i32((length or 1) - 1)
         size = build.mul(
-            build.emit(Op.SPEC_CONSTANT, I32, (), (length.spec_id, 1)), length.multiplier
+            build.emit(Op.SPEC_CONSTANT, I32, (), SpecConstant(length.spec_id, 1)),
+            length.multiplier,
         )
         return build.binary(Op.UDIV, build.sub(size, 1), length.divisor)
 

@@ -129,7 +129,7 @@ class _Narrower(Rewriter):
             return self._after_phis[-1]
         operands = list(map(self._low, instruction.operands))
         if op is Op.ICMP:
-            return self._compare(instruction.detail, operands, self._operands[instruction])
+            return self._compare(instruction.name, operands, self._operands[instruction])
         if op is Op.TRUNC:
             return build.resize(operands[0], instruction.type)
         if instruction.type is not I64:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clnb.ir.folding import FOLDERS
 from clnb.ir.graph import predecessors, reverse_postorder
-from clnb.ir.ops import EFFECTS, Op
+from clnb.ir.ops import EFFECTS, Cases, Op
 from clnb.ir.values import Block, Constant, Function, Instruction, Value
 
 _MAX_ROUNDS = 4
@@ -75,7 +75,8 @@ def _decide(branch: Instruction) -> bool:
     elif branch.op is Op.BRANCH:
         target = targets[not selector.bits]
     else:
-        target = dict(zip(branch.detail, targets[1:], strict=True)).get(selector.bits, targets[0])
+        cases = dict(zip(branch.detail_as(Cases).values, targets[1:], strict=True))
+        target = cases.get(selector.bits, targets[0])
     branch.detail = branch.detail if branch.op is Op.BRANCH else None
     branch.op, branch.operands, branch.blocks = Op.JUMP, [], [target]
     return True

@@ -1,30 +1,52 @@
-"""A call that is being lowered, and the table of the functions that lower calls."""
+"""A call to a function that the module does not define, and what its lowering may ask for."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from clnb.frontend.llvm_types import OPENCL_NAMES, LlvmType
 from clnb.frontend.mangling import MangledType, demangle
+from clnb.interface.options import Options
+from clnb.interface.records import PrintfFormat
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
-from clnb.ir.types import F64, I32, POINTER
-from clnb.ir.values import Function, Value
-
-if TYPE_CHECKING:
-    from clnb.frontend.module import ModuleReader
+from clnb.ir.types import POINTER
+from clnb.ir.values import Function, Root, Value
 
 _INLINED_SIZE = 12
 _PLAIN_NAMES = {"i1": "bool", **OPENCL_NAMES}
 
 
+class NoSuchOverload(Exception):
+    """No built-in of this name takes these arguments. It becomes the user's CompileError."""
+
+
+class CallingModule(Protocol):
+    """What the calls in one module share."""
+
+    options: Options
+
+    def find_in_library(
+        self, name: str, parameters: tuple[MangledType, ...]
+    ) -> Function | None: ...
+
+    def shared_root(self, root: Root) -> Root:
+        """The first that was given with this name and size."""
+
+    def format_id(self, format: PrintfFormat) -> int: ...
+
+    def character_tables(self) -> Iterator[tuple[Root, int]]:
+        """Each constant array of characters, with the length of its rows."""
+
+
 @dataclass
 class Call:
-    reader: ModuleReader
+    """The importer makes one, and a row of the built-ins' table builds what replaces it."""
+
+    module: CallingModule
     build: Builder
     symbol: str
     result: LlvmType
@@ -60,16 +82,16 @@ class Call:
 
     def library(self, name: str, types: Sequence[str], *operands: Value) -> list[Value]:
         """Call an overload that the library is known to have."""
-        function = self.reader.find_in_library(name, tuple(map(MangledType, types)))
+        function = self.module.find_in_library(name, tuple(map(MangledType, types)))
         if function is None:
-            raise LookupError(name)
+            raise NoSuchOverload
         return self.invoke(function, operands)
 
     def invoke(self, function: Function, operands: Sequence[Value]) -> list[Value]:
         """Call a library function, or copy it in if it is tiny."""
         build = self.build
         if [each.type for each in operands] != [each.type for each in function.parameters]:
-            raise LookupError(function.name)
+            raise NoSuchOverload
         body = function.blocks[-1].instructions
         if len(function.blocks) > 2 or len(body) > _INLINED_SIZE or function.roots():
             return build.unpack(build.emit(Op.CALL, function.return_type, operands, function))
@@ -83,33 +105,3 @@ class Call:
     def truth(self, condition: Value) -> Value:
         """OpenCL's true is 1 in a scalar, and all bits in a vector."""
         return self.build.resize(condition, self.result.scalar, signed=self.result.count > 1)
-
-
-# A lowering gets the call and the groups of its pattern, and returns the result's scalars.
-Lowering = Callable[..., list[Value] | None]
-LOWERINGS: list[tuple[re.Pattern[str], Lowering]] = []
-
-
-def lowers(pattern: str) -> Callable[[Lowering], Lowering]:
-    def register(lowering: Lowering) -> Lowering:
-        LOWERINGS.append((re.compile(pattern), lowering))
-        return lowering
-
-    return register
-
-
-def signed_remainder(build: Builder, left: Value, right: Value) -> Value:
-    """Vulkan leaves OpSRem undefined for negative operands."""
-    return build.sub(left, build.mul(build.binary(Op.SDIV, left, right), right))
-
-
-def is_negative(build: Builder, value: Value) -> Value:
-    """Whether the top bit is set, in an integer or a float."""
-    return build.compare("slt", top_word(build, value), 0)
-
-
-def top_word(build: Builder, value: Value) -> Value:
-    """The bits of a value as an integer; of a double, the upper 32."""
-    if value.type is F64:
-        return build.reinterpret([value], (I32, I32))[1]
-    return build.as_int(value)
