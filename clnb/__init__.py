@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from clnb.notebook.inspector import inspect
     from clnb.notebook.interact import interact
     from clnb.program import Program, compile, load
+    from clnb.recording.trace import Trace
     from clnb.runtime.arguments import Local, Raw
     from clnb.runtime.arrays import DeviceArray, empty, zeros
     from clnb.runtime.devices import Device, devices, finish, use
     from clnb.runtime.images import Image, Sampler, to_device
     from clnb.runtime.launcher import Launch
-    from clnb.tracing import Trace
     from clnb.tuning import tune
 
 __all__ = [
@@ -76,7 +76,7 @@ _NAMES_IN = {
     "runtime.devices": "Device devices finish use",
     "runtime.images": "Image Sampler to_device",
     "runtime.launcher": "Launch",
-    "tracing": "Trace",
+    "recording.trace": "Trace",
     "tuning": "tune",
 }
 

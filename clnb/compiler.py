@@ -199,8 +199,8 @@ class Compilation:
             printf=context.program.printf,
             printf_has_ids=True,
             checks=context.instruments.describe() if context.instruments else None,
-            is_brief=not any(block.continue_target for block in lowered.blocks)
-            and all(each.op is not Op.ATOMIC_ELEMENT for each in lowered.instructions()),
+            has_loops_or_atomics=any(block.continue_target for block in lowered.blocks)
+            or any(each.op is Op.ATOMIC_ELEMENT for each in lowered.instructions()),
         )
 
     def stages(self, name: str) -> list[tuple[str, str]]:

@@ -23,7 +23,7 @@ from clnb.runtime.signatures import call_signature, describe_call, signature_tex
 from clnb.runtime.timing import Benchmark
 
 if TYPE_CHECKING:
-    from clnb.tracing import Trace
+    from clnb.recording.trace import Trace
 
 Size = int | Sequence[int] | None
 
@@ -146,7 +146,7 @@ class Kernel(Inspectable):
         **named: Any,
     ) -> Trace:
         """Launch the kernel with bounds checks, and record every access that it makes."""
-        from clnb.tracing import Trace
+        from clnb.recording.trace import Trace
 
         sizes = global_size, local_size, global_offset
         return Trace(self._launcher(TRACING).trace(args, named, sizes))

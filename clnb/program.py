@@ -117,7 +117,7 @@ class Program(Inspectable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .clnb file, which `clnb.load` reads. It never replaces a source file."""
-        from clnb.saved.atomic import write_atomically
+        from clnb.files.atomic import write_atomically
         from clnb.saved.outputs import check_outputs
 
         archive = self._archive()

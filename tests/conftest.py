@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 INSTALL_TOOLS = """
-from clnb.cache_folder import cache_folder
+from clnb.files.cache_folder import cache_folder
 from clnb.runtime.software_driver import install
 packages = "vulkan-validation-layers", "spirv-tools"
 print(install(cache_folder() / "test-tools", packages, "spirv-val and the validation layers"))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clnb.errors import ClnbError
-from clnb.saved.atomic import write_atomically
+from clnb.files.atomic import write_atomically
 
 # The digest of each file as the course last had it. A file that still has it is unedited.
 RECORD = ".clnb-course.json"

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clnb.cache_folder import cache_folder
 from clnb.commands.workloads import kernel_source
 from clnb.errors import ClnbError, DeviceError
+from clnb.files.cache_folder import cache_folder
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 from clnb.program import compile

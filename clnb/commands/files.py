@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clnb.errors import ClnbError, compile_error
+from clnb.files.atomic import write_together
 from clnb.interface.options import parse_options
 from clnb.program import Program, build_program, load, read_source
-from clnb.saved.atomic import write_together
 from clnb.saved.outputs import check_outputs
 from clnb.target import Target
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from clnb.errors import compile_error
+from clnb.errors import CompileError, compile_error
+from clnb.files.disk_cache import file_identity
 from clnb.frontend.processes import run_bounded
 from clnb.interface.options import split_options
 
@@ -26,6 +29,14 @@ def clang_command() -> list[str]:
             "clang is missing", hint="install the ziglang package, or set CLNB_CLANG"
         )
     return [str(Path(package.origin).with_name("zig")), "clang"]
+
+
+def clang_identity() -> object:
+    """What tells this clang from any other, for a cache's keys. LLVM IR needs none."""
+    with suppress(CompileError):
+        command = clang_command()
+        return command, file_identity(shutil.which(command[0]) or "")
+    return None
 
 
 def run_clang(

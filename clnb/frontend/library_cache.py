@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 import json
 import os
 import threading
@@ -11,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from clnb.cache_folder import cache_folder
 from clnb.errors import InternalError
+from clnb.files import disk_cache
 from clnb.frontend import clang, clang_flags, llvm
 from clnb.frontend.builtins.table import lower_call
 from clnb.frontend.llvm_text import ModuleText
@@ -52,14 +50,12 @@ def _reader(text: str) -> ModuleReader:
 @cache
 def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
     """The file and symbol of each overload, and each file's LLVM IR."""
-    digest = hashlib.sha256()
     # The two modules hold the flags and the passes that shape the result.
     recipe = [clang_flags.PRELUDE, Path(clang_flags.__file__), Path(llvm.__file__)]
-    for path in [*sorted(_FOLDER.glob("*.[ch]*")), *recipe]:
-        digest.update(path.read_bytes())
-    stored = cache_folder() / f"library-{digest.hexdigest()[:16]}.json"
-    with contextlib.suppress(OSError, ValueError):
-        symbols, texts = json.loads(stored.read_bytes())
+    sources = [path.read_bytes() for path in [*sorted(_FOLDER.glob("*.[ch]*")), *recipe]]
+    key = disk_cache.digest(sources, clang.clang_identity(), disk_cache.llvmlite_identity())
+    if stored := disk_cache.read(key):
+        symbols, texts = json.loads(stored)
         return symbols, texts
 
     files = sorted(_FOLDER.glob("*.cl"))
@@ -70,11 +66,7 @@ def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
         for symbol in ModuleText(text).functions:
             name, parameters = demangle(symbol)
             symbols[_key(name.removeprefix(LIBRARY_PREFIX), parameters or ())] = [file, symbol]
-    with contextlib.suppress(OSError):  # without a cache, each process builds its own
-        stored.parent.mkdir(parents=True, exist_ok=True)
-        partial = stored.with_suffix(f".{os.getpid()}.tmp")
-        partial.write_text(json.dumps([symbols, texts]))
-        partial.replace(stored)
+    disk_cache.write(key, json.dumps([symbols, texts]).encode())
     return symbols, texts
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 # Base type name: dimensions, arrayed, buffer.
 IMAGE_SHAPES = {
@@ -92,3 +94,18 @@ def sampler_expression(mask: int) -> str:
         f"CLK_NORMALIZED_COORDS_{coordinates}|CLK_ADDRESS_{sampler_addressing(mask).upper()}"
         f"|CLK_FILTER_{sampler_filter(mask).upper()}"
     )
+
+
+class Geometry(NamedTuple):
+    """How one image parameter reads an array's axes."""
+
+    dim: int
+    arrayed: bool
+    buffer: bool
+    extent: tuple[int, int, int]  # width, height, depth
+    layers: int
+    format: ImageFormat
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.extent) * self.layers * self.format.channels * self.format.bits // 8

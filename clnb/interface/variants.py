@@ -70,8 +70,8 @@ class Executable:
     printf_has_ids: bool = False
     spec_constants: tuple[tuple[int, int], ...] = ()  # id, value
     checks: Instrumentation | None = None
-    # With no loop and no atomic, a work-item waits for memory only a few times.
-    is_brief: bool = False
+    # With neither, a work-item waits for memory only a few times.
+    has_loops_or_atomics: bool = True
 
 
 class NeedsRangeConstants(Exception):

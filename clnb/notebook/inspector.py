@@ -21,9 +21,9 @@ from clnb.notebook.trace_viewer import TraceViewer
 from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
 from clnb.notebook.views.what_if import CHOICES, Switches, switches_of
 from clnb.program import Program
+from clnb.recording.trace import Trace
 from clnb.runtime.devices import Device, find_device
 from clnb.runtime.signatures import signature_text
-from clnb.tracing import Trace
 
 TABLES: dict[type, str] = {
     Remap: "arguments",

@@ -27,10 +27,10 @@ from clnb.notebook.results import launch_html
 from clnb.notebook.timed_call import time_call
 from clnb.notebook.timings import benchmark_html
 from clnb.notebook.trace_viewer import trace_bundle
+from clnb.recording.trace import Trace
 from clnb.runtime.devices import show_unraised_faults
 from clnb.runtime.launcher import Launch
 from clnb.runtime.timing import Benchmark
-from clnb.tracing import Trace
 
 
 def load(shell: Any) -> None:

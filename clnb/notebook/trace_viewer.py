@@ -12,7 +12,7 @@ from clnb.notebook.blocks import sections_html
 from clnb.notebook.cells import cells
 from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
 from clnb.notebook.views.trace import describe_phase, describe_trace, trace_blocks
-from clnb.tracing import Trace, heading
+from clnb.recording.trace import Trace, heading
 
 
 class TraceViewer(anywidget.AnyWidget):

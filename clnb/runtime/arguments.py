@@ -1,4 +1,4 @@
-"""Check a launch's arguments against the kernel's parameters, before anything runs."""
+"""Validate a launch's arguments against the kernel's parameters, before anything runs."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from clnb.errors import ArgumentError
+from clnb.interface.images import Geometry
 from clnb.interface.records import BUFFER_KINDS, POD_KINDS, ArgInfo
 from clnb.runtime.arrays import DeviceArray, Shape, plain_layout
 from clnb.runtime.by_value import describe, pack_value, with_shortcut
 from clnb.runtime.dtypes import complex_dtype, misplaced_field, same_layout
-from clnb.runtime.images import Geometry, Image, Sampler, image_geometry, sampler_mask
+from clnb.runtime.images import Image, Sampler, image_geometry, sampler_mask
 from clnb.runtime.masks import refuse_masked
 
 Array = NDArray[Any] | DeviceArray
@@ -69,24 +70,28 @@ class Raw:
 
 
 class BoundImage(NamedTuple):
+    """An image argument, and how its parameter reads it."""
+
     image: Image
     geometry: Geometry
 
 
-# What a parameter's checker gives: bytes for a by-value one, an array or None for a buffer, a
+# What a parameter's validator gives: bytes for a by-value one, an array or None for a buffer, a
 # size for local memory, a mask for a sampler, and a BoundImage for an image.
-Checked = Any
+Validated = Any
 
 
-def checker(arg: ArgInfo) -> Callable[[Any], Checked]:
+def validator(arg: ArgInfo) -> Callable[[Any], Validated]:
     if arg.kind in POD_KINDS:
-        return _value_checker(arg)
+        return _value_validator(arg)
     if arg.kind in BUFFER_KINDS:
-        return _buffer_checker(arg)
+        return _buffer_validator(arg)
     if arg.kind != "local" and arg.kind != "sampler" and not arg.image:
         return lambda value: None  # a module from elsewhere tells nothing of what it does not use
-    check = {"local": _check_local, "sampler": _check_sampler}.get(arg.kind, _check_image)
-    return lambda value: check(arg, value)
+    validate = {"local": _validate_local, "sampler": _validate_sampler}.get(
+        arg.kind, _validate_image
+    )
+    return lambda value: validate(arg, value)
 
 
 def _refuse(arg: ArgInfo, takes: str, value: object, fix: str = "") -> ArgumentError:
@@ -97,11 +102,11 @@ def _refuse(arg: ArgInfo, takes: str, value: object, fix: str = "") -> ArgumentE
     return ArgumentError(message.strip(), arg.name)
 
 
-def _value_checker(arg: ArgInfo) -> Callable[[Any], bytes]:
+def _value_validator(arg: ArgInfo) -> Callable[[Any], bytes]:
     type = arg.data_type
     sizes = (arg.size, type.reported_size if type else arg.size)
 
-    def check(value: Any) -> bytes:
+    def validate(value: Any) -> bytes:
         if type and value.__class__ is not Raw:
             return pack_value(type, value, arg.name)
         # A module from elsewhere may tell only the size, so the value must bring its own type.
@@ -115,15 +120,15 @@ def _value_checker(arg: ArgInfo) -> Callable[[Any], bytes]:
             raise _refuse(arg, f"{arg.size} bytes", array, f"That has {array.nbytes} bytes.")
         return np.asarray(array).tobytes().ljust(arg.size, b"\0")
 
-    return with_shortcut(type, check) if type and type.kind == "scalar" else check
+    return with_shortcut(type, validate) if type and type.kind == "scalar" else validate
 
 
-def _buffer_checker(arg: ArgInfo) -> Callable[[Any], Array | None]:
+def _buffer_validator(arg: ArgInfo) -> Callable[[Any], Array | None]:
     type = arg.data_type
     element = type.dtype.base if type else None
     lanes = type.dtype.shape if type else ()
 
-    def check(value: Any) -> Array | None:
+    def validate(value: Any) -> Array | None:
         is_raw = value.__class__ is Raw
         array = value._in_memory_order if is_raw else value
         if array.__class__ is not DeviceArray:
@@ -133,12 +138,12 @@ def _buffer_checker(arg: ArgInfo) -> Callable[[Any], Array | None]:
                 fix = _how_to_make_an_array(arg, value)
                 raise _refuse(arg, "a numpy array or a DeviceArray", value, fix)
             refuse_masked(array, arg.name)
-            _check_writable(arg, array)
+            _validate_writable(arg, array)
         if not is_raw and element is not None and (lanes or array.dtype != element):
-            _check_elements(arg, array)
+            _validate_elements(arg, array)
         return array  # type: ignore[no-any-return]
 
-    return check
+    return validate
 
 
 def _spell(arg: ArgInfo) -> str:
@@ -188,7 +193,7 @@ def _how_to_convert(arg: ArgInfo, array: Array) -> str:
     return f"Convert it with {call}{keep}."
 
 
-def _check_elements(arg: ArgInfo, array: Array) -> None:
+def _validate_elements(arg: ArgInfo, array: Array) -> None:
     type = arg.data_type
     assert type
     element = type.dtype.base
@@ -224,7 +229,7 @@ def _rows_are_whole(shape: tuple[int, ...], slots: int) -> bool:
     return 0 in sizes or sizes[0] % slots == 0 or slots in accumulate(sizes, operator.mul)
 
 
-def _check_writable(arg: ArgInfo, array: NDArray[Any]) -> None:
+def _validate_writable(arg: ArgInfo, array: NDArray[Any]) -> None:
     if not arg.written:
         return
     if not array.flags.writeable:
@@ -248,7 +253,7 @@ def _overlaps_itself(array: NDArray[Any]) -> bool:
     return False
 
 
-def _check_local(arg: ArgInfo, value: object) -> int:
+def _validate_local(arg: ArgInfo, value: object) -> int:
     if not isinstance(value, Local):
         raise _refuse(arg, "clnb.Local(nbytes) or clnb.Local(shape, dtype)", value)
     if value.nbytes < arg.element_size:
@@ -256,20 +261,20 @@ def _check_local(arg: ArgInfo, value: object) -> int:
     return value.nbytes
 
 
-def _check_sampler(arg: ArgInfo, value: object) -> int:
+def _validate_sampler(arg: ArgInfo, value: object) -> int:
     if not isinstance(value, Sampler):
         raise _refuse(arg, "a clnb.Sampler", value)
     return sampler_mask(value)
 
 
-def _check_image(arg: ArgInfo, value: object) -> BoundImage:
+def _validate_image(arg: ArgInfo, value: object) -> BoundImage:
     if isinstance(value, np.ndarray | DeviceArray):
         refuse_masked(value, arg.name)
         value = Image(value)
     if not isinstance(value, Image):
         raise _refuse(arg, "a clnb.Image or an array", value)
     if isinstance(value._array, np.ndarray):
-        _check_writable(arg, value._array)
+        _validate_writable(arg, value._array)
     return BoundImage(value, image_geometry(arg, value))
 
 
@@ -278,7 +283,10 @@ def find_owners(arrays: Sequence[tuple[ArgInfo, Array]]) -> list[int]:
     owners = list(range(len(arrays)))
     for index, (arg, array) in enumerate(arrays):
         for earlier, (other_arg, other) in enumerate(arrays[:index]):
-            if array is other:
+            if isinstance(array, DeviceArray) and isinstance(other, DeviceArray):
+                if array._span == other._span:
+                    owners[index] = min(owners[index], earlier)
+            elif array is other:
                 owners[index] = min(owners[index], earlier)
             elif (
                 isinstance(array, np.ndarray)

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clnb.errors import ArgumentError
-from clnb.interface.data_types import round_up
 from clnb.runtime.devices import open_device
 from clnb.runtime.masks import refuse_masked
 from clnb.runtime.outcomes import ArrayStatus
@@ -51,11 +50,11 @@ class DeviceArray:
         self._context: DeviceContext = open_device()
         self._status = ArrayStatus()
         with self._context.lock():
-            self._buffer = self._context.buffers.take(self._nbytes)
-            self._context.when_dropped(self, self._buffer.give_back)
-        # Equal for a later array of this layout in this buffer, which a launch cannot tell apart.
+            self._span = self._context.buffers.take(self._nbytes)
+            self._context.when_dropped(self, self._span.buffer.give_back)
+        # Equal for a later array of this layout in this span, which a launch cannot tell apart.
         layout = next(_serials) if self._dtype.names else self._dtype.str
-        self._key = f"{self._buffer.serial} {layout} {self._shape}"
+        self._key = f"{self._span.buffer.serial} {self._span.offset} {layout} {self._shape}"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -87,7 +86,7 @@ class DeviceArray:
         result = np.empty(self._shape, self._dtype)
         context = self._context
         with context.lock():
-            context.transfers.download([(self._buffer, result)])
+            context.transfers.download([(self._span, result)])
             context.outcomes.wait()
             context.outcomes.raise_for_arrays([self._status])
         return result
@@ -104,7 +103,7 @@ class DeviceArray:
             )
         with self._context.lock():
             self._context.outcomes.raise_for_arrays([self._status])
-            self._context.transfers.upload([(self._buffer, array)])
+            self._context.transfers.upload([(self._span, array)])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -138,6 +137,5 @@ def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
     result = DeviceArray(shape, dtype)
     context = result._context
     with context.lock():
-        size = round_up(max(result.nbytes, 1), 4)
-        context.api.CmdFillBuffer(context.queue.step(), result._buffer.handle, 0, size, 0)
+        context.transfers.clear([result._span])
     return result

@@ -10,17 +10,16 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from clnb.runtime import vk
-from clnb.runtime.adapters import Adapter
 from clnb.runtime.forks import has_forked, refuse_after_fork
-from clnb.runtime.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
 from clnb.runtime.outcomes import Outcomes
-from clnb.runtime.probe import probe
-from clnb.runtime.queue import Queue
-from clnb.runtime.textures import Textures
-from clnb.runtime.transfers import STAGING_BYTES, Transfers
-from clnb.runtime.vk import constants as c
-from clnb.runtime.watch import Watch
+from clnb.runtime.vulkan.adapters import Adapter
+from clnb.runtime.vulkan.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
+from clnb.runtime.vulkan.probe import probe
+from clnb.runtime.vulkan.queue import Queue
+from clnb.runtime.vulkan.stop_flag import StopFlag
+from clnb.runtime.vulkan.textures import Textures
+from clnb.runtime.vulkan.transfers import STAGING_BYTES, Transfers
+from clnb.runtime.vulkan.vk import Objects
 
 _KEPT_BYTES = 2 << 30
 _EXIT_WAIT_S = 5
@@ -30,13 +29,16 @@ _SHOWN_FAULTS = 5
 
 
 class DeviceContext:
-    """All work on the device goes inside `with context.lock():`."""
+    """An open device. `devices.py` keeps one for each adapter, until Python exits.
+
+    All work on the device goes inside `with context.lock():`.
+    """
 
     def __init__(self, adapter: Adapter, always_stage: bool = False) -> None:
         self.adapter = adapter
         self.name = adapter.name
         self.limits = adapter.limits
-        self.api = vk.Objects(adapter.create_device())
+        self.api = Objects(adapter.create_device())
         self.queue = Queue(self.api, adapter.queue_family, spins=adapter.kind != "software")
         memory = adapter.memory
         shared = DEVICE_LOCAL | CACHED
@@ -54,13 +56,13 @@ class DeviceContext:
         self.borrows_arrays = is_mapped and adapter.kind == "software" and adapter.page_bytes > 0
         # A running kernel sees the host's writes to device memory; host memory it may cache.
         flags = BufferPool(adapter, self.queue, (DEVICE_LOCAL | MAPPABLE, MAPPABLE), 0)
-        self.watch = Watch(self.queue, flags.take(4), self.name)
+        self.stop_flag = StopFlag(self.queue, flags.take(4), self.name)
         self.outcomes = Outcomes(self.queue)
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
-        self.released: deque[Callable[[], None] | weakref.ref[object]] = deque()
+        self.released: deque[weakref.ref[object]] = deque()
         self._on_drop: dict[int, tuple[weakref.ref[object], Callable[[], None]]] = {}
-        findings = probe(self)
+        findings = probe(adapter, self.queue, self.buffers, self.transfers)
         self.target = replace(
             adapter.target(),
             fused_fma=findings.fused_fma,
@@ -73,7 +75,7 @@ class DeviceContext:
         """The lock itself, for a `with`: an interrupt could skip a Python `__exit__`."""
         refuse_after_fork()
         if self.queue.is_lost:
-            vk.check(c.VK_ERROR_DEVICE_LOST, "use the device")
+            self.queue.refuse_if_lost()
         if self.released:
             with self.queue.lock:
                 self.run_releases()
@@ -87,9 +89,7 @@ class DeviceContext:
     def run_releases(self) -> None:
         while self.released:
             note = self.released.popleft()
-            if not isinstance(note, weakref.ref):
-                note()
-            elif id(note) in self._on_drop:  # unless an interrupt kept it out
+            if id(note) in self._on_drop:  # unless an interrupt kept it out
                 self._on_drop.pop(id(note))[1]()
 
     def finish(self) -> None:
@@ -138,5 +138,5 @@ class DeviceContext:
             return
         seconds = _EXIT_REPORTS_WAIT_S if self.outcomes.has_pending else _EXIT_WAIT_S
         if not queue.is_idle_within(seconds):
-            self.watch.stop()
+            self.stop_flag.stop()
         self._show_faults()

@@ -13,8 +13,8 @@ from clnb.runtime.limits import Limits
 from clnb.runtime.loader import NO_DRIVER_ADVICE, only_software_driver
 
 if TYPE_CHECKING:
-    from clnb.runtime.adapters import Adapter
     from clnb.runtime.context import DeviceContext
+    from clnb.runtime.vulkan.adapters import Adapter
 
 _PREFERENCE = ("discrete GPU", "integrated GPU", "virtual GPU", "other", "software")
 
@@ -55,7 +55,7 @@ def _open(adapter: Adapter) -> DeviceContext:
 def _discover() -> list[Adapter]:
     """The best first. Where there is no GPU and no sound software device, one is fetched."""
     watch_for_forks()
-    from clnb.runtime.adapters import find_adapters
+    from clnb.runtime.vulkan.adapters import find_adapters
 
     found = sorted(find_adapters(), key=lambda each: _PREFERENCE.index(each.kind))
     for adapter in found:

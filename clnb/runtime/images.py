@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-import math
+import itertools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clnb.errors import ArgumentError
-from clnb.interface.images import ADDRESSING_BITS, FILTER_BITS, NORMALIZED_BIT, ImageFormat
-from clnb.interface.records import ArgInfo, Size3
+from clnb.interface.images import (
+    ADDRESSING_BITS,
+    FILTER_BITS,
+    NORMALIZED_BIT,
+    Geometry,
+    ImageFormat,
+)
+from clnb.interface.records import ArgInfo
 from clnb.runtime.arrays import DeviceArray, copy_to_device
 from clnb.runtime.masks import refuse_masked
 
 if TYPE_CHECKING:
-    from clnb.runtime.textures import Texture
+    from clnb.runtime.vulkan.textures import Texture, Textures
 
+_serials = itertools.count()
 _KINDS = {"f": "float", "i": "int", "u": "uint"}
 _NORMALIZED_KINDS = {"i": "snorm", "u": "unorm"}
 _DTYPES = "float32, float16, or 8-, 16- or 32-bit integers"
@@ -52,22 +60,47 @@ class Sampler:
 
 def sampler_mask(sampler: Sampler) -> int:
     bits = ADDRESSING_BITS[sampler.addressing] | FILTER_BITS[sampler.filter]
-    return bits | NORMALIZED_BIT * bool(sampler.normalized)
+    return bits | NORMALIZED_BIT if sampler.normalized else bits
 
 
-class Geometry(NamedTuple):
-    """How one parameter reads an array's axes."""
+class ResidentTextures:
+    """The Vulkan images of an `Image` that stays on the device, which owns this.
 
-    dim: int
-    arrayed: bool
-    buffer: bool
-    extent: Size3  # width, height, depth
-    layers: int
-    format: ImageFormat
+    There is one for each way that kernels read its axes. Texels are copied between them and the
+    array only when a launch needs them elsewhere. Callers hold the device's lock.
+    """
 
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.extent) * self.layers * self.format.channels * self.format.bits // 8
+    def __init__(self, array: DeviceArray) -> None:
+        self.serial = next(_serials)
+        self._span, self._pool = array._span, array._context.textures
+        self._textures: dict[Geometry, Texture] = {}
+        self._current: set[Geometry] = set()  # those that hold the texels
+        self._unsaved: Texture | None = None  # one that holds texels which the array lacks
+        array._context.when_dropped(self, partial(_give_back, self._pool, self._textures))
+
+    def texture(self, geometry: Geometry) -> Texture:
+        if geometry not in self._textures:
+            self._textures[geometry] = self._pool.take(geometry)
+        return self._textures[geometry]
+
+    def use(self, geometry: Geometry | None, is_written: bool) -> None:
+        """Bring the texels into that texture, or with None into the array."""
+        if geometry not in self._current:
+            if self._unsaved:
+                self._unsaved.copy_to(self._span)
+                self._unsaved = None
+            if geometry:
+                self._textures[geometry].fill_from(self._span)
+                self._current.add(geometry)
+        if is_written and geometry:
+            self._current, self._unsaved = {geometry}, self._textures[geometry]
+        elif is_written:
+            self._current = set()
+
+
+def _give_back(pool: Textures, textures: dict[Geometry, Texture]) -> None:
+    while textures:
+        pool.give_back(textures.popitem()[1])
 
 
 class Image:
@@ -84,14 +117,11 @@ class Image:
         refuse_masked(array, "array")
         self._array = array if isinstance(array, DeviceArray) else np.asarray(array)
         self._normalized = bool(normalized)
-        # Only of an image that owns its device array: the Vulkan image, and which one is newer.
-        self._is_resident = False
-        self._texture: Texture | None = None
-        self._texture_is_newer = False
+        self._resident: ResidentTextures | None = None
 
-    def __del__(self) -> None:
-        if getattr(self, "_texture", None):
-            self._drop_texture()
+    def _move_to_device(self) -> None:
+        self._array = copy_to_device(self._array)
+        self._resident = ResidentTextures(self._array)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -110,7 +140,8 @@ class Image:
         if not isinstance(self._array, DeviceArray):
             return self._array.copy()
         with self._array._context.lock():
-            self._save_texture()
+            if self._resident:
+                self._resident.use(None, is_written=False)
             return self._array.get()
 
     def set(self, array: ArrayLike) -> None:
@@ -118,9 +149,8 @@ class Image:
         array = np.asarray(array)
         if isinstance(self._array, DeviceArray):
             with self._array._context.lock():
-                # In this order, a refusal or an interrupt leaves the texels in the array.
-                self._save_texture()
-                self._drop_texture()
+                if self._resident:
+                    self._resident.use(None, is_written=True)
                 self._array.set(array)
         elif (array.shape, array.dtype) == (self.shape, self.dtype):
             self._array[...] = array
@@ -139,30 +169,6 @@ class Image:
     def __repr__(self) -> str:
         return f"Image(shape={self.shape}, dtype={self.dtype}, normalized={self._normalized})"
 
-    def _save_texture(self) -> None:
-        if self._texture and self._texture_is_newer and isinstance(self._array, DeviceArray):
-            self._texture.copy_to(self._array._buffer)
-            self._texture_is_newer = False
-
-    def _drop_texture(self) -> None:
-        # A finalizer calls this, maybe at exit, when the module's globals are gone.
-        if texture := self._texture:
-            context = self._array._context  # type: ignore[union-attr]
-            self._texture, self._texture_is_newer = None, False
-            context.released.append(lambda: context.textures.give_back(texture))
-
-    def _resident_texture(self, geometry: Geometry) -> Texture | None:
-        """The Vulkan image for this reading of the axes. A buffer image has none."""
-        assert isinstance(self._array, DeviceArray)
-        if self._texture is None or self._texture.geometry != geometry:
-            self._save_texture()
-            self._drop_texture()
-            if not geometry.buffer:
-                texture = self._array._context.textures.take(geometry)
-                texture.fill_from(self._array._buffer)
-                self._texture = texture
-        return self._texture
-
 
 @overload
 def to_device(array: Image) -> Image: ...
@@ -172,8 +178,8 @@ def to_device(array: ArrayLike | Image) -> DeviceArray | Image:
     """Copy an array, or an `Image`, to the current device, where it stays between launches."""
     if not isinstance(array, Image):
         return copy_to_device(array)
-    resident = Image(copy_to_device(array), array.normalized)
-    resident._is_resident = True
+    resident = Image(np.asarray(array), array.normalized)
+    resident._move_to_device()
     return resident
 
 
@@ -182,13 +188,15 @@ def image_geometry(arg: ArgInfo, image: Image) -> Geometry:
     assert info
 
     def refuse(takes: str, fix: str = "") -> ArgumentError:
-        got = f"{image.dtype} of shape {shape}{', normalized' * image.normalized}"
+        got = f"{image.dtype} of shape {shape}{', normalized' if image.normalized else ''}"
         return ArgumentError(
             f"'{arg.name}' is {arg.type_name} and takes {takes}; it got {got}. {fix}".strip(),
             arg.name,
         )
 
-    axes = ["layers"] * info.arrayed + ["depth", "height", "width"][-info.dim :]
+    axes = ["depth", "height", "width"][-info.dim :]
+    if info.arrayed:
+        axes.insert(0, "layers")
     if len(shape) not in (len(axes), len(axes) + 1):
         fix = "Reshape it, or change the parameter's type."
         raise refuse(f"the axes ({', '.join(axes)}), and then 1, 2 or 4 channels", fix)
@@ -215,6 +223,7 @@ def image_geometry(arg: ArgInfo, image: Image) -> Geometry:
         is_only_flag = _KINDS[image.dtype.kind] in info.elements
         fix = "Leave out normalized=True." if is_only_flag else conversion
         raise refuse(", or ".join(_WANTED[element] for element in info.elements), fix)
-    width, height, depth, *_ = *shape[info.arrayed : len(axes)][::-1], 1, 1
+    sides = shape[len(axes) - info.dim : len(axes)]
+    width, height, depth = [*reversed(sides), 1, 1][:3]
     layers = shape[0] if info.arrayed else 1
     return Geometry(info.dim, info.arrayed, info.buffer, (width, height, depth), layers, format)

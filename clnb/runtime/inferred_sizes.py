@@ -10,7 +10,7 @@ from clnb.errors import ArgumentError
 from clnb.interface.records import BUFFER_KINDS, KernelInterface
 
 if TYPE_CHECKING:
-    from clnb.runtime.arguments import Checked
+    from clnb.runtime.arguments import Validated
     from clnb.runtime.ranges import Range
 
 _LOCAL_IDS = {"local_id", "local_linear_id"}
@@ -23,7 +23,10 @@ Size = tuple[int, ...]
 
 
 def implied_range(
-    kernel: KernelInterface, values: Sequence[Checked], local_size: Size | None, offset: Size | None
+    kernel: KernelInterface,
+    values: Sequence[Validated],
+    local_size: Size | None,
+    offset: Size | None,
 ) -> Size:
     """One work-item for each element, or just one for a kernel that asks for no id."""
     group = local_size or kernel.required_size
@@ -57,7 +60,7 @@ def _require_serial(kernel: KernelInterface, group: Size | None) -> None:
     raise _needs_size(kernel, f"it asks for no work-item id, and {cause}")
 
 
-def _element_count(kernel: KernelInterface, values: Sequence[Checked]) -> int:
+def _element_count(kernel: KernelInterface, values: Sequence[Validated]) -> int:
     counts = {
         arg.name: array.nbytes // arg.data_type.size if arg.data_type else array.size
         for arg in kernel.args

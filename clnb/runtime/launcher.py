@@ -1,11 +1,13 @@
-"""Launch a kernel: check its arguments, find its device and its range, and run it."""
+"""Launch a kernel: find its prepared launch, or validate the call and prepare one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.compiled import Compiled
@@ -16,9 +18,10 @@ from clnb.interface.records import (
     ArgInfo,
     KernelInterface,
 )
-from clnb.runtime.arguments import Array, Checked, Raw, checker, find_owners
+from clnb.runtime.arguments import Array, Local, Raw, Validated, find_owners, validator
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
+from clnb.runtime.images import Image, Sampler
 from clnb.runtime.inferred_sizes import (
     implied_range,
     refuse_identical_groups,
@@ -26,18 +29,18 @@ from clnb.runtime.inferred_sizes import (
 )
 from clnb.runtime.outcomes import Outcome
 from clnb.runtime.ranges import read_size
-from clnb.runtime.repeats import Repeat, repeat_key
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
-from clnb.runtime.timing import Benchmark, time_execution
+from clnb.runtime.timing import Benchmark, time_launch
 
 if TYPE_CHECKING:
-    from clnb.runtime.checking import Recording
     from clnb.runtime.context import DeviceContext
-    from clnb.runtime.execution import Execution
-    from clnb.runtime.plans import DeviceKernel
+    from clnb.runtime.instruments.checks import Recording
+    from clnb.runtime.launching.bindings import Group, Holdings
+    from clnb.runtime.launching.plans import Plan, PlanRequest
+    from clnb.runtime.launching.prepared import Prepared
 
 Sizes = tuple[Any, Any, Any]  # global_size, local_size and global_offset, as given
-_REMEMBERED_LAUNCHES = 64
+_CACHED_LAUNCHES = 64
 _Result = TypeVar("_Result")
 
 
@@ -107,18 +110,26 @@ class Launch:
 
 
 class _Call(NamedTuple):
-    """A launch's arguments and sizes, once they have passed their checks."""
+    """A launch's arguments and sizes, once they are found to be valid."""
 
-    values: list[Checked]
+    values: list[Validated]
+    runnable: list[Any]  # as `Prepared.run` takes them: as given, but with no Raw around an array
     arrays: list[tuple[ArgInfo, Array]]  # that the kernel uses
-    owners: list[int]
+    groups: list[Group]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
     offset: tuple[int, ...] | None
     is_range_given: bool
 
 
+class _CacheEntry:
+    def __init__(self, key: object) -> None:
+        self.prepared: Prepared | None = None
+
+
 class Launcher:
+    """Launches one kernel with one set of instruments. `Kernel` objects own it."""
+
     def __init__(
         self,
         compiled: Compiled,
@@ -131,143 +142,160 @@ class Launcher:
         self._kernel = kernel = self._program.kernel(name)
         self._instruments = instruments
         self._device = device
-        self._checkers = [checker(arg) for arg in kernel.args]
+        self._validators = [validator(arg) for arg in kernel.args]
+        self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
         used = [arg for arg in kernel.args if arg.used]
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
         self._samplers = [arg.ordinal for arg in used if arg.kind == "sampler"]
-        self._on_devices: dict[DeviceContext, DeviceKernel] = {}
-        self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
-        self._packers = [
-            (arg.ordinal, self._checkers[arg.ordinal])
-            for arg in kernel.args
-            if arg.kind in POD_KINDS
-        ]
-        self._repeats: dict[object, Repeat] = {}
+        self._planners: dict[DeviceContext, Callable[[PlanRequest], Plan]] = {}
+        self._cache_entry = lru_cache(_CACHED_LAUNCHES)(_CacheEntry)
 
     def launch(
         self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes, number: int
     ) -> Launch:
-        if named or len(args) != len(self._checkers):
+        if named or len(args) != len(self._validators):
             args = in_source_order(self._kernel, args, named)
-        key = repeat_key(sizes, args, self._resources)
+        key = _layout_key(sizes, args, self._resources)
         try:
-            repeat = self._repeats.get(key)
+            entry = self._cache_entry(key) if key else None
         except TypeError:  # a size is a list
-            key = repeat = None
-        if repeat and (ran := repeat.run(args, number)):
-            outcome = None if ran is True else ran
-            return Launch(self._kernel, args, repeat.global_size, number, repeat.context, outcome)
-        return self._launch_afresh(args, sizes, number, key)
+            entry = None
+        prepared = entry.prepared if entry else None
+        if prepared and (prepared.on_device or prepared.context is open_device(self._device)):
+            outcome = prepared.run(args, number)
+            context = prepared.context
+            return Launch(self._kernel, args, prepared.global_size, number, context, outcome)
+        return self._first_launch(args, sizes, number, entry)
 
-    def _launch_afresh(self, args: Sequence[Any], sizes: Sizes, number: int, key: object) -> Launch:
+    def _first_launch(
+        self, args: Sequence[Any], sizes: Sizes, number: int, entry: _CacheEntry | None
+    ) -> Launch:
         call = self._read_call(args, sizes)
         if 0 in call.global_size:
             return Launch(self._kernel, args, call.global_size, number)
 
-        def run(execution: Execution) -> Launch:
-            context = execution.context
-            if execution.is_on_host:
-                context.outcomes.raise_for_arrays(execution.statuses)
-            else:
-                context.outcomes.raise_if_known(execution.statuses)
-            execution.load()
-            sets = execution.descriptor_sets()
-            execution.record(sets)
-            outcome = execution.collect(number)
-            if key is not None and execution.is_repeatable:
-                if len(self._repeats) >= _REMEMBERED_LAUNCHES:
-                    self._repeats.clear()
-                self._repeats[key] = Repeat(execution, sets, self._device, self._packers)
-            return Launch(self._kernel, args, call.global_size, number, context, outcome)
+        def run(prepared: Prepared, _: Holdings) -> Launch:
+            outcome = prepared.run(call.runnable, number)
+            return Launch(self._kernel, args, call.global_size, number, prepared.context, outcome)
 
-        return self._execute(call, run)
+        return self._prepare_and(run, call, entry)
 
     def benchmark(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Benchmark:
         call = self._read_call(in_source_order(self._kernel, args, named), sizes)
         if 0 in call.global_size:
             return Benchmark((0.0,))
 
-        def run(execution: Execution) -> Benchmark:
-            execution.context.outcomes.raise_for_arrays(execution.statuses)
-            return time_execution(execution)
+        def run(prepared: Prepared, holdings: Holdings) -> Benchmark:
+            return time_launch(prepared, holdings, call.runnable)
 
-        return self._execute(call, run)
+        return self._prepare_and(run, call, scratch=True)
 
     def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Recording:
         call = self._read_call(in_source_order(self._kernel, args, named), sizes)
         if 0 in call.global_size:
             raise ArgumentError("The range is empty, so there is nothing to trace.", "global_size")
 
-        def run(execution: Execution) -> Recording:
-            outcomes = execution.context.outcomes
-            outcomes.raise_for_arrays(execution.statuses)
-            execution.load()
-            execution.record(execution.descriptor_sets())
-            outcome = execution.collect("a trace")
-            assert outcome and execution.checked
+        def run(prepared: Prepared, _: Holdings) -> Recording:
+            outcomes = prepared.context.outcomes
+            outcomes.raise_for_arrays(
+                [array._status for _, array in call.arrays if isinstance(array, DeviceArray)]
+            )
+            outcome = prepared.run(call.runnable, "a trace")
+            assert outcome and prepared.checks
             outcomes.raise_for_launch(outcome)
-            return execution.checked.trace(execution.label("a trace"))
+            return prepared.checks.recording()
 
-        return self._execute(call, run)
+        return self._prepare_and(run, call)
 
     def _read_call(self, args: Sequence[Any], sizes: Sizes) -> _Call:
-        values = [check(value) for check, value in zip(self._checkers, args, strict=True)]
+        values = [validate(each) for validate, each in zip(self._validators, args, strict=True)]
         given, local_size, offset = map(read_size, SIZE_NAMES, sizes)
         global_size = given or implied_range(self._kernel, values, local_size, offset)
         if self._instruments and 0 not in global_size:
             refuse_unasked_dimensions(self._kernel, global_size)
+        runnable = [
+            values[arg.ordinal] if arg.kind in BUFFER_KINDS else args[arg.ordinal]
+            for arg in self._kernel.args
+        ]
         arrays = [
             (arg, values[arg.ordinal].image._array if arg.image else values[arg.ordinal])
             for arg in self._memories
             if values[arg.ordinal] is not None
         ]
-        owners = find_owners(arrays)
-        return _Call(values, arrays, owners, global_size, local_size, offset, bool(given))
+        groups: dict[int, Group] = {}
+        for owner, member in zip(find_owners(arrays), arrays, strict=True):
+            groups.setdefault(owner, []).append(member)
+        return _Call(
+            values=values,
+            runnable=runnable,
+            arrays=arrays,
+            groups=list(groups.values()),
+            global_size=global_size,
+            local_size=local_size,
+            offset=offset,
+            is_range_given=bool(given),
+        )
 
-    def _execute(self, call: _Call, run: Callable[[Execution], _Result]) -> _Result:
+    def _prepare_and(
+        self,
+        run: Callable[[Prepared, Holdings], _Result],
+        call: _Call,
+        entry: _CacheEntry | None = None,
+        scratch: bool = False,
+    ) -> _Result:
         """Call `run` under the device's lock. A context manager could not be sure to free it."""
-        values, arrays, owners, global_size, local_size, offset, is_range_given = call
-        context = self._context(arrays)
-        from clnb.runtime.execution import Execution
-        from clnb.runtime.large_arrays import find_reach
-        from clnb.runtime.plans import DeviceKernel, Shape
+        context = self._context(call.arrays)
+        # Only now, since these need a Vulkan loader, and opening the device has found one.
+        from clnb.runtime.launching.bindings import Holdings
+        from clnb.runtime.launching.prepared import Prepared
 
-        by_address, is_wide = find_reach(context, self._kernel, self._program.max_ubo_bytes, arrays)
-        if is_wide and Instrument.TRACE in self._instruments:
+        with context.lock():
+            plan, holdings, is_kept = self._plan(context, call), Holdings(context), False
+            try:
+                prepared = Prepared(
+                    plan, call.values, call.groups, self._validators, holdings, scratch
+                )
+                if entry and holdings.may_be_kept:
+                    is_kept = True
+                    context.when_dropped(prepared, holdings.close)
+                    entry.prepared = prepared
+                return run(prepared, holdings)
+            finally:
+                if not is_kept:
+                    holdings.close()
+
+    def _plan(self, context: DeviceContext, call: _Call) -> Plan:
+        from clnb.runtime.launching.device_kernel import DeviceKernel
+        from clnb.runtime.launching.large_arrays import find_addressing
+        from clnb.runtime.launching.plans import PlanRequest, planner
+
+        kernel, values = self._kernel, call.values
+        addressing = find_addressing(context, kernel, self._program.max_ubo_bytes, call.arrays)
+        if addressing.is_wide and Instrument.TRACE in self._instruments:
             raise DeviceError(
                 "A trace follows arrays of less than 2 GiB. Trace a part of this one."
             )
-        shape = Shape(
-            global_size,
-            local_size,
-            offset,
-            tuple((ordinal, values[ordinal]) for ordinal in self._locals),
-            tuple(arg.ordinal for arg in self._memories if values[arg.ordinal] is None),
-            _aliases(arrays, owners),
-            tuple(
-                (arg.ordinal, values[arg.ordinal].geometry.format) for arg, _ in arrays if arg.image
-            ),
-            tuple((ordinal, values[ordinal]) for ordinal in self._samplers),
-            by_address,
-            is_wide,
+        images = [arg.ordinal for arg, _ in call.arrays if arg.image]
+        request = PlanRequest(
+            global_size=call.global_size,
+            local_size=call.local_size,
+            offset=call.offset,
+            local_bytes=tuple((ordinal, values[ordinal]) for ordinal in self._locals),
+            nulls=tuple(arg.ordinal for arg in self._memories if values[arg.ordinal] is None),
+            aliases=_aliases(call.groups),
+            image_formats=tuple((ordinal, values[ordinal].geometry.format) for ordinal in images),
+            sampler_masks=tuple((ordinal, values[ordinal]) for ordinal in self._samplers),
+            addressing=addressing,
         )
-        with context.lock():
-            kernel = self._on_devices.get(context)
-            if kernel is None:
-                kernel = DeviceKernel(context, self._compiled, self._kernel.name, self._instruments)
-                self._on_devices[context] = kernel
-            plan = kernel.plan(shape)
-            is_group_given = local_size or self._kernel.required_size
-            if not is_group_given and (self._instruments or not is_range_given):
-                refuse_identical_groups(self._kernel, plan.range, is_range_given)
-            execution = Execution(kernel, plan, values, arrays, owners, by_address)
-            try:
-                if self._instruments:
-                    execution.add_checks(self._compiled.source)
-                return run(execution)
-            finally:
-                execution.release()
+        if context not in self._planners:
+            on_device = DeviceKernel(context, self._compiled, kernel.name, self._instruments)
+            self._planners[context] = planner(on_device)
+        plan = self._planners[context](request)
+        is_group_given = call.local_size or kernel.required_size
+        if not is_group_given and (self._instruments or not call.is_range_given):
+            refuse_identical_groups(kernel, plan.range, call.is_range_given)
+        return plan
 
     def _context(self, arrays: Sequence[tuple[ArgInfo, Array]]) -> DeviceContext:
         """The device that holds the arrays, or else the program's, or else the current one."""
@@ -281,16 +309,47 @@ class Launcher:
         return next(iter(homes)) if homes else open_device(self._device)
 
 
-def _aliases(
-    arrays: Sequence[tuple[ArgInfo, Array]], owners: Sequence[int]
-) -> tuple[tuple[int, int], ...]:
+def _layout_key(
+    sizes: Sizes, args: Sequence[Any], resources: Sequence[int]
+) -> tuple[object, ...] | None:
+    """Equal keys mean that the arguments are just as valid, and need the same memory.
+
+    None is for arguments that must be validated each time.
+    """
+    key: list[object] = [sizes]
+    on_host: list[NDArray[Any]] = []
+    for ordinal in resources:
+        value = args[ordinal]
+        kind = value.__class__
+        if kind is Image:
+            key.append((value._normalized, value._resident and value._resident.serial))
+            value = value._array
+            kind = value.__class__
+        if kind is DeviceArray or kind is Local:
+            key.append(value._key)
+        elif kind is np.ndarray:
+            # Assignment copes with any strides, but only a plain block cannot overlap itself.
+            flags, dtype = value.flags, value.dtype
+            if not flags.forc or dtype.kind == "V":
+                return None
+            for other in on_host:
+                are_apart = flags.owndata and other.flags.owndata and value is not other
+                if not are_apart and np.may_share_memory(value, other):
+                    return None
+            key += dtype, value.shape, flags.writeable
+            on_host.append(value)
+        elif value is None or kind is Sampler:
+            key.append(value)
+        else:
+            return None
+    return tuple(key)
+
+
+def _aliases(groups: Sequence[Group]) -> tuple[tuple[int, int], ...]:
     """Buffers that are the same memory as an earlier one. A writable one stands for its group."""
-    groups: dict[int, list[ArgInfo]] = {}
-    for (arg, _), owner in zip(arrays, owners, strict=True):
-        if arg.kind == "buffer":
-            groups.setdefault(owner, []).append(arg)
     pairs = []
-    for group in groups.values():
-        first = min(group, key=lambda arg: arg.address_space == "constant")
-        pairs += [(arg.ordinal, first.ordinal) for arg in group if arg is not first]
+    for group in groups:
+        if args := [arg for arg, _ in group if arg.kind == "buffer"]:
+            first = min(args, key=lambda arg: arg.address_space == "constant")
+            pairs += [(arg.ordinal, first.ordinal) for arg in args if arg is not first]
     return tuple(pairs)

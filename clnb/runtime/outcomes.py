@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 from clnb.errors import ClnbError
 
 if TYPE_CHECKING:
-    from clnb.runtime.queue import Queue
+    from clnb.runtime.vulkan.queue import Queue
 
 # These bound the memory of a loop that faults for ever, and that never waits.
 _KEPT_INCIDENTS = 100

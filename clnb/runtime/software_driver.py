@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clnb.cache_folder import cache_folder
 from clnb.errors import DeviceError
+from clnb.files.cache_folder import cache_folder
 
 # Earlier versions, such as Debian 12's, silently cut long loops short.
 PACKAGES = ("mesa-lavapipe>=26", "libvulkan-loader")

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import statistics
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import numpy as np
-
-from clnb.errors import DeviceError
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clnb.runtime.execution import Execution
+    from clnb.runtime.launching.bindings import Holdings
+    from clnb.runtime.launching.prepared import Prepared
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 25
 _TIME_ALLOWED_S = 0.5
@@ -45,64 +43,43 @@ def duration_text(seconds: float) -> str:
     return f"{seconds * scale:.4g} {unit}"
 
 
-def _has_host_arrays(execution: Execution) -> bool:
-    return any(isinstance(group[0][1], np.ndarray) for group in execution.groups.values())
+def time_launch(prepared: Prepared, holdings: Holdings, values: Sequence[Any]) -> Benchmark:
+    """Every run starts from the same contents, and the arguments keep theirs, fault or not."""
+    from clnb.runtime.vulkan.clock import Clock
+
+    context, bindings = prepared.context, prepared.bindings
+    queue, outcomes = context.queue, context.outcomes
+    clock = Clock(context.adapter, queue)
+    holdings.hold(clock.close)
+    values = bindings.unwrap_images(values)
+    outcomes.raise_for_arrays([values[ordinal]._status for ordinal in prepared.on_device])
+    queue.wait()
+    started = time.perf_counter()
+    bindings.load(values)
+    bindings.record_inputs()
+    queue.wait()
+    upload_seconds = time.perf_counter() - started if bindings.has_numpy_arrays else 0.0
+    backups = [(holdings.take(span.nbytes), span) for span in bindings.changed_spans]
+    context.transfers.copy(backups)
+    samples: list[float] = []
+    while len(samples) <= _FEWEST_RUNS or (
+        len(samples) <= _MOST_RUNS and time.perf_counter() - started < _TIME_ALLOWED_S
+    ):
+        context.transfers.copy([(span, backup) for backup, span in backups])
+        if prepared.checks:
+            context.stop_flag.resume()
+        if outcome := outcomes.add((), (), prepared.record("a benchmark", clock)):
+            outcomes.raise_for_launch(outcome)
+        outcomes.wait()
+        samples.append(clock.seconds())
+    warmed_up = tuple(samples[1:])
+    return Benchmark(warmed_up, upload_seconds, _time_download(prepared, values))
 
 
-def _time_download(execution: Execution) -> float:
+def _time_download(prepared: Prepared, values: Sequence[Any]) -> float:
     """Fetch the written numpy arrays as a launch would, but into spare memory."""
     # Filled, so that the first touch of each page is not in the time.
-    spare = [(buffer, np.ones(array.nbytes, np.uint8)) for buffer, array in execution.results]
-    if not spare:
-        return 0.0
+    spare = {at: values[at].copy() for at in prepared.bindings.numpy_outputs}
     started = time.perf_counter()
-    execution.context.transfers.download(spare)
-    return time.perf_counter() - started
-
-
-def time_execution(execution: Execution) -> Benchmark:
-    """Every run starts from the same contents, and the arguments keep theirs, fault or not."""
-    from clnb.runtime import vk
-    from clnb.runtime.vk import constants as c
-
-    context = execution.context
-    api, queue, adapter = context.api, context.queue, context.adapter
-    if not adapter.timestamp_bits:
-        raise DeviceError(f"{context.name} has no timestamps, so it cannot time a kernel.")
-    queue.wait()
-    started = time.perf_counter()
-    written = execution.load(scratch=True)
-    queue.wait()
-    upload_seconds = time.perf_counter() - started if _has_host_arrays(execution) else 0.0
-    restore = execution.snapshot(written)
-    sets = execution.descriptor_sets()
-    pool = api.create("QueryPool", queryType=c.VK_QUERY_TYPE_TIMESTAMP, queryCount=2)
-    ticks, end = vk.ffi.new("uint64_t[2]"), c.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
-
-    def start_clock(commands: vk.Handle) -> None:
-        api.CmdResetQueryPool(commands, pool, 0, 2)
-        api.CmdWriteTimestamp(commands, end, pool, 0)
-
-    label = execution.label("a benchmark")
-    samples: list[float] = []
-    try:
-        while len(samples) <= _FEWEST_RUNS or (
-            len(samples) <= _MOST_RUNS and time.perf_counter() - started < _TIME_ALLOWED_S
-        ):
-            restore()
-            api.CmdWriteTimestamp(execution.record(sets, start_clock), end, pool, 1)
-            report = execution.checked.request_report(label, False) if execution.checked else None
-            if outcome := context.outcomes.add((), (), report):
-                context.outcomes.raise_for_launch(outcome)
-            context.outcomes.wait()
-            flags = c.VK_QUERY_RESULT_64_BIT | c.VK_QUERY_RESULT_WAIT_BIT
-            vk.check(
-                api.GetQueryPoolResults(api.device, pool, 0, 2, 16, ticks, 8, flags),
-                "read the clock",
-            )
-            elapsed = (ticks[1] - ticks[0]) % 2**adapter.timestamp_bits
-            samples.append(elapsed * adapter.properties.limits.timestampPeriod * 1e-9)
-    finally:
-        queue.when_done(lambda: api.destroy("QueryPool", pool))
-    warmed_up = tuple(samples[1:])
-    return Benchmark(warmed_up, upload_seconds, _time_download(execution))
+    prepared.bindings.store([spare.get(at) for at in range(len(values))])
+    return time.perf_counter() - started if spare else 0.0

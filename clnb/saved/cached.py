@@ -9,22 +9,21 @@ import json
 import os
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from clnb.errors import ClnbError
+from clnb.files import disk_cache
+from clnb.files.disk_cache import digest
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
 from clnb.interface.variants import Executable, Variant
-from clnb.saved import disk_cache
 from clnb.saved.fingerprints import (
     FileDigests,
-    digest,
     file_digests,
     is_reproducible,
     tools_digest,
@@ -40,7 +39,6 @@ T = TypeVar("T")
 _REMEMBERED_PROGRAMS = 32
 _REMEMBERED_RESULTS = 64  # of one program
 
-_recent: OrderedDict[tuple[Source, Options, Target], CachedProgram] = OrderedDict()
 # Threads that want the same result wait for the first. A child must not inherit it locked.
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -52,34 +50,39 @@ if hasattr(os, "register_at_fork"):
 def compile_source(source: Source, options: Options, target: Target) -> CachedProgram:
     """Compile, or reuse a result for the same text, options and included files."""
     with _lock:
-        known = _recent.get((source, options, target))
-        if known is None or not known.holds():
-            _recent.pop((source, options, target), None)
-            known = CachedProgram(source, options, target)
-            known.interface  # noqa: B018 (a mistake in the source is raised now)
-        return _remember(source, options, target, known)
+        known = _remember(source, options, target)
+        if not known.is_current():
+            known = _recent(source, options, target)[0] = CachedProgram(source, options, target)
+        known.interface  # noqa: B018 (a mistake in the source is raised now)
+        return known
 
 
-def _remember(
-    source: Source, options: Options, target: Target, program: CachedProgram | None = None
-) -> CachedProgram:
-    key = source, options, target
+@lru_cache(_REMEMBERED_PROGRAMS)
+def _recent(source: Source, options: Options, target: Target) -> list[CachedProgram]:
+    """A list of one, so that a program whose headers have changed can be replaced."""
+    return [CachedProgram(source, options, target)]
+
+
+def _remember(source: Source, options: Options, target: Target) -> CachedProgram:
+    """Pickles name this function."""
     with _lock:
-        program = _recent.setdefault(key, program or CachedProgram(*key))
-        _recent.move_to_end(key)
-        if len(_recent) > _REMEMBERED_PROGRAMS:
-            _recent.popitem(last=False)
-    return program
+        return _recent(source, options, target)[0]
+
+
+def _uses_disk() -> bool:
+    return os.environ.get("CLNB_NO_CACHE", "0") in ("", "0")
 
 
 def _read(key: str, type: type[T]) -> T | None:
     with suppress(TypeError, ValueError):
-        return from_plain(type, json.loads(disk_cache.read(key) or b""))
+        if _uses_disk() and (stored := disk_cache.read(key)):
+            return from_plain(type, json.loads(stored))
     return None
 
 
 def _write(key: str, value: object) -> None:
-    disk_cache.write(key, json.dumps(to_plain(value)).encode())
+    if _uses_disk():
+        disk_cache.write(key, json.dumps(to_plain(value)).encode())
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,9 @@ class CachedProgram:
     may_pad = True
 
     def __init__(self, source: Source, options: Options, target: Target) -> None:
-        self._remembered: dict[object, Any] = {}
+        self._remembered: Callable[[object], list[Any]] = lru_cache(_REMEMBERED_RESULTS)(
+            lambda name: [None]
+        )
         self._given, self.options, self.target = source, options, target
         self._known: _Summary | None = None
         self._built: Compilation | None = None
@@ -120,16 +125,14 @@ class CachedProgram:
 
     def _result(self, name: object, type: type[T], make: Callable[[Compilation], T]) -> T:
         with _lock:
-            result: T | None = self._remembered.get(name)
+            result: T | None = self._remembered(name)[0]
             if result is None:
                 key = self._key and digest(self._key, name)
                 if (result := _read(key, type) if key else None) is None:
                     result = make(self._compilation)
                     if key:
                         _write(key, result)
-                if len(self._remembered) >= _REMEMBERED_RESULTS:
-                    self._remembered.clear()
-                self._remembered[name] = result
+                self._remembered(name)[0] = result
             return result
 
     @cached_property
@@ -151,9 +154,11 @@ class CachedProgram:
         with _lock:
             return self._compilation.stages(name)
 
-    def holds(self, summary: _Summary | None = None) -> bool:
+    def is_current(self) -> bool:
         """Whether compiling again would give the same."""
-        summary = summary or self._summary
+        return self._holds(self._known) if self._known else self._built is None
+
+    def _holds(self, summary: _Summary) -> bool:
         files = file_digests(summary.source, self.options)
         return summary.is_reproducible and summary.files == files
 
@@ -177,7 +182,7 @@ class CachedProgram:
 
     def _summarize(self) -> _Summary:
         summary = _read(self._request, _Summary)
-        if summary and self.holds(summary):
+        if summary and self._holds(summary):
             return summary
         started = time.time()
         built = self._build(self._given)

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import re
-import shutil
 from contextlib import suppress
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from clnb.errors import CompileError
-from clnb.frontend.clang import clang_command
+from clnb.files.disk_cache import digest, installation_digest
+from clnb.frontend.clang import clang_identity
 from clnb.interface.options import Options
 from clnb.interface.source import Source
-from clnb.version import __version__
 
 FileDigests = tuple[tuple[str, str], ...]  # path, and the digest of its bytes
 
@@ -23,36 +19,8 @@ _CHANGES_BY_ITSELF = re.compile(r"__has_(include|embed)|__(DATE|TIME|TIMESTAMP)_
 _CLOCK_LAG_S = 0.02  # a file's times come from a coarser clock than time.time()
 
 
-def digest(*parts: object) -> str:
-    return sha256(ascii(parts).encode()).hexdigest()
-
-
-def _identity(path: str) -> object:
-    with suppress(OSError):
-        status = os.stat(path)
-        return path, status.st_size, status.st_mtime_ns
-    return path
-
-
-@cache
-def _installation() -> str:
-    """A version number alone would miss the changes in a working copy."""
-    files = [
-        os.path.join(folder, name)
-        for folder, _, names in os.walk(Path(__file__).parents[1])
-        for name in names
-        if name.endswith((".py", ".cl", ".h"))
-    ]
-    llvmlite = importlib.util.find_spec("llvmlite")
-    files.append(str(llvmlite and llvmlite.origin))
-    return digest(__version__, *map(_identity, sorted(files)))
-
-
 def tools_digest() -> str:
-    command = [""]
-    with suppress(CompileError):  # LLVM IR needs no clang
-        command = clang_command()
-    return digest(_installation(), command, _identity(shutil.which(command[0]) or ""))
+    return digest(installation_digest(), clang_identity())
 
 
 def file_digests(source: Source, options: Options) -> FileDigests:

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from contextlib import suppress
 
-from clnb.cache_folder import cache_folder
 from clnb.errors import ArgumentError, ClnbError, DeviceError, compile_error
+from clnb.files.cache_folder import cache_folder
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source

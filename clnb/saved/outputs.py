@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from clnb.errors import ClnbError
-from clnb.saved.atomic import is_special
+from clnb.files.atomic import is_special
 
 # No output of ours has one of these, so a file that does is someone's work.
 _SOURCE_SUFFIXES = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -39,7 +40,11 @@ NEWEST_REFLECTION = 7
 MAX_ARGUMENTS = 4096
 MAX_PRINTF_FORMATS = 1 << 16
 
-_RECORD_NAMES = {n: name for name, n in REFLECTION.items() if name != "SpecConstantSubgroupMaxSize"}
+# A host must supply what these describe, and ours does not.
+_UNSUPPORTED = re.compile(
+    r"SpecConstantSubgroupMaxSize|.*Pointer.*|ProgramScope.*|ImageArgumentInfo.*Uniform"
+)
+_RECORD_NAMES = {n: name for name, n in REFLECTION.items() if not _UNSUPPORTED.fullmatch(name)}
 _KINDS = {record: kind for kind, record in ARGUMENT_RECORDS.items()}
 _PUSHED = {record: name for name, record in PUSH_CONSTANT_RECORDS.items()}
 _PUSHED_BY_PROGRAM = {record for record in _PUSHED if record.startswith("PushConstant")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import takewhile
 
 from clnb.spirv.decoder import decode, read_header
@@ -9,16 +10,30 @@ from clnb.spirv.grammar import CAPABILITIES
 from clnb.target import Target
 
 _NAMES = {number: name for name, number in CAPABILITIES.items()}
+# The capabilities that clnb enables, each with the field of Target that says whether it could.
 _FEATURES = {
-    **dict.fromkeys(("Int8", "StorageBuffer8BitAccess"), "int8"),
-    **dict.fromkeys(("Int16", "StorageBuffer16BitAccess"), "int16"),
-    **{"Int64": "int64", "Int64Atomics": "int64_atomics"},
-    **{"Float16": "float16", "Float64": "float64"},
-    **{name: "subgroups" for name in CAPABILITIES if name.startswith("GroupNonUniform")},
+    "Int8": "int8",
+    "StorageBuffer8BitAccess": "int8",
+    "Int16": "int16",
+    "StorageBuffer16BitAccess": "int16",
+    "Int64": "int64",
+    "Int64Atomics": "int64_atomics",
+    "Float16": "float16",
+    "Float64": "float64",
     "SignedZeroInfNanPreserve": "preserves_specials",
     "RoundingModeRTE": "rounds_to_even",
     "DenormPreserve": "preserves_denormals",
+} | {
+    f"GroupNonUniform{each}": "subgroups"
+    for each in ("", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative")
 }
+# These are enabled too, unless the target lists them as missing. PhysicalStorageBufferAddresses
+# is left out, since nothing would confine a finished module's pointers.
+_OTHERS = re.compile(
+    r"Shader|(Sampled|Image)(1D|Buffer)|ImageQuery|StorageImage(Read|Write)WithoutFormat"
+    r"|UniformAndStorageBuffer(8|16)BitAccess|StoragePushConstant(8|16)"
+    r"|VariablePointers(StorageBuffer)?|DenormFlushToZero"
+)
 
 
 def unmet_requirement(spirv: bytes, target: Target) -> str | None:
@@ -28,12 +43,10 @@ def unmet_requirement(spirv: bytes, target: Target) -> str | None:
         if instruction.name != "Capability":
             break
         name = _NAMES.get(int(instruction.operands[0]), f"number {instruction.operands[0]}")
-        if (
-            name not in CAPABILITIES
-            or name == "PhysicalStorageBufferAddresses"  # nothing would confine its pointers
-            or name in target.missing_capabilities
-            or not getattr(target, _FEATURES.get(name, "name"))
-        ):
+        is_enabled = (
+            getattr(target, _FEATURES[name]) if name in _FEATURES else _OTHERS.fullmatch(name)
+        )
+        if not is_enabled or name in target.missing_capabilities:
             return f"the SPIR-V capability {name}"
     return None
 

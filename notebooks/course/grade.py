@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import clnb
-from clnb.saved.atomic import is_special, write_atomically
+from clnb.files.atomic import is_special, write_atomically
 from clnb.saved.outputs import check_outputs
 from course.checker import all_exercises
 from course.hand_ins import find_hand_ins, is_notebook, why_not_a_notebook

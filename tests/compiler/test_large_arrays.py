@@ -11,8 +11,8 @@ from random_pointers import PointerCase
 from random_structs import StructCase
 
 import clnb
-from clnb.runtime import large_arrays
 from clnb.runtime.devices import open_device
+from clnb.runtime.launching import large_arrays
 
 
 def shrink_bindings(monkeypatch, size):

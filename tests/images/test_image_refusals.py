@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import clnb
-from clnb.runtime.adapters import Adapter
-from clnb.runtime.textures import Textures
-from clnb.runtime.vk import constants as c
+from clnb.runtime.vulkan.adapters import Adapter
+from clnb.runtime.vulkan.textures import Textures
+from clnb.runtime.vulkan.vk import constants as c
 
 SOURCE = """
     kernel void floats(image2d_t photo, sampler_t how, global float4* out) {

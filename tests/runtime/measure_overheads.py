@@ -19,6 +19,7 @@ import numpy as np
 import clnb
 from clnb.commands.workloads import kernel_source
 from clnb.runtime.devices import open_device
+from clnb.runtime.launcher import _layout_key
 
 SAXPY = kernel_source("saxpy")
 
@@ -81,18 +82,19 @@ def the_drivers_share():
             queue.record_apart(batch := queue.new_batch(), steps, for_host=False)
         return batch
 
-    def latest():
-        return [*saxpy._launchers[""]._repeats.values()][-1]
+    def prepared(arrays):
+        launcher, sizes = saxpy._launchers[()], (1024, 256, None)
+        return launcher._cache_entry(_layout_key(sizes, arrays, (0, 1))).prepared
 
     show("launch and wait", median_seconds(lambda: launch(on_device), 200))
-    repeat, empty = latest(), recorded(lambda: None)
+    repeat, empty = prepared(on_device), recorded(lambda: None)
     show("  submitting it and waiting", median_seconds(lambda: replay(repeat._batch), 200))
     show("  the same with no dispatch", median_seconds(lambda: replay(empty), 200))
     show("1,000 launches, one wait", median_seconds(lambda: launch(on_device, 1000)))
-    thousand = recorded(lambda: [repeat._record() for _ in range(1000)])
+    thousand = recorded(lambda: [repeat._record(None) for _ in range(1000)])
     show("  submitting them and waiting", median_seconds(lambda: replay(thousand)))
     show("numpy in and out, 1,024 elements", median_seconds(lambda: launch((y, x)), 200))
-    repeat = latest()
+    repeat = prepared((y, x))
     show("  submitting it and waiting", median_seconds(lambda: replay(repeat._batch), 200))
 
 

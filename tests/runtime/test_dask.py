@@ -32,7 +32,7 @@ def program(tmp_path):
 def test_each_worker_compiles_once_for_its_own_device(client, program):
     def count_work():
         from clnb import compiler
-        from clnb.runtime import plans
+        from clnb.runtime.launching import plans
 
         clnb.work = []
         for owner, name in (compiler, "to_llvm"), (plans, "Pipeline"):

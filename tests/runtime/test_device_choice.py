@@ -1,14 +1,15 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import clnb
-from clnb.runtime import probe
 from clnb.runtime.devices import open_device
 from clnb.runtime.software_driver import driver_prefix, is_installed
+from clnb.runtime.vulkan import probe
 
 LAUNCH = """
 import clnb, numpy as np
@@ -84,7 +85,9 @@ def test_a_child_works_if_forked_early_and_never_hangs_on_a_repeated_launch():
 
 
 def test_the_device_finishes_long_loops_as_the_probe_says():
-    assert not probe.run_probe(open_device()).cuts_loops_short
+    device = open_device()
+    findings = probe.run_probe(device.adapter, device.queue, device.buffers, device.transfers)
+    assert not findings.cuts_loops_short
     source = "kernel void k(global uint* x, int n) { while (n--) *x = *x * 5 + 1; }"
     x = np.zeros(1, np.uint32)
     clnb.compile(source).k(x, 200_000)
@@ -92,7 +95,8 @@ def test_the_device_finishes_long_loops_as_the_probe_says():
 
 
 def test_a_driver_that_cuts_loops_short_is_never_silent(monkeypatch):
-    monkeypatch.setattr(open_device(), "cuts_loops_short", True)
+    device = open_device()
+    monkeypatch.setattr(device, "target", replace(device.target, is_old_lavapipe=True))
     kernel = clnb.compile("kernel void k(global int* x, int n) { while (n--) *x += *x; }").k
     with pytest.raises(clnb.DeviceError, match="65,535"):
         kernel(np.ones(1, np.int32), 3, check=False)
@@ -104,7 +108,7 @@ def test_the_validation_layers_watch_synchronization(validation_log):
     with context.lock():
         commands = context.queue.step()
         for value in (1, 2):  # two writes with no barrier between them
-            context.api.CmdFillBuffer(commands, array._buffer.handle, 0, 16, value)
+            context.api.CmdFillBuffer(commands, array._span.buffer.handle, 0, 16, value)
     context.finish()
     assert "WRITE_AFTER_WRITE" in validation_log.new_messages().replace("-", "_")
 

@@ -11,8 +11,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import clnb
-from clnb.runtime import devices, transfers
+from clnb.runtime import devices
 from clnb.runtime.context import DeviceContext
+from clnb.runtime.vulkan import transfers
 
 ADD = """
 kernel void add(global int* y, global const int* x, int a) {

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import clnb
-from clnb.runtime import transfers
 from clnb.runtime.devices import show_unraised_faults
+from clnb.runtime.vulkan import transfers
 
 SOURCE = """
 kernel void add(global int* y, global const int* x, int at) {
@@ -112,7 +112,7 @@ def test_a_stopped_launch_does_not_pass_for_a_finished_one(context, capsys):
     with ThreadPoolExecutor(1) as other:
         other.submit(spin, theirs, 1).result()
     with context.lock():
-        context.watch.stop()
+        context.stop_flag.stop()
     mine.get()
     assert "stopped launch 3 of 'spin'" in capsys.readouterr().err
     with pytest.raises(clnb.DeviceError, match="another thread stopped launch 4"):
@@ -121,10 +121,10 @@ def test_a_stopped_launch_does_not_pass_for_a_finished_one(context, capsys):
 
 def test_dropping_an_array_runs_no_python_that_could_swallow_an_interrupt(context):
     arrays, called = [clnb.empty(1234)], []
-    buffer = arrays[0]._buffer
+    buffer = arrays[0]._span.buffer
     gc.collect()
     sys.setprofile(lambda frame, event, _: called.append(event))
     arrays.clear()
     sys.setprofile(None)
     assert "call" not in called
-    assert clnb.empty(1234)._buffer is buffer
+    assert clnb.empty(1234)._span.buffer is buffer

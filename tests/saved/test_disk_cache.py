@@ -3,15 +3,15 @@ import random
 import subprocess
 import sys
 import time
-from collections import OrderedDict
 
 import numpy as np
 import pytest
 
 import clnb
 from clnb import compiler
-from clnb.cache_folder import cache_folder
-from clnb.saved import cached, disk_cache, fingerprints
+from clnb.files import disk_cache
+from clnb.files.cache_folder import cache_folder
+from clnb.saved import cached, fingerprints
 
 SOURCE = '#include "value.h"\nkernel void k(global int* y) { y[get_global_id(0)] = VALUE + MORE; }'
 IN_A_NEW_PROCESS = """
@@ -49,7 +49,7 @@ def run(store, monkeypatch):
 
     def run(options="-DMORE=0", source=SOURCE, forget=True):
         if forget:
-            monkeypatch.setattr(cached, "_recent", OrderedDict())
+            cached._recent.cache_clear()
         compiled.clear()
         launch = clnb.compile(source, options).k(np.zeros(1, np.int32))
         return int(launch.outputs["y"][0]), bool(compiled)
@@ -137,10 +137,10 @@ def test_a_cache_that_cannot_be_written_does_no_harm(run, store, tmp_path):
 def test_the_store_is_bounded_and_keeps_what_is_used(store, monkeypatch):
     monkeypatch.setattr(disk_cache, "MAX_BYTES", 160_000)
     monkeypatch.setattr(disk_cache, "MAX_ENTRIES", 160)
-    rng, favourite = random.Random(0), fingerprints.digest("favourite")
+    rng, favourite = random.Random(0), disk_cache.digest("favourite")
     disk_cache.write(favourite, b"kept")
     for index in range(600):
-        disk_cache.write(fingerprints.digest(index), rng.randbytes(rng.choice([10, 10, 4000])))
+        disk_cache.write(disk_cache.digest(index), rng.randbytes(rng.choice([10, 10, 4000])))
         assert disk_cache.read(favourite) == b"kept"
     assert 16 < len(entries(store)) <= 160
     assert sum(each.stat().st_size for each in entries(store)) <= 160_000
@@ -149,7 +149,7 @@ def test_the_store_is_bounded_and_keeps_what_is_used(store, monkeypatch):
 def test_a_fault_reads_the_same_from_the_cache(store, monkeypatch):
     messages = set()
     for _ in "ab":
-        monkeypatch.setattr(cached, "_recent", OrderedDict())
+        cached._recent.cache_clear()
         kernel = clnb.compile(
             "kernel void k(global int* y) {\n y[0] = y[1] + get_global_id(0); }"
         ).k
@@ -166,7 +166,7 @@ import pickle, threading, time, clnb
 from clnb.saved import cached
 sent = pickle.dumps(clnb.compile("kernel void k() {}").k)
 with cached._lock:  # as while compiling
-    waiting = threading.Thread(target=pickle.loads(sent)._launcher, args=[""])
+    waiting = threading.Thread(target=pickle.loads(sent)._launcher, args=[()])
     waiting.start()
     time.sleep(0.2)
     print(clnb.compile("kernel void other() {}"))
@@ -180,7 +180,7 @@ def test_the_store_is_private(store, is_left_open):
     if is_left_open:
         (store / "programs").mkdir(parents=True)
         (store / "programs").chmod(0o777)
-    disk_cache.write(fingerprints.digest("secret"), b"text")
+    disk_cache.write(disk_cache.digest("secret"), b"text")
     assert {each.stat().st_mode & 0o777 for each in store.rglob("*")} == {0o600, 0o700}
 
 
@@ -190,7 +190,7 @@ def test_a_new_cache_folder_is_private(tmp_path, monkeypatch):
 
 
 def test_another_user_s_store_is_neither_read_nor_written(store, monkeypatch):
-    theirs, ours = map(fingerprints.digest, "ab")
+    theirs, ours = map(disk_cache.digest, "ab")
     disk_cache.write(theirs, b"text")
     monkeypatch.setattr(os, "geteuid", lambda: store.stat().st_uid + 1)
     disk_cache.write(ours, b"text")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clnb
-from clnb.runtime import checking
+from clnb.runtime.instruments import decoders
 
 TRANSPOSE = """kernel void transpose(global float* out, global const float* in, int n) {
     local float tile[32][32 + PAD];
@@ -150,7 +150,7 @@ def test_warps_follow_the_shape_of_a_smaller_last_group():
 def test_a_cut_trace_says_so_and_judges_only_whole_requests(monkeypatch):
     # A whole warp is coalesced, but its first few work-items are not.
     body = "for (int n = 0; n < 8; n++) g[n * 64 + i / 32 * 32 + i % 4 * 8 + i % 32 / 4] = 1;"
-    monkeypatch.setattr(checking, "MAX_TRACED_ACCESSES", 403)
+    monkeypatch.setattr(decoders, "MAX_TRACED_ACCESSES", 403)
     trace = trace_of(body)
     assert (len(trace.accesses), trace.total, trace.is_cut) == (403, 512, True)
     whole = list(Counter((trace.accesses["index"] // 32).tolist()).values()).count(32)
@@ -159,7 +159,7 @@ def test_a_cut_trace_says_so_and_judges_only_whole_requests(monkeypatch):
 
 
 def test_a_cut_trace_judges_part_of_a_warp_once_its_phase_is_over(monkeypatch):
-    monkeypatch.setattr(checking, "MAX_TRACED_ACCESSES", 7)
+    monkeypatch.setattr(decoders, "MAX_TRACED_ACCESSES", 7)
     trace = trace_of("if (i < 4) l[32 * i] = 1; barrier(CLK_LOCAL_MEM_FENCE); g[9 * i] = 1;")
     assert costs(trace) == {
         (1, "l", "write"): (1, 4, 1, "bank conflict"),

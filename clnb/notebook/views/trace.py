@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from clnb import tracing
 from clnb.notebook.blocks import Block, Notes, Table, Words
 from clnb.notebook.views.code import has_foreign_lines, source_pane
 from clnb.notebook.views.source_lines import SourceLines
-from clnb.tracing import WARP_SIZE, Trace
+from clnb.recording import trace as tracing
+from clnb.recording.trace import WARP_SIZE, Trace
 
 MAX_DRAWN_ACCESSES, MAX_DRAWN_REQUESTS, MAX_STATIC_ROWS = 10_000, 1000, 200
 

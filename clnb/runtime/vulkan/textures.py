@@ -6,16 +6,21 @@ import itertools
 from contextlib import ExitStack
 
 from clnb.errors import DeviceError
-from clnb.interface.images import NORMALIZED_BIT, ImageFormat, sampler_addressing, sampler_filter
+from clnb.interface.images import (
+    NORMALIZED_BIT,
+    Geometry,
+    ImageFormat,
+    sampler_addressing,
+    sampler_filter,
+)
 from clnb.interface.records import ArgInfo
-from clnb.runtime import vk
-from clnb.runtime.adapters import Adapter
-from clnb.runtime.images import Geometry
-from clnb.runtime.memory import DEVICE_LOCAL, Buffer, allocate
-from clnb.runtime.pipelines import Resource
-from clnb.runtime.queue import Queue
-from clnb.runtime.vk import NULL, Handle
-from clnb.runtime.vk import constants as c
+from clnb.runtime.vulkan import vk
+from clnb.runtime.vulkan.adapters import Adapter
+from clnb.runtime.vulkan.memory import DEVICE_LOCAL, Span, allocate
+from clnb.runtime.vulkan.pipelines import Resource
+from clnb.runtime.vulkan.queue import Queue
+from clnb.runtime.vulkan.vk import NULL, Handle
+from clnb.runtime.vulkan.vk import constants as c
 
 _NUMERIC_FORMATS = {
     "float": "SFLOAT",
@@ -51,13 +56,17 @@ def _vulkan_format(format: ImageFormat) -> int:
 
 
 class Texture:
+    """A Vulkan image. Whoever took it from `Textures` gives it back."""
+
     def __init__(self, adapter: Adapter, queue: Queue, geometry: Geometry, features: int) -> None:
         self.geometry = geometry
         self._queue = queue
         api, format = queue.api, _vulkan_format(geometry.format)
         usage = c.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | c.VK_IMAGE_USAGE_TRANSFER_DST_BIT
-        usage |= c.VK_IMAGE_USAGE_SAMPLED_BIT * bool(features & _FORMAT_FEATURES["ro_image"][0])
-        usage |= c.VK_IMAGE_USAGE_STORAGE_BIT * bool(features & _FORMAT_FEATURES["wo_image"][0])
+        if features & c.VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT:
+            usage |= c.VK_IMAGE_USAGE_SAMPLED_BIT
+        if features & c.VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT:
+            usage |= c.VK_IMAGE_USAGE_STORAGE_BIT
         whole = (_COLOR, 0, 1, 0, geometry.layers)
         with ExitStack() as owned:
             self._image = api.create(
@@ -77,7 +86,7 @@ class Texture:
             owned.callback(api.destroy, "Memory", memory)
             vk.check(api.BindImageMemory(api.device, self._image, memory, 0), "bind memory")
             view_type = getattr(
-                c, f"VK_IMAGE_VIEW_TYPE_{geometry.dim}D{'_ARRAY' * geometry.arrayed}"
+                c, f"VK_IMAGE_VIEW_TYPE_{geometry.dim}D{'_ARRAY' if geometry.arrayed else ''}"
             )
             view = api.create(
                 "ImageView",
@@ -104,16 +113,20 @@ class Texture:
         stages = c.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
         api.CmdPipelineBarrier(queue.step(), stages, stages, 0, 0, NULL, 0, NULL, 1, transition)
 
-    def fill_from(self, buffer: Buffer) -> None:
+    def fill_from(self, span: Span) -> None:
+        self._region.bufferOffset = span.offset
         copy = self._queue.api.CmdCopyBufferToImage
-        copy(self._queue.step(), buffer.handle, self._image, _GENERAL, 1, self._region)
+        copy(self._queue.step(), span.buffer.handle, self._image, _GENERAL, 1, self._region)
 
-    def copy_to(self, buffer: Buffer) -> None:
+    def copy_to(self, span: Span) -> None:
+        self._region.bufferOffset = span.offset
         copy = self._queue.api.CmdCopyImageToBuffer
-        copy(self._queue.step(), self._image, _GENERAL, buffer.handle, 1, self._region)
+        copy(self._queue.step(), self._image, _GENERAL, span.buffer.handle, 1, self._region)
 
 
 class Textures:
+    """The images and samplers of one device, kept for reuse. Its context owns this."""
+
     def __init__(self, adapter: Adapter, queue: Queue) -> None:
         self._adapter = adapter
         self._queue = queue
@@ -177,13 +190,19 @@ class Textures:
         ):
             self._queue.when_done(kept.pop(0).close)
 
-    def view_buffer(self, buffer: Buffer, geometry: Geometry) -> Resource:
-        """A view that the caller destroys."""
-        format = _vulkan_format(geometry.format)
+    def take_view(self, span: Span, geometry: Geometry) -> Resource:
+        """The span as a buffer image."""
         view = self._queue.api.create(
-            "BufferView", buffer=buffer.handle, format=format, range=geometry.nbytes
+            "BufferView",
+            buffer=span.buffer.handle,
+            format=_vulkan_format(geometry.format),
+            offset=span.offset,
+            range=span.nbytes,
         )
         return Resource(("view", next(_serials)), view)
+
+    def give_back_view(self, view: Resource) -> None:
+        self._queue.when_done(lambda: self._queue.api.destroy("BufferView", view.handle))
 
     def sampler(self, mask: int) -> Resource:
         if mask not in self._samplers:

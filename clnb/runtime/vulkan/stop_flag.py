@@ -6,19 +6,19 @@ import sys
 import threading
 
 from clnb.errors import DeviceError
-from clnb.runtime.memory import Buffer
-from clnb.runtime.queue import Queue
+from clnb.runtime.vulkan.memory import Span
+from clnb.runtime.vulkan.queue import Queue
 
 _STOP_WAIT_S = 2
 
 
-class Watch:
-    """The stop flag of one device. Callers hold its lock."""
+class StopFlag:
+    """A word that the loops of checked kernels poll. The device's context owns it."""
 
-    def __init__(self, queue: Queue, flag: Buffer, device_name: str) -> None:
-        assert flag.mapped is not None
-        self.flag = flag  # which the loops of checked kernels look at
-        self._flag = flag.mapped[:4]
+    def __init__(self, queue: Queue, span: Span, device_name: str) -> None:
+        assert span.mapped is not None
+        self.span = span
+        self._flag = span.mapped
         self._flag[:] = 0
         self._queue = queue
         self._device_name = device_name

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +22,7 @@ from clnb.interface.checks import (
 )
 from clnb.interface.records import Size3
 from clnb.interface.source import Source
+from clnb.runtime.instruments.labels import LaunchLabel
 from clnb.runtime.ranges import Range
 
 _VERBS = {"read": "read", "write": "wrote", "atomic": "atomically updated"}
@@ -41,37 +41,27 @@ def _element_name(site: Site, index: int) -> str:
     return f"{site.variable}[{index}]" if is_array else site.variable
 
 
-@dataclass(frozen=True)
-class FaultReader:
+class LaunchFacts(NamedTuple):
+    """What gives meaning to the numbers that an instrumented launch reports."""
+
     kernel_name: str
-    describe_launch: Callable[[], str]  # gives a fault's last line
     source: Source
     checks: Instrumentation
     range: Range
     sizes: Mapping[int, int]  # bytes, by ordinal
     image_shapes: Mapping[int, tuple[int, ...]]  # as the kernel's coordinates go
 
-    def first_fault(
-        self, report: NDArray[np.uint32], barriers: NDArray[np.uint64]
-    ) -> KernelFault | None:
-        """Each kind can cause those after it, so the earliest kind is the one to tell."""
-        records = {
-            name: self._lowest(report, index)
-            for index, name in enumerate(categories_of(self.checks.instruments))
-        }
-        if record := records[Category.BOUNDS]:
-            count = int(report[category_start(len(records)) + record.site - 1])
-            return self._bounds(record, count - 1)
-        if fault := self._barrier(barriers):
-            return fault
-        if record := records.get(Category.RACE):
-            return self._race(record)
-        if record := records.get(Category.UNINITIALIZED):
-            return self._uninitialized(record)
-        return None
 
-    def _lowest(self, report: NDArray[np.uint32], category: int) -> Record | None:
-        start = category_start(category)
+class FaultReader:
+    """Words the faults of one run's report. Decoders choose which."""
+
+    def __init__(self, facts: LaunchFacts, label: LaunchLabel, report: NDArray[np.uint32]) -> None:
+        _, self.source, self.checks, self.range, self.sizes, self.image_shapes = facts
+        self._label, self._report = label, report
+        self._categories = categories_of(facts.checks.instruments)
+
+    def lowest_record(self, category: Category) -> Record | None:
+        report, start = self._report, category_start(self._categories.index(category))
         count = min(int(report[start + 1]), RING_RECORDS)
         words = report[start + 2 : start + 2 + count * RECORD_WORDS].reshape(count, RECORD_WORDS)
         return min(map(Record._make, words.tolist()), key=lambda each: each.linear_id, default=None)
@@ -99,9 +89,10 @@ class FaultReader:
         lines = [
             f"{self._line(at)}: work-item {who} {text}",
             *filter(None, quoted),
-            *[f"hint: {hint}"] * bool(hint),
         ]
-        lines.append(self.describe_launch())
+        if hint:
+            lines.append(f"hint: {hint}")
+        lines.append(f"in {self._label}")
         file, line, _ = at or (self.source.name, 0, 0)
         other_line = other.line if other else None
         return KernelFault("\n".join(lines), kind, file, line, who, other_line=other_line, **fields)
@@ -111,7 +102,8 @@ class FaultReader:
         position = _signed(record.position) if position is None else position
         return site, position * site.unit // site.element_bytes, (record.x, record.y, record.z)
 
-    def _bounds(self, record: Record, others: int) -> KernelFault:
+    def bounds_fault(self, record: Record) -> KernelFault:
+        others = int(self._report[category_start(len(self._categories)) + record.site - 1]) - 1
         position = (_signed(record.first_detail) << 32) + _signed(record.position)
         site, index, who = self._element(record, position)
         name, verb, kind = site.variable, _VERBS.get(site.action), "out_of_bounds"
@@ -136,7 +128,7 @@ class FaultReader:
                 if name
                 else f"{verb} through a pointer that is null, or was never set"
             )
-            hint = f"pass an array for '{name}', or test it before use" * bool(name)
+            hint = f"pass an array for '{name}', or test it before use" if name else ""
         elif site.kind == "image":
             shape = self.image_shapes[site.ordinal or 0]
             where = tuple(map(_signed, record[1 : 1 + len(shape)]))
@@ -154,16 +146,16 @@ class FaultReader:
         else:
             size = site.variable_bytes if site.ordinal is None else self.sizes[site.ordinal]
             length = size // site.element_bytes
-            where = index = (
-                length if 0 <= index < length else index
-            )  # a wide access runs off the end
+            if 0 <= index < length:  # a wide access runs off the end
+                where = index = length
             text = f"{verb} {name}[{index}], but {name} has {length} element{'s' * (length != 1)}"
             if site.ordinal is None and length == 1:  # a struct or a scalar, not an array
                 text = f"{verb} byte {position * site.unit} of {name}, which has {size} bytes"
             elif size % site.element_bytes:
                 text += f" ({size} bytes, and one takes {site.element_bytes})"
             hint = self._bounds_hint(site, index, length, who)
-        text += f"; {others} more did the same" * (others > 0)
+        if others > 0:
+            text += f"; {others} more did the same"
         return self._fault(kind, site.location, who, text, hint, variable=name or None, index=where)
 
     def _bounds_hint(self, site: Site, index: int, length: int, who: Size3) -> str:
@@ -186,9 +178,9 @@ class FaultReader:
                 "local_size"
             )
         if site.ordinal is not None and items > length > 0 and index >= who[0]:
-            guard = "such as `if (i >= n) return;`, " * (self.source.language == "opencl")
+            guard = "such as `if (i >= n) return;`, " if self.source.language == "opencl" else ""
             return f"the launch has {items} work-items; add a guard {guard}for a length of {length}"
-        return f"the last element is {name}[{length - 1}]" * (index == length > 0)
+        return f"the last element is {name}[{length - 1}]" if index == length > 0 else ""
 
     def _global_id(self, group: int, local: int) -> Size3:
         range = self.range
@@ -204,7 +196,7 @@ class FaultReader:
         )
         return x, y, z
 
-    def _barrier(self, words: NDArray[np.uint64]) -> KernelFault | None:
+    def barrier_fault(self, words: NDArray[np.uint64]) -> KernelFault | None:
         if not self.checks.barriers:
             return None
         # By group and barrier: the complemented local id and the count, of the most and the least.
@@ -229,7 +221,7 @@ class FaultReader:
             "barrier", self.checks.barriers[barrier], who, text, hint, other_global_id=other
         )
 
-    def _race(self, record: Record) -> KernelFault:
+    def race_fault(self, record: Record) -> KernelFault:
         site, index, who = self._element(record)
         key, keys = record.second_detail << 32 | record.first_detail, self.checks.keys
         other_site = self.checks.sites[keys.read(key, "site") - 1]
@@ -262,7 +254,7 @@ class FaultReader:
         fields = {"variable": site.variable, "index": index, "other_global_id": other}
         return self._fault("race", site.location, who, text, hint, other_site.location, **fields)
 
-    def _uninitialized(self, record: Record) -> KernelFault:
+    def uninitialized_fault(self, record: Record) -> KernelFault:
         site, index, who = self._element(record)
         text = (
             f"{_VERBS[site.action]} {_element_name(site, index)}, which no work-item of its group "

@@ -5,19 +5,21 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clnb.errors import DeviceError
 from clnb.interface.data_types import round_up
-from clnb.runtime import vk
-from clnb.runtime.adapters import Adapter
-from clnb.runtime.queue import Queue
-from clnb.runtime.vk import Handle
-from clnb.runtime.vk import constants as c
+from clnb.runtime.vulkan import vk
+from clnb.runtime.vulkan.adapters import Adapter
+from clnb.runtime.vulkan.pipelines import Resource
+from clnb.runtime.vulkan.queue import Queue
+from clnb.runtime.vulkan.vk import Handle
+from clnb.runtime.vulkan.vk import constants as c
 
 DEVICE_LOCAL = c.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 MAPPABLE = c.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | c.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
@@ -50,21 +52,62 @@ class _Slab:
     slots: int
 
 
-@dataclass(eq=False, slots=True)
 class Buffer:
-    """Each has a VkBuffer of its own, since that is what robustBufferAccess confines to."""
+    """A VkBuffer, which is what robustBufferAccess confines to. Its one owner gives it back."""
 
-    handle: Handle
-    capacity: int
-    mapped: Bytes | None
-    pool: BufferPool
-    slab: _Slab
-    offset: int
-    serial: int = field(default_factory=lambda: next(_serials))  # handles get reused; these do not
-    last_batch: int = 0  # that may use it, from before it was given back
+    def __init__(self, handle: Handle, mapped: Bytes | None) -> None:
+        self.handle = handle
+        self.mapped = mapped  # its bytes, if the host can reach them
+        self.serial = next(_serials)  # handles get reused; these do not
 
     def give_back(self) -> None:
-        self.pool.keep(self)
+        raise NotImplementedError
+
+
+def bound_size(size: int) -> int:
+    """A driver may drop a whole vector access if just its padding is out of range."""
+    return round_up(max(size, 1), 16)
+
+
+class Span(NamedTuple):
+    """Bytes of a buffer: what every array holds, and every binding takes.
+
+    Equal spans are the same memory. A span does not own its buffer.
+    """
+
+    buffer: Buffer
+    offset: int
+    nbytes: int
+
+    @property
+    def mapped(self) -> Bytes | None:
+        whole = self.buffer.mapped
+        return None if whole is None else whole[self.offset : self.offset + self.nbytes]
+
+    @property
+    def resource(self) -> Resource:
+        size = bound_size(self.nbytes)
+        key = self.buffer.serial, self.offset, size
+        return Resource(key, self.buffer.handle, size, self.offset)
+
+    def part(self, start: int, nbytes: int) -> Span:
+        return Span(self.buffer, self.offset + start, nbytes)
+
+
+class _PooledBuffer(Buffer):
+    def __init__(
+        self, handle: Handle, capacity: int, pool: BufferPool, slab: _Slab, slab_offset: int
+    ) -> None:
+        mapped = None if slab.mapped is None else slab.mapped[slab_offset : slab_offset + capacity]
+        super().__init__(handle, mapped)
+        self.capacity = capacity
+        self.slab = slab
+        self.slab_offset = slab_offset
+        self.last_batch = 0  # that may use it, from before it was given back
+        self._pool = pool
+
+    def give_back(self) -> None:
+        self._pool.keep(self)
 
 
 def _capacity(size: int) -> int:
@@ -74,7 +117,7 @@ def _capacity(size: int) -> int:
 
 
 def create_buffer(api: vk.Objects, adapter: Adapter, size: int, **fields: object) -> Handle:
-    usage = _USAGE | _USAGE_BY_ADDRESS * adapter.has_addresses
+    usage = _USAGE | _USAGE_BY_ADDRESS if adapter.has_addresses else _USAGE
     return api.create("Buffer", size=size, usage=usage, **fields)
 
 
@@ -102,22 +145,24 @@ def allocate(
     doing = f"allocate {size:,} bytes on {adapter.name}"
     # A driver for CPUs would promise more than there is, and the system would end the process.
     heap, is_new = types[index].heapIndex, imported == vk.NULL
-    used = sum(taken for where, taken in api.allocations.values() if where == heap)
-    if used * is_new + size > adapter.memory.memoryHeaps[heap].size:
+    used = sum(taken for where, taken in api.allocations.values() if is_new and where == heap)
+    if used + size > adapter.memory.memoryHeaps[heap].size:
         vk.check(c.VK_ERROR_OUT_OF_DEVICE_MEMORY, doing)
     memory = vk.ffi.new("VkDeviceMemory*")
     flags = vk.new(
         "MemoryAllocateFlagsInfo",
         pNext=imported,
-        flags=_ALLOCATE_WITH_ADDRESS * adapter.has_addresses,
+        flags=_ALLOCATE_WITH_ADDRESS if adapter.has_addresses else 0,
     )
     info = vk.new("MemoryAllocateInfo", pNext=flags, allocationSize=size, memoryTypeIndex=index)
     vk.check(api.AllocateMemory(api.device, info, vk.NULL, memory), doing)
-    api.allocations[memory[0]] = heap, size * is_new
+    api.allocations[memory[0]] = heap, size if is_new else 0
     return api.created("Memory", memory[0])
 
 
 class BufferPool:
+    """Buffers in one kind of memory. The device's context owns it."""
+
     def __init__(
         self, adapter: Adapter, queue: Queue, choices: tuple[int, ...], kept_bytes: int
     ) -> None:
@@ -126,13 +171,16 @@ class BufferPool:
         self._choices = choices
         self.is_mapped = all(flags & MAPPABLE == MAPPABLE for flags in choices)
         self._limit = kept_bytes
-        self._kept: dict[Buffer, None] = {}  # oldest first
-        self._kept_by_capacity: dict[int, list[Buffer]] = defaultdict(list)
+        self._kept: dict[_PooledBuffer, None] = {}  # oldest first
+        self._kept_by_capacity: dict[int, list[_PooledBuffer]] = defaultdict(list)
         self._kept_bytes = 0
         self._slabs: dict[int, list[_Slab]] = defaultdict(list)  # by their buffers' capacity
 
-    def take(self, size: int, idle: bool = False) -> Buffer:
-        """Commands run in order, so only a buffer that the host will write must be `idle`."""
+    def take(self, size: int, idle: bool = False) -> Span:
+        """A span of a buffer of its own, which the caller gives back.
+
+        Commands run in order, so only a buffer that the host will write must be `idle`.
+        """
         limit = self._adapter.max_buffer_bytes
         if size > limit:
             raise DeviceError(
@@ -143,15 +191,15 @@ class BufferPool:
         for buffer in reversed(self._kept_by_capacity[capacity]):
             if not idle or buffer.last_batch <= self._queue.completed:
                 self._unkeep(buffer)
-                return buffer
+                return Span(buffer, 0, size)
         try:
-            return self._create(capacity)
+            return Span(self._create(capacity), 0, size)
         except vk.OutOfMemory:
             self._queue.wait()
             self.trim(0)
-            return self._create(capacity)
+            return Span(self._create(capacity), 0, size)
 
-    def keep(self, buffer: Buffer) -> None:
+    def keep(self, buffer: _PooledBuffer) -> None:
         buffer.last_batch = self._queue.recorded
         # Here and in `_unkeep` the one call comes last, so that no interrupt parts the three.
         self._kept[buffer] = None
@@ -165,15 +213,15 @@ class BufferPool:
             self._unkeep(oldest)
             self._queue.when_done(partial(self._destroy, oldest))
 
-    def _unkeep(self, buffer: Buffer) -> None:
+    def _unkeep(self, buffer: _PooledBuffer) -> None:
         del self._kept[buffer]
         self._kept_bytes -= buffer.capacity
         self._kept_by_capacity[buffer.capacity].remove(buffer)
 
-    def _create(self, capacity: int) -> Buffer:
+    def _create(self, capacity: int) -> _PooledBuffer:
         api = self._queue.api
         is_sparse = capacity > self._adapter.max_allocation_bytes
-        flags = c.VK_BUFFER_CREATE_SPARSE_BINDING_BIT * is_sparse
+        flags = c.VK_BUFFER_CREATE_SPARSE_BINDING_BIT if is_sparse else 0
         handle = create_buffer(api, self._adapter, capacity, flags=flags)
         needs = vk.new("MemoryRequirements")
         api.GetBufferMemoryRequirements(api.device, handle, needs)
@@ -181,7 +229,7 @@ class BufferPool:
         slab = next((each for each in reversed(slabs) if each.free_offsets), None)
         try:
             if is_sparse:
-                return Buffer(handle, capacity, None, self, self._new_pieces(handle, needs), 0)
+                return _PooledBuffer(handle, capacity, self, self._new_pieces(handle, needs), 0)
             if slab is None:
                 slab = self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits)
                 slabs.append(slab)
@@ -190,8 +238,7 @@ class BufferPool:
             raise
         offset = slab.free_offsets.pop()
         vk.check(api.BindBufferMemory(api.device, handle, slab.memories[0], offset), "bind memory")
-        mapped = None if slab.mapped is None else slab.mapped[offset : offset + capacity]
-        return Buffer(handle, capacity, mapped, self, slab, offset)
+        return _PooledBuffer(handle, capacity, self, slab, offset)
 
     def _new_slab(self, stride: int, allowed_types: int) -> _Slab:
         api = self._queue.api
@@ -217,10 +264,10 @@ class BufferPool:
             undo.pop_all()
         return _Slab([memory for memory, _ in pieces], None, [], 1)
 
-    def _destroy(self, buffer: Buffer) -> None:
+    def _destroy(self, buffer: _PooledBuffer) -> None:
         slab, slabs = buffer.slab, self._slabs[buffer.capacity]
         self._queue.api.destroy("Buffer", buffer.handle)
-        slab.free_offsets.append(buffer.offset)
+        slab.free_offsets.append(buffer.slab_offset)
         if len(slab.free_offsets) == slab.slots:
             slabs[:] = [each for each in slabs if each is not slab]  # a sparse one is not listed
             for memory in slab.memories:

@@ -11,24 +11,25 @@ from clnb.interface.records import ArgInfo, KernelInterface
 from clnb.interface.variants import HEADER_BYTES, NARROW_BYTES
 from clnb.runtime.arguments import Array
 from clnb.runtime.context import DeviceContext
-from clnb.runtime.memory import Buffer, address_of
-from clnb.runtime.pipelines import Resource, buffer_resource
+from clnb.runtime.vulkan.memory import Span, address_of
 
 _NARROW_ADDRESS_SPACE = 2**31 - 2**25  # what is left beside a kernel's own variables
 _MAX_NARROW_ELEMENTS = 2**31
 
 
-class Reach(NamedTuple):
+class Addressing(NamedTuple):
+    """How a launch reaches its buffers."""
+
     by_address: tuple[int, ...]  # ordinals
     is_wide: bool  # offsets or addresses need 64 bits
 
 
-def find_reach(
+def find_addressing(
     context: DeviceContext,
     kernel: KernelInterface,
     max_ubo_bytes: int,
     arrays: Sequence[tuple[ArgInfo, Array]],
-) -> Reach:
+) -> Addressing:
     limits, sizes = context.limits, {}
     for arg, array in arrays:
         if arg.kind == "buffer_ubo":
@@ -49,7 +50,7 @@ def find_reach(
     if is_wide:
         _check_pointer_width(kernel, sizes, addressed)
     by_address = tuple(ordinal for ordinal, size in sizes.items() if size > limits.buffer_bytes)
-    return Reach(by_address, is_wide)
+    return Addressing(by_address, is_wide)
 
 
 def _check_pointer_width(kernel: KernelInterface, sizes: dict[int, int], addressed: int) -> None:
@@ -65,10 +66,10 @@ def _check_pointer_width(kernel: KernelInterface, sizes: dict[int, int], address
             )
 
 
-def through_header(context: DeviceContext, whole: Resource, header: Buffer) -> Resource:
-    """What to bind in the place of a buffer that is too large for that."""
-    api = context.api
-    words = address_of(api, whole.handle) + whole.start, whole.size, address_of(api, header.handle)
-    data = struct.pack("<3Q", *words).ljust(HEADER_BYTES, b"\0")
-    api.CmdUpdateBuffer(context.queue.step(), header.handle, 0, HEADER_BYTES, data)
-    return buffer_resource(header, HEADER_BYTES)
+def write_header(context: DeviceContext, header: Span, array: Span) -> None:
+    """Fill what is bound in the place of an array that is too large for a binding."""
+    array_address, header_address = (
+        address_of(context.api, each.buffer.handle) + each.offset for each in (array, header)
+    )
+    data = struct.pack("<3Q", array_address, array.resource.size, header_address)
+    context.transfers.update([(header, data.ljust(HEADER_BYTES, b"\0"))])

@@ -12,18 +12,19 @@ from pathlib import Path
 from clnb.errors import ClnbError
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    write_together({path: data})
+def write_atomically(path: Path, data: bytes, is_cache: bool = False) -> None:
+    """A cache's file is private, and not worth waiting for the disk."""
+    write_together({path: data}, is_cache)
 
 
-def write_together(files: Mapping[Path, bytes]) -> None:
+def write_together(files: Mapping[Path, bytes], is_cache: bool = False) -> None:
     """No file is replaced until all are on the disk, and a failure puts back those that were."""
     with ExitStack() as cleanup:
         staged = {}
         for path, data in files.items():
             with _writing(path):
                 if not is_special(path):
-                    staged[path] = _stage(Path(os.path.realpath(path)), data, cleanup)
+                    staged[path] = _stage(Path(os.path.realpath(path)), data, cleanup, is_cache)
         for path in files.keys() - staged.keys():
             with _writing(path):
                 path.write_bytes(files[path])
@@ -50,15 +51,18 @@ def _writing(path: Path) -> Iterator[None]:
         raise ClnbError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _stage(target: Path, data: bytes, cleanup: ExitStack) -> Path:
+def _stage(target: Path, data: bytes, cleanup: ExitStack, is_cache: bool = False) -> Path:
     partial = target.with_name(f".clnb-{secrets.token_hex(8)}.tmp")
     with partial.open("xb") as file:
         cleanup.callback(partial.unlink, missing_ok=True)
-        if target.exists():  # before the data, which may be private
+        if is_cache:
+            partial.chmod(0o600)
+        elif target.exists():  # before the data, which may be private
             shutil.copymode(target, partial)
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        if not is_cache:
+            file.flush()
+            os.fsync(file.fileno())
     return partial
 
 

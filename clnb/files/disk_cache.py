@@ -2,23 +2,54 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
-import secrets
 import zlib
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from clnb.cache_folder import cache_folder
+from clnb.errors import ClnbError
+from clnb.files.atomic import write_atomically
+from clnb.files.cache_folder import cache_folder
+from clnb.version import __version__
 
 # Each of 16 folders keeps its own share of the bounds, so that a write looks at few files.
 MAX_BYTES, MAX_ENTRIES = 256 << 20, 4096
 _FOLDERS = 16
 
 
+def digest(*parts: object) -> str:
+    """A key. Its parts name all that the entry depends on, the tools that made it too."""
+    return sha256(ascii(parts).encode()).hexdigest()
+
+
+def file_identity(path: str) -> object:
+    with suppress(OSError):
+        status = os.stat(path)
+        return path, status.st_size, status.st_mtime_ns
+    return path
+
+
+def llvmlite_identity() -> object:
+    llvmlite = importlib.util.find_spec("llvmlite")
+    return file_identity(str(llvmlite and llvmlite.origin))
+
+
+@cache
+def installation_digest() -> str:
+    """Of clnb and llvmlite. A version number alone would miss the changes in a working copy."""
+    files = [
+        os.path.join(folder, name)
+        for folder, _, names in os.walk(Path(__file__).parents[1])
+        for name in names
+        if name.endswith((".py", ".cl", ".h", ".json"))
+    ]
+    return digest(__version__, llvmlite_identity(), *map(file_identity, sorted(files)))
+
+
 def _path(key: str) -> Path | None:
-    if os.environ.get("CLNB_NO_CACHE", "0") not in ("", "0"):
-        return None
     store = cache_folder() / "programs"
     return store / key[0] / key if _make_private(store) else None
 
@@ -62,12 +93,9 @@ def write(key: str, data: bytes) -> None:
     packed = zlib.compress(data, 1)
     if len(packed) > MAX_BYTES // _FOLDERS:
         return
-    with suppress(OSError):
+    with suppress(OSError, ClnbError):
         path.parent.mkdir(0o700, exist_ok=True)
-        partial = path.with_name(f"{secrets.token_hex(8)}.tmp")
-        partial.touch(0o600)
-        partial.write_bytes(_seal(key, packed) + packed)
-        partial.replace(path)
+        write_atomically(path, _seal(key, packed) + packed, is_cache=True)
         _evict(path.parent)
 
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.interface.checks import Site
+from clnb.interface.checks import TRACE_WORDS, Site
 from clnb.interface.tables import RowTable, text_table
 
 if TYPE_CHECKING:
-    from clnb.runtime.checking import Recording
+    from clnb.runtime.instruments.checks import Recording
 
 __all__ = ["Counts", "LineRow", "Lines", "Trace"]
 
@@ -81,9 +81,12 @@ class Trace:
 
     def __init__(self, recording: Recording) -> None:
         self._launch = launch = recording.launch
-        self._total = recording.total
+        # After the count, a row each: linear work-item, site from 1, position in the site's
+        # units, barrier phase. One work-item's rows are in the order in which it made them.
+        rows = recording.words.reshape(-1, TRACE_WORDS)
+        self._total = int(rows[0, 0])
         self._sites = sites = launch.checks.sites
-        item, site, position, phase = recording.accesses.T.astype(np.int64)
+        item, site, position, phase = rows[1 : 1 + self._total].T.astype(np.int64)
         shape = launch.range
         ids = np.unravel_index(item, shape.global_size, order="F")
         group_ids, local_ids = np.divmod(ids, np.array(shape.local_size)[:, None])

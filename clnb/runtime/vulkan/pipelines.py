@@ -7,11 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from clnb.interface.data_types import round_up
-from clnb.runtime import vk
-from clnb.runtime.memory import Buffer
-from clnb.runtime.vk import NULL, Handle
-from clnb.runtime.vk import constants as c
+from clnb.runtime.vulkan import vk
+from clnb.runtime.vulkan.vk import NULL, Handle
+from clnb.runtime.vulkan.vk import constants as c
 
 DESCRIPTOR_TYPES = {
     "sampler": c.VK_DESCRIPTOR_TYPE_SAMPLER,
@@ -29,6 +27,8 @@ SETS_PER_PIPELINE = 32
 
 
 class Slot(NamedTuple):
+    """A place in a pipeline's descriptor sets. `kind` is a key of DESCRIPTOR_TYPES."""
+
     descriptor_set: int
     binding: int
     kind: str
@@ -43,17 +43,9 @@ class Resource(NamedTuple):
     start: int = 0
 
 
-def bound_size(size: int) -> int:
-    """A driver may drop a whole vector access if just its padding is out of range."""
-    return round_up(max(size, 1), 16)
-
-
-def buffer_resource(buffer: Buffer, size: int) -> Resource:
-    size = bound_size(size)
-    return Resource((buffer.serial, size), buffer.handle, size)
-
-
 class Pipeline:
+    """A compute pipeline with its latest descriptor sets. Its maker closes it, when it is idle."""
+
     def __init__(
         self,
         api: vk.Objects,

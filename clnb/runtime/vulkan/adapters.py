@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from clnb.interface.variants import NARROW_BYTES
-from clnb.runtime import vk
 from clnb.runtime.limits import Limits
-from clnb.runtime.vk import NULL, Handle
-from clnb.runtime.vk import constants as c
+from clnb.runtime.vulkan import vk
+from clnb.runtime.vulkan.vk import NULL, Handle
+from clnb.runtime.vulkan.vk import constants as c
 from clnb.target import Target
 
 _VULKAN_1_1, _VULKAN_1_3 = 1 << 22 | 1 << 12, 1 << 22 | 3 << 12

@@ -8,15 +8,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from clnb.runtime import vk
-from clnb.runtime.vk import NULL, Handle
-from clnb.runtime.vk import constants as c
-
-if TYPE_CHECKING:
-    from clnb.interface.records import Size3
-    from clnb.runtime.pipelines import Pipeline
+from clnb.interface.records import Size3
+from clnb.runtime.vulkan import vk
+from clnb.runtime.vulkan.pipelines import Pipeline
+from clnb.runtime.vulkan.vk import NULL, Handle
+from clnb.runtime.vulkan.vk import constants as c
 
 _BIND_POINT, _COMPUTE = c.VK_PIPELINE_BIND_POINT_COMPUTE, c.VK_SHADER_STAGE_COMPUTE_BIT
 _STAGES = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | c.VK_PIPELINE_STAGE_TRANSFER_BIT
@@ -33,6 +31,8 @@ _BLOCK_NS = 50_000_000  # between looks for a KeyboardInterrupt
 
 
 class Dispatch(NamedTuple):
+    """One vkCmdDispatch, with all that must be bound for it."""
+
     pipeline: Pipeline
     sets: Handle | None
     pushed: bytes
@@ -40,7 +40,7 @@ class Dispatch(NamedTuple):
 
 
 class Batch:
-    """A command buffer."""
+    """A command buffer. The queue owns it, unless it came from `new_batch`."""
 
     def __init__(self, api: vk.Objects, pool: Handle) -> None:
         self.handles = vk.ffi.new("VkCommandBuffer*")
@@ -170,6 +170,10 @@ class Queue:
             self.is_lost = True  # what was recorded is gone, so nothing on the device holds
             vk.check(result, "run commands")
 
+    def refuse_if_lost(self) -> None:
+        if self.is_lost:
+            vk.check(c.VK_ERROR_DEVICE_LOST, "use the device")
+
     # Batches that are recorded once and run many times. The device must be idle for both.
 
     def new_batch(self) -> Batch:
@@ -288,7 +292,7 @@ class Queue:
         """Wait for that batch and those before it, or for all."""
         number = self.recorded if number is None else number
         if self.is_lost:
-            self._check(c.VK_ERROR_DEVICE_LOST)
+            self.refuse_if_lost()
         if self._open and number == self.recorded:
             self.submit()
         try:

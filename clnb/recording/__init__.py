@@ -1,0 +1,1 @@
+"""What a recorded launch did: its accesses, and their cost."""

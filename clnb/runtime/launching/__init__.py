@@ -1,0 +1,1 @@
+"""From a validated call to commands on a device."""

@@ -1,0 +1,226 @@
+"""The one launch path: a launch is prepared once, and then run as often as it is repeated.
+
+A repeat is over in microseconds, so `run` makes few calls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clnb.interface.records import POD_KINDS
+from clnb.runtime.arguments import BoundImage, Validated
+from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.forks import refuse_after_fork
+from clnb.runtime.instruments.checks import Checks, LaunchReport, launch_facts
+from clnb.runtime.instruments.labels import LaunchLabel
+from clnb.runtime.launching.bindings import Bindings, Group, Holdings
+from clnb.runtime.launching.plans import Plan
+from clnb.runtime.launching.printing import print_output
+from clnb.runtime.outcomes import Outcome
+from clnb.runtime.vulkan.clock import Clock
+from clnb.runtime.vulkan.memory import Span
+from clnb.runtime.vulkan.queue import Batch, Dispatch
+
+_IMMUTABLE, _MAY_CHANGE = (int, float, np.number), object()
+
+
+class Prepared:
+    """A launch with its pipelines, memory and descriptors in place.
+
+    It runs any arguments that are laid out as the first were. Its maker closes `holdings`, or has
+    them closed when this is dropped.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        values: Sequence[Validated],
+        groups: Sequence[Group],
+        validators: Sequence[Callable[[Any], Validated]],
+        holdings: Holdings,
+        scratch: bool = False,
+    ) -> None:
+        self.context = context = plan.kernel.context
+        self.global_size = plan.range.global_size[: plan.range.dimensions]
+        self.bindings = Bindings(plan, values, groups, holdings, scratch)
+        self._plan, self._kernel, self._holdings = plan, plan.kernel, holdings
+        kernel, resources = plan.kernel.kernel, self.bindings.resources
+        self.checks = None
+        if plan.executable.checks:
+            source = plan.kernel.compiled.source
+            facts = launch_facts(kernel, source, plan.executable.checks, plan.range, values)
+            self.checks = Checks(context, facts, len(values), holdings.take)
+            resources = resources + [span.resource for span in self.checks.spans]
+        self._resources = resources
+        on_device = [arg for group in groups for arg, a in group if isinstance(a, DeviceArray)]
+        self.on_device = [arg.ordinal for arg in on_device]
+        self._written = [arg.ordinal for arg in on_device if arg.written]
+        self._waits = _is_on_host(values)
+        by_value = [arg.ordinal for arg in kernel.args if arg.kind in POD_KINDS]
+        self._packers = [(ordinal, validators[ordinal]) for ordinal in by_value]
+        self._packed: Mapping[int, bytes] = {ordinal: values[ordinal] for ordinal in by_value}
+        # The objects that those bytes came from. The same object again needs no packing.
+        self._given: list[tuple[int, object]] = [(ordinal, _MAY_CHANGE) for ordinal in by_value]
+        self._has_run = False
+        self._batch: Batch | None = None  # what a repeat submits, if the device is idle
+        self._batch_report: Span | None = None  # where that copies its report
+        self._find_descriptor_sets()
+
+    def _find_descriptor_sets(self) -> None:
+        kernel, resources, sets = self._kernel, self._resources, []
+        key = tuple(each.key for each in resources)
+        for step in self._plan.steps:
+            pipeline = step.built.pipeline
+            found = pipeline.find_sets(key)
+            if found is None and resources:
+                if pipeline.is_full:
+                    self.context.queue.wait()
+                    kernel.epoch += 1
+                found = pipeline.write_sets(key, resources)
+            sets.append(found)
+        self._sets = sets
+        self._fill_in(self._packed)
+        self._epoch = kernel.epoch
+
+    def _fill_in(self, packed: Mapping[int, bytes]) -> None:
+        """Make the commands for these by-value arguments."""
+        kernel = self._kernel
+        updates = kernel.value_updates(packed)
+        dispatches = [
+            Dispatch(built.pipeline, sets, kernel.with_pushed_values(block, packed), group_counts)
+            for (built, group_counts, block), sets in zip(self._plan.steps, self._sets, strict=True)
+        ]
+        has_more = updates or self.checks or kernel.printf_span or self.bindings.has_commands
+        self._lone_dispatch = None if has_more or len(dispatches) > 1 else dispatches[0]
+        self._updates, self._dispatches, self._packed = updates, dispatches, packed
+        self._is_batch_current = False
+
+    def _pack(self, values: Sequence[Any]) -> None:
+        packed, given = {}, []
+        for ordinal, pack in self._packers:
+            value = values[ordinal]
+            packed[ordinal] = pack(value)
+            given.append((ordinal, value if isinstance(value, _IMMUTABLE) else _MAY_CHANGE))
+        if packed != self._packed:
+            self._given = [(ordinal, _MAY_CHANGE) for ordinal in packed]  # should an interrupt come
+            self._fill_in(packed)
+        self._given = given
+
+    def run(self, values: Sequence[Any], occasion: int | str) -> Outcome | None:
+        """With a numpy array, wait and fill it. The outcome is None where no fault can come."""
+        context, bindings, checks = self.context, self.bindings, self.checks
+        queue, outcomes = context.queue, context.outcomes
+        refuse_after_fork()
+        with queue.lock:
+            if queue.is_lost:
+                queue.refuse_if_lost()
+            if self._epoch != self._kernel.epoch:
+                self._find_descriptor_sets()
+            for ordinal, value in self._given:
+                if values[ordinal] is not value:
+                    self._pack(values)
+                    break
+            if bindings.images:
+                values = bindings.unwrap_images(values)
+            may_fault = checks is not None
+            for ordinal in self.on_device:
+                status = values[ordinal]._status
+                if status.pending or status.incidents:
+                    may_fault = True
+            if may_fault:
+                used = [values[ordinal]._status for ordinal in self.on_device]
+                if self._waits:
+                    outcomes.raise_for_arrays(used)
+                else:
+                    outcomes.raise_if_known(used)
+            if self._waits:
+                bindings.load(values)
+            if checks:
+                context.stop_flag.resume()
+
+            report, is_held_back = None, False
+            if queue.completed == queue.recorded and self._has_run:
+                report = self._replay(occasion)
+            elif not (self._lone_dispatch and queue.dispatch_again(self._lone_dispatch)):
+                report, is_held_back = self.record(occasion), True
+                self._has_run = True
+
+            outcome = None
+            if may_fault:
+                written = [values[ordinal]._status for ordinal in self._written]
+                outcome = outcomes.add(used, written, report)
+            if context.released:
+                context.run_releases()
+            if self._kernel.printf_span:  # first, since what a kernel printed may explain its fault
+                print_output(context.transfers, self._kernel.printf_span, self._plan.executable)
+            if self._waits:
+                if outcome:
+                    outcomes.raise_for_launch(outcome)
+                else:
+                    outcomes.wait()
+                bindings.store(values)
+            elif is_held_back:
+                queue.submit_soon()
+        return outcome
+
+    def record(self, occasion: int | str, clock: Clock | None = None) -> LaunchReport | None:
+        """Add one run to the queue. A clock times its dispatches alone."""
+        if not self.checks:
+            self._record(None, clock)
+            return None
+        copy = self.context.host_buffers.take(self.checks.copy_bytes)
+        self._record(copy, clock)
+        label = LaunchLabel(self._kernel.kernel, occasion, self.global_size, self._packed)
+        return LaunchReport(self.checks, copy, label, bool(self._written))
+
+    def _replay(self, occasion: int | str) -> LaunchReport | None:
+        """Submit commands that are recorded already. The device is idle."""
+        context, queue, checks = self.context, self.context.queue, self.checks
+        if self._batch is None:
+            if checks:
+                self._batch_report = self._holdings.take(checks.copy_bytes, context.host_buffers)
+            self._batch = queue.new_batch()
+            self._holdings.hold(partial(queue.when_done, partial(queue.free, self._batch)))
+        copy = self._batch_report
+        if not self._is_batch_current:
+            for_host = self._waits or checks is not None or context.buffers.is_mapped
+            queue.record_apart(self._batch, partial(self._record, copy), for_host)
+            self._is_batch_current = True
+        if checks is None or copy is None:
+            queue.replay(self._batch)
+            return None
+        context.outcomes.collect()  # the last run's report may be in the copy, unread
+        queue.replay(self._batch)
+        label = LaunchLabel(self._kernel.kernel, occasion, self.global_size, self._packed)
+        return LaunchReport(checks, copy, label, bool(self._written), lender=self)
+
+    def _record(self, report_copy: Span | None, clock: Clock | None = None) -> None:
+        queue, transfers = self.context.queue, self.context.transfers
+        self.bindings.record_inputs()
+        if self.checks:
+            self.checks.record_reset()
+        if self._updates:
+            transfers.update(self._updates)
+        if self._kernel.printf_span:
+            transfers.clear([self._kernel.printf_span.part(0, 4)])  # its count of words
+        for dispatch in self._dispatches:
+            commands = queue.step()
+            if clock and dispatch is self._dispatches[0]:
+                clock.start(commands)
+            queue.dispatch(dispatch)
+        if clock:
+            clock.stop(commands)
+        self.bindings.record_outputs()
+        if self.checks and report_copy:
+            self.checks.record_copy(report_copy)
+
+
+def _is_on_host(values: Sequence[Validated]) -> bool:
+    """Unused arguments count too. With no array at all, no later read would wait for a launch."""
+    given = (each.image._array if isinstance(each, BoundImage) else each for each in values)
+    arrays = [each for each in given if isinstance(each, np.ndarray | DeviceArray)]
+    return not arrays or any(isinstance(each, np.ndarray) for each in arrays)

@@ -1,0 +1,1 @@
+"""The only user of the `vulkan` package. Importing a module here may fetch a Vulkan loader."""
