@@ -10,8 +10,8 @@ from functools import cached_property
 
 from clnb.errors import CompileError, DeviceError, compile_error
 from clnb.frontend.library_cache import library_function
+from clnb.frontend.llvm.remap_metadata import with_remap_metadata
 from clnb.frontend.read import import_program
-from clnb.frontend.remap_metadata import with_remap_metadata
 from clnb.interface.checks import spare_binding
 from clnb.interface.layout import Table, gather_tables, lay_out
 from clnb.interface.options import Options

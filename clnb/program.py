@@ -149,7 +149,7 @@ def read_source(source: str | os.PathLike[str], language: str) -> Source:
     data, suffix = read_bytes(path, str(path)), path.suffix.lower()
     is_bitcode = data.startswith(b"BC\xc0\xde") or suffix == ".bc"
     if is_bitcode:
-        from clnb.frontend.user_ir import bitcode_to_text
+        from clnb.frontend.llvm.user_ir import bitcode_to_text
 
         text = bitcode_to_text(data, str(path))
     else:

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from clnb.errors import InternalError
 from clnb.files import disk_cache
-from clnb.frontend import clang, clang_flags, llvm
 from clnb.frontend.builtins.table import lower_call
-from clnb.frontend.llvm_text import ModuleText
-from clnb.frontend.mangling import MangledType, demangle
-from clnb.frontend.module import LIBRARY_PREFIX, ModuleReader
+from clnb.frontend.clang.flags import PRELUDE, language_flags
+from clnb.frontend.clang.run import clang_identity, run_clang
+from clnb.frontend.importer.module import LIBRARY_PREFIX, ModuleReader
+from clnb.frontend.llvm import optimizer
+from clnb.frontend.llvm.llvm_text import ModuleText
+from clnb.frontend.llvm.mangling import MangledType, demangle
 from clnb.interface.options import Options
 from clnb.ir.values import Function
 from clnb.target import Target
@@ -50,10 +52,10 @@ def _reader(text: str) -> ModuleReader:
 @cache
 def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
     """The file and symbol of each overload, and each file's LLVM IR."""
-    # The two modules hold the flags and the passes that shape the result.
-    recipe = [clang_flags.PRELUDE, Path(clang_flags.__file__), Path(llvm.__file__)]
+    # These modules hold the flags and the passes that shape the result.
+    recipe = [PRELUDE, PRELUDE.with_name("flags.py"), Path(__file__), Path(optimizer.__file__)]
     sources = [path.read_bytes() for path in [*sorted(_FOLDER.glob("*.[ch]*")), *recipe]]
-    key = disk_cache.digest(sources, clang.clang_identity(), disk_cache.llvmlite_identity())
+    key = disk_cache.digest(sources, clang_identity(), disk_cache.llvmlite_identity())
     if stored := disk_cache.read(key):
         symbols, texts = json.loads(stored)
         return symbols, texts
@@ -72,11 +74,11 @@ def _library() -> tuple[dict[str, list[str]], dict[str, str]]:
 
 def _compile(file: Path) -> str:
     flags = [
-        *clang_flags.language_flags(Target(), "CL1.2", "spir"),
+        *language_flags(Target(), "CL1.2", "spir"),
         "-ffp-contract=off",
         "-discard-value-names",
     ]
-    text, messages = clang.run_clang(flags, file.read_text(encoding="utf-8"), str(_FOLDER))
+    text, messages = run_clang(flags, file.read_text(encoding="utf-8"), str(_FOLDER))
     if text is None:
         raise InternalError(f"the library file {file.name} does not compile:\n{messages}")
     exported = {
@@ -84,4 +86,4 @@ def _compile(file: Path) -> str:
         for symbol, function in ModuleText(text).functions.items()
         if LIBRARY_PREFIX in symbol and " internal " not in function.header
     }
-    return llvm.optimize(text, exported, out_of_line=exported)
+    return optimizer.optimize(text, exported, out_of_line=exported)

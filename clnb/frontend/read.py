@@ -6,18 +6,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from clnb.frontend import llvm, type_hints, user_ir
 from clnb.frontend.builtins.table import lower_call
-from clnb.frontend.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
-from clnb.frontend.keep_accesses import keep_accesses, without_keeps
+from clnb.frontend.clang.opencl import compile_opencl
+from clnb.frontend.importer.module import ModuleReader
 from clnb.frontend.library_cache import find_in_library
-from clnb.frontend.llvm_text import ModuleText
-from clnb.frontend.metadata import Metadata
-from clnb.frontend.module import ModuleReader
-from clnb.frontend.opencl import compile_opencl
-from clnb.frontend.release_variables import release_variables
-from clnb.frontend.signature import find_kernels, read_signature
-from clnb.frontend.undefined_values import define_values, reveal_divisors
+from clnb.frontend.llvm import optimizer, type_hints, user_ir
+from clnb.frontend.llvm.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
+from clnb.frontend.llvm.keep_accesses import keep_accesses, without_keeps
+from clnb.frontend.llvm.llvm_text import ModuleText
+from clnb.frontend.llvm.metadata import Metadata
+from clnb.frontend.llvm.release_variables import release_variables
+from clnb.frontend.llvm.signature import find_kernels, read_signature
+from clnb.frontend.llvm.undefined_values import define_values, reveal_divisors
 from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
@@ -64,7 +64,7 @@ def import_program(source: Source, options: Options, target: Target) -> Imported
 
     def optimize(text: str) -> str:
         if is_ours:
-            return llvm.optimize(text, names, kept)
+            return optimizer.optimize(text, names, kept)
         return user_ir.optimize_apart(text, names, kept, source)
 
     optimized = _optimize_keeping_faults(module, optimize)

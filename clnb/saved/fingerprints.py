@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from clnb.files.disk_cache import digest, installation_digest
-from clnb.frontend.clang import clang_identity
+from clnb.frontend.clang.run import clang_identity
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 

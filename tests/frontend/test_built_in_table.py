@@ -6,10 +6,10 @@ import pytest
 
 import clnb
 from clnb.frontend.builtins import table
-from clnb.frontend.call import Call
+from clnb.frontend.importer.call import Call
+from clnb.frontend.importer.module import ModuleReader
 from clnb.frontend.library_cache import find_in_library
-from clnb.frontend.llvm_text import Tokens
-from clnb.frontend.module import ModuleReader
+from clnb.frontend.llvm.llvm_text import Tokens
 from clnb.interface.options import Options
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op, Stage

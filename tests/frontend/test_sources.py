@@ -5,7 +5,7 @@ import pytest
 
 import clnb
 from clnb.frontend import processes
-from clnb.frontend.long_long import as_long
+from clnb.frontend.clang.long_long import as_long
 
 STORE = "; a comment\ndefine spir_kernel void @k(ptr addrspace(1) %y) {\n  store i32 7, ptr addrspace(1) %y ; seven\n  ret void\n}\n"
 

@@ -152,7 +152,7 @@ def test_a_device_that_needs_to_be_told_formats(program, monkeypatch):
     program.paint(PLAIN.copy(), global_size=1)  # opens the device with its real features
     monkeypatch.setattr(Adapter, "has", lambda *_: False)
     with pytest.raises(clnb.DeviceError, match=r"'canvas'.*shaderStorageImageWriteWithoutFormat"):
-        program.paint(PLAIN.copy(), global_size=1)
+        program.paint(PLAIN.copy(), global_size=(1, 1))  # which is no repeat
 
 
 @pytest.mark.parametrize("standard", ["CL1.2", "CL2.0", "CL3.0"])

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import clnb
-from clnb.frontend.clang import clang_command
-from clnb.frontend.clang_flags import PRELUDE
+from clnb.frontend.clang.flags import PRELUDE
+from clnb.frontend.clang.run import clang_command
 
 # The optimiser turns these into i33 arithmetic, a lookup table, fshl, uadd.sat and memset.
 SOURCE = """

@@ -268,10 +268,12 @@ def test_copies_go_only_where_needed(context, monkeypatch):
             real(listed)
 
         monkeypatch.setattr(context.transfers, name, spy)
-    program.add(ints(100), ints(100), 1)
-    assert moved == {"upload": 800, "download": 400}
-    program.fill(ints(100), 1)
-    assert moved == {"upload": 0, "download": 400}
+    y, x = ints(200_000)[::2], ints(200_000)[::2]  # which cannot be used in place
+    program.add(y, x, 1)
+    assert moved == {"upload": 800_000, "download": 400_000}
+    moved.clear()
+    program.fill(y, 1)
+    assert moved == {"download": 400_000}
 
 
 def test_dropped_programs_and_arrays_are_freed(context):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call, NoSuchOverload
+from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.ir.ops import Access, Atomic, Op
 from clnb.ir.types import BOOL, I32, VOID, Type, int_type
 from clnb.ir.values import FALSE, Constant, Value, i32

@@ -6,7 +6,7 @@ from functools import reduce
 
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.work_items import query
-from clnb.frontend.call import Call
+from clnb.frontend.importer.call import Call
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Fence, GroupOperation, Op
 from clnb.ir.types import BOOL, I32, VOID, Type

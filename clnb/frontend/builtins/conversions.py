@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.library_calls import call_library
-from clnb.frontend.call import Call
-from clnb.frontend.operands import cast_scalar
+from clnb.frontend.importer.call import Call
+from clnb.frontend.importer.operands import cast_scalar
 from clnb.ir.values import Value
 
 

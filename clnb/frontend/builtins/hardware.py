@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call
+from clnb.frontend.importer.call import Call
 from clnb.ir.ops import Op
 from clnb.ir.types import BOOL, I32
 from clnb.ir.values import Value

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from clnb.errors import compile_error
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call
+from clnb.frontend.importer.call import Call
 from clnb.interface.images import NORMALIZED_BIT, mixes_modes, sampler_addressing
 from clnb.ir.ops import Op
 from clnb.ir.types import F32, I32, VOID, vector

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
-from clnb.frontend import memory
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.library_calls import call_library
 from clnb.frontend.builtins.relational import classify, is_negative
-from clnb.frontend.call import Call, NoSuchOverload
-from clnb.frontend.llvm_types import scalar_of
-from clnb.frontend.operands import cast_scalar
+from clnb.frontend.importer import memory
+from clnb.frontend.importer.call import Call, NoSuchOverload
+from clnb.frontend.importer.operands import cast_scalar
+from clnb.frontend.llvm.llvm_types import scalar_of
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import BOOL, I8, I32, int_type

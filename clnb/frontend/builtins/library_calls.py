@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call, NoSuchOverload
-from clnb.frontend.mangling import MangledType
+from clnb.frontend.importer.call import Call, NoSuchOverload
+from clnb.frontend.llvm.mangling import MangledType
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import I32
 from clnb.ir.values import Function, Value

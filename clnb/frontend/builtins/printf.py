@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from clnb.errors import compile_error
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call
-from clnb.frontend.operands import cast_scalar
+from clnb.frontend.importer.call import Call
+from clnb.frontend.importer.operands import cast_scalar
 from clnb.interface.printf_formats import Conversion, check_arguments
 from clnb.interface.records import PrintfFormat
 from clnb.ir.builder import Builder

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call
+from clnb.frontend.importer.call import Call
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import F64, I32

@@ -21,9 +21,9 @@ from clnb.frontend.builtins import (
     work_items,
 )
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call, NoSuchOverload
-from clnb.frontend.llvm_types import LlvmType
-from clnb.frontend.mangling import MangledType
+from clnb.frontend.importer.call import Call, NoSuchOverload
+from clnb.frontend.llvm.llvm_types import LlvmType
+from clnb.frontend.llvm.mangling import MangledType
 from clnb.ir.ops import Stage
 from clnb.ir.types import BOOL, POINTER
 from clnb.ir.values import Value

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from clnb.frontend import memory
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.work_items import query
-from clnb.frontend.call import Call, NoSuchOverload
+from clnb.frontend.importer import memory
+from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.interface.data_types import built_in_type
 from clnb.ir.ops import Access, Fence, Op
 from clnb.ir.types import I16, I32, VOID

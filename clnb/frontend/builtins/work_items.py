@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.call import Call, NoSuchOverload
+from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Fence, GroupOperation, Op, Query
 from clnb.ir.types import BOOL, I32, VOID

@@ -6,8 +6,8 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from clnb.frontend.clang import clang_command
-from clnb.frontend.clang_flags import language_flags
+from clnb.frontend.clang.flags import language_flags
+from clnb.frontend.clang.run import clang_command
 from clnb.notebook.editor.cell_build import CellBuild
 
 _TIME_LIMIT_S = 10

@@ -12,7 +12,7 @@ from typing import Any
 import comm
 
 from clnb.errors import CompileError, Diagnostic
-from clnb.frontend.opencl import compile_opencl
+from clnb.frontend.clang.opencl import compile_opencl
 from clnb.notebook.editor.cell_build import CellBuild, cell_build
 from clnb.notebook.kernel_cell import KernelCell, read_kernel_cell
 
@@ -71,7 +71,7 @@ def _diagnose(build: CellBuild) -> list[Diagnostic]:
     """Only the first stage runs. It is another process, and leaves Python's lock to the cells."""
     try:
         if build.source.language == "llvm":
-            from clnb.frontend.user_ir import verified_text  # llvmlite is slow to import
+            from clnb.frontend.llvm.user_ir import verified_text  # llvmlite is slow to import
 
             verified_text(build.source)
             return []

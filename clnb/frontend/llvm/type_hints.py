@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, unquote
-from clnb.frontend.mangling import demangle
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, unquote
+from clnb.frontend.llvm.mangling import demangle
 
 ACCESS_QUALIFIERS = ("read_only", "write_only", "read_write")
 SCALAR_NAMES = {

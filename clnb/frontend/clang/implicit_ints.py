@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from clnb.frontend.c_types import CTypes
-from clnb.frontend.syntax_tree import Node, bare
-from clnb.frontend.value_flow import ValueFlow
-from clnb.frontend.wrong_pointers import integer_value
+from clnb.frontend.clang.c_types import CTypes
+from clnb.frontend.clang.syntax_tree import Node, bare
+from clnb.frontend.clang.value_flow import ValueFlow
+from clnb.frontend.clang.wrong_pointers import integer_value
 
 _ROUNDING = ("floor", "ceil", "trunc", "round", "rint")
 _INT_BITS, _LONG_BITS = 31, 63

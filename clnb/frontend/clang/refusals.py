@@ -1,44 +1,20 @@
-"""Refuse a new source that asks for what clnb would ignore, misread or be slow to refuse."""
+"""Refuse new OpenCL C that clnb would misread, or that clang would be slow to compile."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from clnb.errors import CompileError, compile_error
-from clnb.frontend.clang_includes import run_on_copies
-from clnb.frontend.llvm_text import ModuleText, Tokens
-from clnb.frontend.metadata import Metadata
-from clnb.frontend.operands import MAX_TABLE_BYTES, declared_variable, table_too_large
+from clnb.errors import compile_error
+from clnb.frontend.clang.includes import run_on_copies
+from clnb.frontend.llvm.llvm_text import ModuleText
+from clnb.frontend.llvm.metadata import Metadata
+from clnb.frontend.llvm.refusals import refuse_large_tables
 from clnb.interface.source import Source
 
-_TYPE_LETTERS = 4096
 _RANGE = re.compile(r"\[[^][\r\n;]{1,200}\.\.\.")
 _LONG_LONG = re.compile(r'!DIBasicType\(name: "(unsigned )?long long"')
-
-
-def refuse_sub_group_sizes(module: ModuleText, metadata: Metadata) -> None:
-    for function in module.functions.values():
-        if function.attachment("intel_reqd_sub_group_size"):
-            raise compile_error(
-                "intel_reqd_sub_group_size is not supported: the driver chooses a sub-group's size",
-                metadata.declared_at(function.attachment("dbg")),
-                "remove the attribute, and ask get_max_sub_group_size() for the size",
-            )
-
-
-def refuse_large_tables(module: ModuleText, metadata: Metadata) -> None:
-    """From their types alone, before anything reads their values."""
-    for symbol, line in module.definitions.items():
-        start = line[:_TYPE_LETTERS].partition("addrspace(2) constant ")[2]
-        size = 0
-        with suppress(IndexError, CompileError):  # the importer judges a type that is cut or odd
-            size = Tokens(module, start).type().size if symbol[0] == "@" and start else 0
-        if size > MAX_TABLE_BYTES and len(re.findall(rf"{re.escape(symbol)}\b", module.text)) > 1:
-            name, location = declared_variable(symbol, line, metadata)
-            raise table_too_large(name, size, location)
 
 
 def refuse_large_ranges(flags: Sequence[str], source: Source) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from clnb.frontend.call import Call
-from clnb.frontend.importer import FunctionImporter
-from clnb.frontend.llvm_text import ModuleText, ParameterText
-from clnb.frontend.mangling import MangledType, demangle
-from clnb.frontend.metadata import Metadata
-from clnb.frontend.operands import Globals
+from clnb.frontend.importer.call import Call
+from clnb.frontend.importer.function import FunctionImporter
+from clnb.frontend.importer.operands import Globals
+from clnb.frontend.llvm.llvm_text import ModuleText, ParameterText
+from clnb.frontend.llvm.mangling import MangledType, demangle
+from clnb.frontend.llvm.metadata import Metadata
 from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import ArgInfo, PrintfFormat

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from clnb.frontend.llvm_text import NAME, unquote
+from clnb.frontend.llvm.llvm_text import NAME, unquote
 from clnb.interface.records import KernelInterface
 
 _HEADER = re.compile(rf"^(define [^@\n]*@({NAME})\(.*) \{{$", re.MULTILINE)

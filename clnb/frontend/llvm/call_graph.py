@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 
 from clnb.errors import CompileError, compile_error
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText
-from clnb.frontend.mangling import demangle
-from clnb.frontend.metadata import Metadata
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText
+from clnb.frontend.llvm.mangling import demangle
+from clnb.frontend.llvm.metadata import Metadata
 
 # In unoptimised LLVM instructions, after inlining.
 MAX_KERNEL_SIZE = 500_000

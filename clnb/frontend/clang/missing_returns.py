@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText
-from clnb.frontend.mangling import demangle
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText
+from clnb.frontend.llvm.mangling import demangle
 
 RETURN_MARKS = Path(__file__).with_name("return_marks.h")
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from clnb.frontend.syntax_tree import Node
+from clnb.frontend.clang.syntax_tree import Node
 from clnb.interface.data_types import round_up
 
 _QUALIFIER = re.compile(r"\b(const|volatile|restrict|__(global|local|constant|private|generic))\b")

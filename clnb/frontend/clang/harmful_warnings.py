@@ -8,11 +8,11 @@ from dataclasses import replace
 from itertools import takewhile
 
 from clnb.errors import Diagnostic
-from clnb.frontend.c_types import CTypes
-from clnb.frontend.implicit_ints import ImplicitInts
-from clnb.frontend.syntax_tree import Node, Position, read_tree
-from clnb.frontend.value_flow import ValueFlow
-from clnb.frontend.wrong_pointers import POINTER_CASTS, Pointers, converted
+from clnb.frontend.clang.c_types import CTypes
+from clnb.frontend.clang.implicit_ints import ImplicitInts
+from clnb.frontend.clang.syntax_tree import Node, Position, read_tree
+from clnb.frontend.clang.value_flow import ValueFlow
+from clnb.frontend.clang.wrong_pointers import POINTER_CASTS, Pointers, converted
 
 # Runs clang on the same source with these flags added. Gives its output, and its messages.
 Rerun = Callable[[Sequence[str]], tuple[str | None, str]]

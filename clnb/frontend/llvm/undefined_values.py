@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import re
 
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, Tokens
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, Tokens
 from clnb.ir.types import POINTER
 
 _MAX_ZEROED_BYTES = 4096

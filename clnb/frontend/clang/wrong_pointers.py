@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from clnb.frontend.c_types import CType, CTypes
-from clnb.frontend.syntax_tree import Node, bare
-from clnb.frontend.value_flow import ValueFlow
+from clnb.frontend.clang.c_types import CType, CTypes
+from clnb.frontend.clang.syntax_tree import Node, bare
+from clnb.frontend.clang.value_flow import ValueFlow
 
 POINTER_CASTS = ("BitCast", "AddressSpaceConversion")
 _SELECTIONS = ("ArraySubscriptExpr", "MemberExpr", "ExtVectorElementExpr")

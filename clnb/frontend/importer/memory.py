@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from clnb.frontend.llvm_types import LlvmType
-from clnb.frontend.operands import cast_scalar
+from clnb.frontend.importer.operands import cast_scalar
+from clnb.frontend.llvm.llvm_types import LlvmType
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import I8, I32, POINTER, Type, int_type

@@ -6,10 +6,11 @@ import re
 import struct
 from collections.abc import Callable
 
-from clnb.errors import CompileError, Location, compile_error
-from clnb.frontend.llvm_text import ModuleText, Tokens, unescape, unquote
-from clnb.frontend.llvm_types import LlvmType
-from clnb.frontend.metadata import Metadata
+from clnb.errors import compile_error
+from clnb.frontend.llvm.llvm_text import ModuleText, Tokens, unescape
+from clnb.frontend.llvm.llvm_types import LlvmType
+from clnb.frontend.llvm.metadata import Metadata
+from clnb.frontend.llvm.refusals import MAX_TABLE_BYTES, declared_variable, table_too_large
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import I8, I32, POINTER, Type
@@ -24,8 +25,6 @@ from clnb.ir.values import (
     constant_pointer,
     float_constant,
 )
-
-MAX_TABLE_BYTES = 16 << 20
 
 CASTS = (
     *("trunc", "zext", "sext", "fptrunc", "fpext", "fptosi", "fptoui", "sitofp", "uitofp"),
@@ -82,19 +81,6 @@ def _float(type: Type, word: str) -> Constant:
     if bits >> 52 & 0x7FF == 0x7FF:  # converting would change a NaN's payload
         return Constant(type, bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF)
     return float_constant(type, struct.unpack("<d", bits.to_bytes(8, "little"))[0])
-
-
-def declared_variable(symbol: str, line: str, metadata: Metadata) -> tuple[str, Location | None]:
-    """A global's name and place in the source."""
-    debug = re.fullmatch(r"!\d+", line.rpartition("!dbg ")[2])
-    variable = metadata.fields(debug and debug[0]).get("var")
-    name = metadata.name(variable) or unquote(symbol[1:]).removeprefix("__const.")
-    return name, metadata.declared_at(variable)
-
-
-def table_too_large(name: str, size: int, at: Location | None) -> CompileError:
-    message = f"'{name}' takes {size:,} bytes, over the limit of {MAX_TABLE_BYTES:,}"
-    return compile_error(message, at, "pass it as a buffer")
 
 
 class Globals:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, Tokens
-from clnb.frontend.llvm_types import LlvmType
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, Tokens
+from clnb.frontend.llvm.llvm_types import LlvmType
 from clnb.ir.types import POINTER
 
 _ALLOCA = re.compile(rf"^  (%{NAME}) = alloca (.*)", re.MULTILINE)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from clnb.errors import CompileError, Diagnostic, compile_error
-from clnb.frontend.clang_overloads import RESTORED
+from clnb.frontend.clang.overloads import RESTORED
 from clnb.frontend.hints import OPENCL_HINTS, with_hint
 
 _NOT_THE_USERS = ("<prelude>", RESTORED, "<scratch space>", "<command line>", "<built-in>")

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from clnb.frontend.llvm_types import OPENCL_NAMES, LlvmType
+from clnb.frontend.llvm.llvm_types import OPENCL_NAMES, LlvmType
 from clnb.ir.types import POINTER
 
 _SCALARS = {

@@ -6,10 +6,15 @@ import re
 from dataclasses import replace
 
 from clnb.errors import CompileError, Location, compile_error
-from clnb.frontend.llvm_text import FunctionText, ModuleText, ParameterText, unquote
-from clnb.frontend.llvm_types import OPENCL_NAMES, LlvmType
-from clnb.frontend.metadata import Metadata
-from clnb.frontend.type_hints import ACCESS_QUALIFIERS, SCALAR_NAMES, TypeHint, from_image_operands
+from clnb.frontend.llvm.llvm_text import FunctionText, ModuleText, ParameterText, unquote
+from clnb.frontend.llvm.llvm_types import OPENCL_NAMES, LlvmType
+from clnb.frontend.llvm.metadata import Metadata
+from clnb.frontend.llvm.type_hints import (
+    ACCESS_QUALIFIERS,
+    SCALAR_NAMES,
+    TypeHint,
+    from_image_operands,
+)
 from clnb.interface.data_types import (
     DataType,
     Field,

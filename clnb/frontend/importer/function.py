@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Protocol
 
 from clnb.errors import CompileError, compile_error
-from clnb.frontend import memory
-from clnb.frontend.call import Call, CallingModule
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, Tokens, unquote
-from clnb.frontend.llvm_types import LlvmType, scalar_of
-from clnb.frontend.metadata import Metadata
-from clnb.frontend.operands import CASTS, Globals, Operands, pointer_steps
+from clnb.frontend.importer import memory
+from clnb.frontend.importer.call import Call, CallingModule
+from clnb.frontend.importer.operands import CASTS, Globals, Operands, pointer_steps
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, Tokens, unquote
+from clnb.frontend.llvm.llvm_types import LlvmType, scalar_of
+from clnb.frontend.llvm.metadata import Metadata
 from clnb.ir.builder import Builder
 from clnb.ir.graph import reverse_postorder
 from clnb.ir.ops import Access, Atomic, Cases, Fence, Op

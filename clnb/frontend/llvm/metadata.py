@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from clnb.errors import Location
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, unquote
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, unquote
 from clnb.interface.data_types import (
     FLOAT_NAMES,
     INTEGER_NAMES,

@@ -10,9 +10,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from clnb.frontend.clang import clang_command
-from clnb.frontend.clang_includes import copy_includes, run_on_copies
-from clnb.frontend.refusals import refuse_large_ranges
+from clnb.frontend.clang.includes import copy_includes, run_on_copies
+from clnb.frontend.clang.refusals import refuse_large_ranges
+from clnb.frontend.clang.run import clang_command
 from clnb.interface.source import Source
 
 RESTORED = "<restored built-ins>"

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from clnb.frontend.llvm_text import NAME, FunctionText, ModuleText, Tokens
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, Tokens
 
 _WIDEST_ALIGNMENT = 16
 _NO_ACCESS = re.compile(r"#dbg|@clnb\.keep|@llvm\.lifetime")

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Iterable
 
 from clnb.errors import CompileError, Location, compile_error
-from clnb.frontend import llvm
 from clnb.frontend.hints import LLVM_HINTS, with_hint
-from clnb.frontend.llvm_text import NAME, ModuleText
-from clnb.frontend.metadata import Metadata
+from clnb.frontend.llvm import optimizer
+from clnb.frontend.llvm.llvm_text import NAME, ModuleText
+from clnb.frontend.llvm.metadata import Metadata
+from clnb.frontend.llvm.refusals import refuse_large_tables, refuse_sub_group_sizes
 from clnb.frontend.processes import run_bounded
-from clnb.frontend.refusals import refuse_large_tables, refuse_sub_group_sizes
 from clnb.interface.source import Source
 from clnb.interface.text_files import LINE_END
 
@@ -28,7 +28,7 @@ _FIRST_ADDED_NODE = 900_000_000
 
 
 def _run(task: str, request: bytes, source: Source) -> str:
-    command = [sys.executable, llvm.__file__, task]
+    command = [sys.executable, optimizer.__file__, task]
     environment = os.environ | {"PYTHONSAFEPATH": "1"}  # Python 3.10 has no -P
     done = run_bounded("LLVM", command, request, environment=environment)
     if done.returncode:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from clnb.frontend.syntax_tree import Node, bare
+from clnb.frontend.clang.syntax_tree import Node, bare
 
 
 class ValueFlow:

@@ -1,5 +1,6 @@
-"""Find one's way in a module as LLVM prints it: one instruction a line, in one spelling.
+"""Index the functions, types and metadata in LLVM's printed IR.
 
+That has one instruction a line, in one spelling.
 llvmlite's values show neither predicates nor the types of a getelementptr, so the text is read.
 """
 
@@ -11,8 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clnb.errors import compile_error
-from clnb.frontend import llvm_types as types
-from clnb.frontend.llvm_types import LlvmType
+from clnb.frontend.llvm import llvm_types as types
+from clnb.frontend.llvm.llvm_types import LlvmType
 from clnb.ir.types import F16, F32, F64, int_type
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'

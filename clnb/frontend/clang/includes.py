@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clnb.errors import Location, compile_error
-from clnb.frontend.clang import run_clang
-from clnb.frontend.long_long import as_long
+from clnb.frontend.clang.long_long import as_long
+from clnb.frontend.clang.run import run_clang
 from clnb.interface.source import Source
 from clnb.interface.text_files import decode, read_bytes
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from clnb.frontend.llvm_types import OPENCL_NAMES, LlvmType
-from clnb.frontend.mangling import MangledType, demangle
+from clnb.frontend.llvm.llvm_types import OPENCL_NAMES, LlvmType
+from clnb.frontend.llvm.mangling import MangledType, demangle
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
 from clnb.ir.builder import Builder

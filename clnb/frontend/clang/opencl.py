@@ -6,19 +6,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from clnb.frontend.clang_flags import extensions, feature_macros, language_flags, lenient_flags
-from clnb.frontend.clang_messages import explain_failure, raise_ignored_attributes, read_diagnostics
-from clnb.frontend.clang_overloads import run_with_built_ins
-from clnb.frontend.harmful_warnings import raise_harmful
-from clnb.frontend.llvm_text import ModuleText
-from clnb.frontend.metadata import Metadata
-from clnb.frontend.missing_returns import RETURN_MARKS, check_returns
-from clnb.frontend.refusals import (
-    refuse_large_tables,
-    refuse_python_truth,
-    refuse_sub_group_sizes,
-    refuse_wide_long_long,
-)
+from clnb.frontend.clang.flags import extensions, feature_macros, language_flags, lenient_flags
+from clnb.frontend.clang.harmful_warnings import raise_harmful
+from clnb.frontend.clang.messages import explain_failure, raise_ignored_attributes, read_diagnostics
+from clnb.frontend.clang.missing_returns import RETURN_MARKS, check_returns
+from clnb.frontend.clang.overloads import run_with_built_ins
+from clnb.frontend.clang.refusals import refuse_python_truth, refuse_wide_long_long
+from clnb.frontend.llvm.llvm_text import ModuleText
+from clnb.frontend.llvm.metadata import Metadata
+from clnb.frontend.llvm.refusals import refuse_large_tables, refuse_sub_group_sizes
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 from clnb.target import Target

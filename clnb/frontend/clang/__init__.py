@@ -1,0 +1,1 @@
+"""From OpenCL C to unoptimised LLVM IR, with clang's diagnostics in our terms."""
