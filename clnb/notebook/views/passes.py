@@ -16,6 +16,8 @@ _MAX_EXACT_LINES = 1500
 _NUMBERED = re.compile(r"%\d+|\bb\d+\b")
 _PURPOSES = {
     "import": "The kernel in clnb's own IR, as read from LLVM's.",
+    "instrument": "Add the checks that need no pointers, and the report of faults.",
+    "make_loops_stoppable": "Make each loop without a small trip count poll the stop flag.",
     "demote_phis": "Keep the values of phis in variables, before control flow changes.",
     "restructure": "Arrange the blocks as the nested ifs, switches and loops that Vulkan needs.",
 }
