@@ -17,9 +17,9 @@ class Target:
     int64_atomics: bool = True
     subgroups: bool = True
     fused_fma: bool = False
-    flushes_doubles: bool = False  # takes denormal doubles for zero; see passes/keep_denormals.py
-    miscompiles_idioms: bool = True  # see passes/hide_idioms.py
-    may_be_lavapipe: bool = True  # see the same, and passes/touch_descriptors.py
+    flushes_doubles: bool = False  # takes denormal doubles for zero
+    miscompiles_idioms: bool = True  # see passes/legalize/hide_idioms.py
+    may_be_lavapipe: bool = True  # see the same, and passes/legalize/touch_descriptors.py
     is_old_lavapipe: bool = False  # it cuts loops short, and takes fences for barriers
     # Float widths for which each execution mode may be asked for.
     preserves_specials: tuple[int, ...] = (16, 32, 64)

@@ -44,7 +44,7 @@ def _details(device: Device) -> list[str]:
 def list_devices() -> int:
     current = find_device(None)
     for device in devices():
-        print(f"{device}{'  <- in use' * (device == current)}")
+        print(f"{device}  <- in use" if device == current else device)
         print(*(f"   {line}" for line in _details(device)), sep="\n")
     return 0
 

@@ -35,7 +35,9 @@ def answer(arg: ArgInfo, query: int | str) -> int | str:
         case "TYPE_NAME":
             return arg.type_name
         case "TYPE_QUALIFIER":
-            words = {*arg.type_qualifier.split(), *["const"] * (arg.address_space == "constant")}
+            words = set(arg.type_qualifier.split())
+            if arg.address_space == "constant":
+                words.add("const")
             return sum(TYPE_QUALIFIERS.get(word, 0) for word in words)
         case "NAME":
             return arg.name

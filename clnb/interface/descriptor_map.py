@@ -221,16 +221,16 @@ def _kernel_rows(kernel: KernelInterface, keeps_unused: bool) -> Iterator[Descri
         arg = kernel.args[row.old_index]
         size = row.size if arg.kind in POD_KINDS else None
         yield DescriptorRow(
-            "kernel",
-            kernel.name,
-            arg.name,
-            arg.ordinal,
-            arg.descriptor_set,
-            arg.binding,
-            arg.offset,
-            arg.kind,
-            arg.element_size if arg.kind == "local" else size,
-            arg.spec_id,
+            entry="kernel",
+            kernel=kernel.name,
+            name=arg.name,
+            ordinal=arg.ordinal,
+            descriptor_set=arg.descriptor_set,
+            binding=arg.binding,
+            offset=arg.offset,
+            kind=arg.kind,
+            size=arg.element_size if arg.kind == "local" else size,
+            spec_id=arg.spec_id,
         )
 
 

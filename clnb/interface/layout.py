@@ -268,18 +268,18 @@ def _remap(
         size = arg.data_type.reported_size if is_pod and arg.data_type else 0
         rows.append(RemapRow(arg.name, arg.ordinal, new_index, arg.offset or 0, size, arg.kind))
     return KernelInterface(
-        signature.name,
-        tuple(args.values()),
-        tuple(rows),
-        signature.usage,
-        signature.required_size,
-        shared,
-        pushed_bytes,
-        reason,
-        signature.attributes,
-        signature.location,
-        options.allows_partial_groups,
-        options.cluster_pod and bool(pods),
+        name=signature.name,
+        args=tuple(args.values()),
+        remap=tuple(rows),
+        usage=signature.usage,
+        required_size=signature.required_size,
+        push_constants=shared,
+        push_constant_bytes=pushed_bytes,
+        pod_reason=reason,
+        attributes=signature.attributes,
+        location=signature.location,
+        allows_partial_groups=options.allows_partial_groups,
+        is_clustered=options.cluster_pod and bool(pods),
     )
 
 

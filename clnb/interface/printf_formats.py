@@ -142,4 +142,4 @@ def _hexadecimal(number: float, digits: int | None, keeps_point: bool) -> str:
         rounded = round(int(whole + fraction, 16) / 16 ** (len(fraction) - digits))
         whole, fraction = (text := f"{rounded:0{digits + 1}x}")[0], text[1:]
     fraction = fraction.ljust(digits or 0, "0")
-    return f"{whole}{'.' * (keeps_point or bool(fraction))}{fraction}p{exponent}"
+    return f"{whole}{'.' if keeps_point or fraction else ''}{fraction}p{exponent}"

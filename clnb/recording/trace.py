@@ -191,7 +191,7 @@ class Trace:
             is_past = phase[first] < _largest_by(seen_group, phase)[seen_group[first]]
             beyond = self._group_shapes(group[first]).prod(axis=0) - warp[first] * WARP_SIZE
             is_whole = is_past | (members == np.minimum(beyond, WARP_SIZE))
-            cost, least = cost * is_whole, least * is_whole
+            cost, least = np.where(is_whole, cost, 0), np.where(is_whole, least, 0)
         rows = {key: row for row, key in enumerate(self._line_keys)}
         row_of_site = np.array([rows.get(_line_key(each), 0) for each in self._sites], np.int64)
         return Requests(request, first, row_of_site[site[first]], cost, least)
@@ -236,7 +236,7 @@ def _new_units(accesses: NDArray[np.void], unit_bytes: int, owner: Integers) -> 
     """
     start = accesses["offset_bytes"] // unit_bytes
     stop = -(-(accesses["offset_bytes"] + accesses["size_bytes"]) // unit_bytes)
-    start[1:] = np.maximum(start[1:], stop[:-1] * (owner[1:] == owner[:-1]))
+    start[1:] = np.maximum(start[1:], np.where(owner[1:] == owner[:-1], stop[:-1], 0))
     return np.array([start, stop - start])
 
 
@@ -266,7 +266,7 @@ def _costs(
 
 def _counted(count: float, noun: str) -> str:
     number = f"{count:,.2f}".rstrip("0").rstrip(".")
-    return f"{number} {noun}{'s' * (number != '1')}"
+    return f"{number} {noun}{'' if number == '1' else 's'}"
 
 
 def heading(trace: Trace) -> str:
@@ -280,7 +280,9 @@ def heading(trace: Trace) -> str:
 
 
 def cut_notice(trace: Trace) -> str:
-    return trace.is_cut * (
+    if not trace.is_cut:
+        return ""
+    return (
         f"This trace is cut: it has {len(trace.accesses):,} of the launch's {trace.total:,} "
         "accesses, and counts only those. Requests that may be incomplete are not judged. "
         "Trace a smaller launch to see it all."
@@ -292,7 +294,7 @@ def cost_text(row: LineRow) -> str:
     if not row.requests:
         return "not judged"
     text = f"{_counted(row.cost / row.requests, _COST_UNITS[row.address_space])} a request"
-    return text + f", where {row.least_cost / row.requests:.3g} would do" * bool(row.problem)
+    return f"{text}, where {row.least_cost / row.requests:.3g} would do" if row.problem else text
 
 
 def line_label(trace: Trace, row: LineRow) -> str:

@@ -21,7 +21,7 @@ LAUNCH_KEYWORDS = (*SIZE_NAMES, "check")
 def _declared_type(arg: ArgInfo) -> str:
     prefix = arg.access_qualifier if arg.image else arg.address_space
     const = "const" if "const" in arg.type_qualifier and prefix == "global" else ""
-    return " ".join(filter(None, [prefix * (prefix != "private"), const, arg.type_name]))
+    return " ".join(filter(None, ["" if prefix == "private" else prefix, const, arg.type_name]))
 
 
 def signature_text(kernel: KernelInterface) -> str:
@@ -53,7 +53,7 @@ def _takes(arg: ArgInfo) -> str:
         return "clnb.Local(shape, dtype) or clnb.Local(nbytes)"
     if arg.kind == "sampler":
         return "a clnb.Sampler"
-    type, effect = arg.data_type, ", which the kernel writes" * arg.written
+    type, effect = arg.data_type, ", which the kernel writes" if arg.written else ""
     if arg.image:
         return f"a clnb.Image or an array{effect}"
     dtype = f"this kernel's .args[{arg.ordinal}].dtype"
@@ -71,7 +71,7 @@ def describe_call(kernel: KernelInterface) -> str:
     """The start of a kernel's docstring."""
     width = max((len(arg.name) for arg in kernel.args), default=0)
     rows = "".join(f"\n    {arg.name:<{width}}  {_takes(arg)}" for arg in kernel.args)
-    return f"kernel void {signature_text(kernel)}" + f"\n{rows}" * bool(rows)
+    return f"kernel void {signature_text(kernel)}" + (f"\n{rows}" if rows else "")
 
 
 def _is_pyopencl_call(args: Sequence[Any]) -> bool:
@@ -95,16 +95,19 @@ def in_source_order(
         return ArgumentError(f"{problem} The kernel is {signature_text(kernel)}.", parameter)
 
     names = [arg.name for arg in kernel.args]
+    takes = "takes 1 argument" if len(names) == 1 else f"takes {len(names)} arguments"
     if len(args) > len(names):
         if _is_pyopencl_call(args):
-            sizes = f"global_size={args[1]}" + f", local_size={args[2]}" * (args[2] is not None)
+            sizes = f"global_size={args[1]}"
+            if args[2] is not None:
+                sizes += f", local_size={args[2]}"
             raise ArgumentError(
                 "This is PyOpenCL's form of a call. There is no queue here, sizes go by keyword, "
                 "and numpy arrays need no buffers:\n"
                 f"    {kernel.name}({', '.join([*names, sizes])})"
             )
         raise refuse(
-            f"'{kernel.name}' takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
+            f"'{kernel.name}' {takes}, and got "
             f"{len(args)}. Sizes go by keyword, as global_size= and local_size=."
         )
     for name in named:
@@ -113,10 +116,7 @@ def in_source_order(
         if name in names[: len(args)]:
             raise refuse(f"'{name}' is given both by position and by name.", name)
     if missing := [name for name in names[len(args) :] if name not in named]:
-        count = (
-            f"takes {len(names)} argument{'s' * (len(names) != 1)}, and got "
-            f"{len(args) + len(named)}"
-        )
+        count = f"{takes}, and got {len(args) + len(named)}"
         raise refuse(
             f"'{kernel.name}' {count}: {', '.join(map(repr, missing))} must be given.", missing[0]
         )

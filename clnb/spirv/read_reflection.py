@@ -376,7 +376,20 @@ def _with_unused(kernel: str, recorded: list[ArgInfo], count: int) -> tuple[ArgI
     if count > MAX_ARGUMENTS:
         message = f"'{kernel}' has {count:,} arguments, over the limit of {MAX_ARGUMENTS:,}"
         raise compile_error(message)
-    unused = ArgInfo("", 0, "", "", "private", "none", "", 0, 1, "unused", used=False, read=False)
+    unused = ArgInfo(
+        name="",
+        ordinal=0,
+        type_name="",
+        base_type_name="",
+        address_space="private",
+        access_qualifier="none",
+        type_qualifier="",
+        size=0,
+        align=1,
+        kind="unused",
+        used=False,
+        read=False,
+    )
     return tuple(
         by_ordinal.get(ordinal) or replace(unused, name=f"arg{ordinal}", ordinal=ordinal)
         for ordinal in range(count)

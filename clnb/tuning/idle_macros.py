@@ -1,4 +1,4 @@
-"""Find a macro that is tuned in vain."""
+"""Find a tuned macro that changes nothing."""
 
 from __future__ import annotations
 

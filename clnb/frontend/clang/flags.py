@@ -56,7 +56,7 @@ def feature_macros(target: Target, standard: str) -> list[str]:
     if target.subgroups:
         kinds = ("shuffle", "shuffle_relative", "extended_types", "non_uniform_vote", "ballot")
         names += [f"cl_khr_subgroup_{kind}" for kind in kinds]
-        names += ["cl_khr_subgroups"] * (standard < "CL2.0")
+        names += ["cl_khr_subgroups"] if standard < "CL2.0" else []
     if standard >= "CL2.0":
         names += ["cl_ext_float_atomics", "__opencl_c_work_group_collective_functions"]
         names += [
@@ -83,7 +83,7 @@ def language_flags(target: Target, standard: str, architecture: str) -> list[str
         f"-cl-std={standard}",
         "-cl-ext=-all," + ",".join(f"+{name}" for name in extensions(target)),
         *(f"-D{macro}" for macro in macros),
-        *["-U__opencl_c_int64"] * (not target.int64),
+        *([] if target.int64 else ["-U__opencl_c_int64"]),
         *("-include", str(PRELUDE)),
     ]
 

@@ -1,4 +1,4 @@
-// The slow paths of doubles, for a device that flushes denormals. clnb/passes/keep_denormals.py
+// The slow paths of doubles, for a device that flushes denormals. clnb/passes/legalize/keep_denormals.py
 // calls them. lavapipe copies a function into each caller, so they are short before they are fast.
 
 #ifndef PICK

@@ -8,7 +8,7 @@
 // device may lack them. Results must hold whether or not the device fuses __glsl_Fma or flushes
 // denormals, and with a division or root that is as inexact as Vulkan allows.
 //
-// Denormal doubles must be kept even where the device flushes them. clnb/passes/keep_denormals.py
+// Denormal doubles must be kept even where the device flushes them. clnb/passes/legalize/keep_denormals.py
 // mends comparisons, floor, ceil, fmin and fmax, and the arithmetic of the plain formulas that it
 // lists. Any other function looks after its own arithmetic, under MENDS_DENORMALS.
 

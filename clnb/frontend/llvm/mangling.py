@@ -55,7 +55,7 @@ class MangledType(NamedTuple):
         )
 
     def __str__(self) -> str:
-        return f"{self.name}{self.lanes if self.lanes > 1 else ''}{'*' * self.is_pointer}"
+        return f"{self.name}{self.lanes if self.lanes > 1 else ''}{'*' if self.is_pointer else ''}"
 
 
 @lru_cache(4096)

@@ -84,7 +84,7 @@ def read_signature(
     attributes = [f"__attribute__(({kind}({', '.join(v)})))" for kind, v in sizes.items() if v]
     hinted = module.definitions.get(function.attachment("vec_type_hint") or "", "")
     if match := re.search(r"(?:<(\d+) x )?(\w+)>? \w+, i32 (\d)", hinted):
-        sign = "u" * (match[2].startswith("i") and match[3] == "0")
+        sign = "u" if match[2].startswith("i") and match[3] == "0" else ""
         name = f"{sign}{SCALAR_NAMES.get(match[2], match[2])}{match[1] or ''}"
         attributes.append(f"__attribute__((vec_type_hint({name})))")
     required = _required_size(sizes["reqd_work_group_size"], location)
@@ -176,16 +176,16 @@ def _describe(
     if data_type and not data_type.size:
         data_type = None
     return ArgInfo(
-        name,
-        ordinal,
-        _opencl_spelling(told.get("type", base)),
-        base,
-        space,
-        access if image else "none",
-        qualifier,
-        type.size,
-        data_type.align if data_type and kind == "pod" else type.align,
-        kind,
+        name=name,
+        ordinal=ordinal,
+        type_name=_opencl_spelling(told.get("type", base)),
+        base_type_name=base,
+        address_space=space,
+        access_qualifier=access if image else "none",
+        type_qualifier=qualifier,
+        size=type.size,
+        align=data_type.align if data_type and kind == "pod" else type.align,
+        kind=kind,
         image=image,
         data_type=data_type,
     )

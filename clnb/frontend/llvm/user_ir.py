@@ -119,7 +119,7 @@ def _for_spir(text: str, source: Source) -> str:
             )
     header = (
         f'target triple = "{"spir" if is_narrow else "spir64"}" '
-        f'target datalayout = "e-{"p:32:32-" * is_narrow}{_LAYOUT}" '
+        f'target datalayout = "e-{"p:32:32-" if is_narrow else ""}{_LAYOUT}" '
     )
     # On the first line, so that no line moves.
     return header.ljust(_HEADER_COLUMNS) + _TARGET.sub("", text)

@@ -28,7 +28,7 @@ _SUBGROUPS = MissingFeature("sub-group functions", "subgroup operations", "use l
 
 
 def find_missing_feature(function: Function, target: Target) -> MissingFeature | None:
-    """The first thing that a lowered function, or one that it calls, needs in vain."""
+    """The first thing that a lowered function, or one that it calls, needs and the target lacks."""
     absent = {
         type: each for type, (name, each) in _TYPE_FEATURES.items() if not getattr(target, name)
     }

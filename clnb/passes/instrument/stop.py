@@ -1,4 +1,4 @@
-"""Let the host stop a kernel: loops that may run long look at a flag now and then."""
+"""Make kernels interruptible: each loop without a small trip count polls a stop flag."""
 
 from __future__ import annotations
 

@@ -115,7 +115,17 @@ class BufferStorage(Storage):
         self, name: str, binding: tuple[int, int], target: Target, decorations: tuple[str, ...]
     ) -> None:
         self.target = target
-        self._first = Variable(name, "StorageBuffer", I32, 0, (), None, binding, None, decorations)
+        self._first = Variable(
+            name=name,
+            storage_class="StorageBuffer",
+            element=I32,
+            length=0,
+            members=(),
+            initializer=None,
+            binding=binding,
+            built_in=None,
+            decorations=decorations,
+        )
         self.views: dict[Type, Variable] = {}
 
     def view(self, type: Type) -> Variable:

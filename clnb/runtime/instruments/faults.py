@@ -148,7 +148,8 @@ class FaultReader:
             length = size // site.element_bytes
             if 0 <= index < length:  # a wide access runs off the end
                 where = index = length
-            text = f"{verb} {name}[{index}], but {name} has {length} element{'s' * (length != 1)}"
+            elements = "1 element" if length == 1 else f"{length} elements"
+            text = f"{verb} {name}[{index}], but {name} has {elements}"
             if site.ordinal is None and length == 1:  # a struct or a scalar, not an array
                 text = f"{verb} byte {position * site.unit} of {name}, which has {size} bytes"
             elif size % site.element_bytes:

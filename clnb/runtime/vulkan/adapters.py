@@ -160,17 +160,19 @@ class Adapter:
         limits = self.properties.limits
         bound = min(limits.maxStorageBufferRange, self.max_allocation_bytes, NARROW_BYTES) & -16
         self.limits = Limits(
-            min(limits.maxComputeWorkGroupInvocations, 1024),  # collectives have room for this
-            tuple(limits.maxComputeWorkGroupSize),
-            tuple(limits.maxComputeWorkGroupCount),
-            limits.maxComputeSharedMemorySize,
-            bound,
-            limits.maxUniformBufferRange,
-            limits.maxPushConstantsSize,
-            limits.maxPerStageDescriptorStorageBuffers,
-            limits.maxPerStageDescriptorUniformBuffers,
-            limits.maxBoundDescriptorSets,
-            self.max_buffer_bytes if self.has_addresses else bound,
+            group_size=min(
+                limits.maxComputeWorkGroupInvocations, 1024
+            ),  # collectives have room for this
+            group_shape=tuple(limits.maxComputeWorkGroupSize),
+            group_counts=tuple(limits.maxComputeWorkGroupCount),
+            local_bytes=limits.maxComputeSharedMemorySize,
+            buffer_bytes=bound,
+            uniform_buffer_bytes=limits.maxUniformBufferRange,
+            push_constant_bytes=limits.maxPushConstantsSize,
+            storage_buffers=limits.maxPerStageDescriptorStorageBuffers,
+            uniform_buffers=limits.maxPerStageDescriptorUniformBuffers,
+            descriptor_sets=limits.maxBoundDescriptorSets,
+            array_bytes=self.max_buffer_bytes if self.has_addresses else bound,
         )
 
     def _properties(self, name: str, extension: str | None = None, suffix: str = "") -> Handle:
