@@ -210,6 +210,11 @@ _IR_FLOAT = r"(?:\w+ )*(?:<\d+ x )?(?:half|float|double)\b"
 _IR_INTEGER = r"(?:\w+ )*(?:<\d+ x )?i\d+\b"
 
 LLVM_HINTS = (
+    Hint(
+        "^expected",
+        lambda letter: f"the character U+{ord(letter):04X} is not part of LLVM IR: type this again",
+        at=r"(?P<letter>[^ -~\t])",
+    ),
     Hint("^expected", "a comment in LLVM IR starts with `;`", at=r"/[/*]"),
     Hint(
         "^expected",

@@ -28,6 +28,7 @@ FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 512 << 20
 
 _MEMBERS = ("interface.json", "build.json", "module.spv", "module.ll")
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
 _ATOMIC = re.compile(r"@_Z\d+atom(ic)?_|= (atomicrmw|cmpxchg) ")
 
 
@@ -40,6 +41,7 @@ class _Build:
     include_directories: tuple[str, ...]
     target: Target
     log: str
+    lacks: str = ""  # something that the build read, and that was not stored
 
 
 def to_archive(program: Compiled) -> bytes:
@@ -48,7 +50,8 @@ def to_archive(program: Compiled) -> bytes:
     words = options.words
     if f"-arch={options.architecture}" not in words:  # so that no default decides it later
         words += (f"-arch={options.architecture}",)
-    build = _Build(source, words, options.include_directories, program.target, program.log)
+    lacks = program.lacks if isinstance(program, SavedProgram) else ""
+    build = _Build(source, words, options.include_directories, program.target, program.log, lacks)
     contents = (
         json.dumps(to_plain(program.interface), indent=1).encode(),
         json.dumps(to_plain(build), indent=1).encode(),
@@ -94,7 +97,21 @@ def _from_version_1(
         has_atomics = bool(_ATOMIC.search(body[1] if body else llvm_ir))
         kernels.append(replace(kernel, usage=replace(kernel.usage, has_atomics=has_atomics)))
     options = (*build.options, *VERSION_1_OPTIONS)
-    return replace(interface, kernels=tuple(kernels)), replace(build, options=options)
+    build = replace(build, options=options, lacks=_lost_by_version_1(build.source))
+    return replace(interface, kernels=tuple(kernels)), build
+
+
+def _lost_by_version_1(source: Source) -> str:
+    """It stored only the files that were included, decoded loosely, and no time."""
+    main, *headers = (_COMMENT.sub(lambda match: match[1] or "", each) for each in source.texts())
+    code = "\n".join([main, *headers])
+    included = set(re.findall(r'#\s*include\s*[<"]([^>"\n]+)', code))
+    for name in re.findall(r'__has_include\s*\(\s*[<"]([^>"\n]+)', code):
+        if name not in included:
+            return f"whether {name} existed"
+    if any("\N{REPLACEMENT CHARACTER}" in each for each in headers):
+        return "a header's bytes that are not UTF-8"
+    return "when it was compiled" if re.search(r"__(DATE|TIME|TIMESTAMP)__", code) else ""
 
 
 class SavedProgram:
@@ -122,6 +139,7 @@ class SavedProgram:
         )
         self.target = stored.target
         self.log = stored.log
+        self.lacks = stored.lacks
         self._runnable = without_reflection(self.spirv)
 
     def __reduce__(self) -> tuple[type[SavedProgram], tuple[bytes]]:
@@ -130,6 +148,8 @@ class SavedProgram:
     @cached_property
     def _rebuilt(self) -> Compiled:
         try:
+            if self.lacks:
+                raise compile_error(f"the file does not record {self.lacks}")
             return compile_source(self.source, self.options, self.target)
         except (ImportError, CompileError) as error:
             raise compile_error(

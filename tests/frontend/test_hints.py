@@ -73,6 +73,7 @@ def test_opencl(source, hint):
         (ir("%b = fneg float %a\nafter:\nret void"), 3, "before `after:` must end"),
         (ir("%b = fneg float %a"), 3, "last block must end"),
         (ir("%b = fmul float %a, 2.5f\nret void"), 2, "write 2.5$"),
+        (ir("\N{NO-BREAK SPACE}ret void"), 2, "U.00A0"),
         (ir("// nothing\nret void"), 2, "starts with `;`"),
         ("// a kernel\n" + ir("ret void"), 1, "starts with `;`"),
         (ir("%b = fmul float %a, 3\nret void"), 2, "write 3.0"),

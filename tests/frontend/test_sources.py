@@ -125,13 +125,24 @@ def test_clang_s_time_is_bounded(monkeypatch):
 
 @pytest.mark.parametrize(
     "table",
-    ["t[N][N] = {[0 ... N - 1] = {[0 ... N - 1] = 2}}", "t[N][N] = {{1}}"],
+    [
+        "t[N][N] = {[0 ... N - 1] = {[0 ... N - 1] = 2}}",
+        "t[][N] = {[0 ... N - 1] = {[1 ... N - 1] = 2}}",
+        "t[N][N] = {{1}}",
+    ],
 )
 def test_a_large_table_is_refused_by_its_size(table):
-    """Filled in, the first would pass clang's own limits."""
+    """Filled in, the ranges would pass clang's own limits."""
     source = f"\nconstant float {table};\nkernel void k(global int* y) {{ *y = t[*y][1]; }}"
     error = failure(source, "-DN=20000")
     assert (error.line, error.message[:30]) == (2, "'t' takes 1,600,000,000 bytes,")
+
+
+def test_a_large_private_table_is_refused_by_its_size():
+    error = failure(
+        "kernel void k(global int* y) {\n int t[] = {[0 ... 1 << 28] = 3}; *y = t[*y]; }"
+    )
+    assert (error.line, error.message[:30]) == (2, "'t' takes 1,073,741,828 bytes,")
 
 
 def test_ranges_in_a_small_table():

@@ -125,3 +125,12 @@ def test_version_1_keeps_its_values(check):
         each(y, global_size=1, check=check)
         assert y.tolist() == [3, 16, 5, 4]
     assert value(clnb.load(HERE / "version_1_twins.clnb").k, check=check) == 2
+
+
+def test_version_1_is_not_rebuilt_without_what_it_read(tmp_path):
+    """It gives 1, because __has_include found fast.h."""
+    clnb.load(HERE / "version_1_probe.clnb").save(tmp_path / "again.clnb")
+    for file in (HERE / "version_1_probe.clnb", tmp_path / "again.clnb"):
+        assert value(clnb.load(file).k, check=False) == 1
+        with pytest.raises(clnb.CompileError, match=r"(?s)whether fast\.h existed.*check=False"):
+            value(clnb.load(file).k, check=True)

@@ -120,7 +120,7 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
             name = os.path.abspath(directory / path)
             return {"type": type, "name": name, "external-contents": str(contents)}
 
-        (scratch / "main").write_bytes(adapt(source.text).encode())
+        (scratch / "main").write_bytes(adapt(source.text).encode(errors="replace"))
         roots = [entry(main, scratch / "main"), *(entry(path, path) for path in forced)]
         if files is None:
             homes = {Path(path).parts[0] for path in searched if path.startswith("~")}

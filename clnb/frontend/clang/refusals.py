@@ -10,20 +10,35 @@ from clnb.errors import compile_error
 from clnb.frontend.clang.includes import run_on_copies
 from clnb.frontend.llvm.llvm_text import ModuleText
 from clnb.frontend.llvm.metadata import Metadata
-from clnb.frontend.llvm.refusals import refuse_large_tables
+from clnb.frontend.llvm.refusals import MAX_TABLE_BYTES, refuse_large_tables, table_too_large
 from clnb.interface.source import Source
 
-_RANGE = re.compile(r"\[[^][\r\n;]{1,200}\.\.\.")
+_RANGE = re.compile(r"\[[^][\r\n;]{1,200}\.\.\.(?P<last>[^][\r\n;]{1,200})\]")
+_SIZED_BY_RANGE = re.compile(
+    rf"\[\](?P<rest>[^{{}};=]{{0,200}}=\s*\{{[^{{}};]{{0,2000}}?{_RANGE.pattern})"
+)
 _LONG_LONG = re.compile(r'!DIBasicType\(name: "(unsigned )?long long"')
 
 
 def refuse_large_ranges(flags: Sequence[str], source: Source) -> None:
-    """clang is slow to fill `[first ... last] = x`. With `[last] = x` the table is as large."""
-    if any(map(_RANGE.search, source.texts())):
-        included = tuple((path, _RANGE.sub("[", text)) for path, text in source.included)
-        short = replace(source, text=_RANGE.sub("[", source.text), included=included)
-        module = ModuleText(run_on_copies(flags, short)[0] or "")
-        refuse_large_tables(module, Metadata(module, source.name))
+    """clang is slow to fill `[first ... last] = x`, so the sizes come from a build without that."""
+    if not any(map(_RANGE.search, source.texts())):
+        return
+    included = tuple((path, _without_ranges(text)) for path, text in source.included)
+    unfilled = replace(source, text=_without_ranges(source.text), included=included)
+    module = ModuleText(run_on_copies(flags, unfilled)[0] or "")
+    metadata = Metadata(module, source.name)
+    refuse_large_tables(module, metadata)
+    for node, text in module.definitions.items():
+        if text.startswith("!DILocalVariable("):
+            type = metadata.data_type(metadata.fields(node).get("type"))
+            if type and type.size > MAX_TABLE_BYTES:
+                raise table_too_large(metadata.name(node), type.size, metadata.declared_at(node))
+
+
+def _without_ranges(code: str) -> str:
+    """No table grows. One that takes its length from a range keeps it."""
+    return _RANGE.sub("[0]", _SIZED_BY_RANGE.sub(r"[(\g<last>) + 1]\g<rest>", code))
 
 
 def refuse_python_truth(flags: Sequence[str], source: Source) -> None:
