@@ -8,6 +8,7 @@ import os
 import re
 import reprlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -39,16 +40,16 @@ def macro_text(value: Any, name: str) -> str:
         return str(int(value))
     if isinstance(value, str | os.PathLike):
         return _one_line(os.fsdecode(value), name)
-    if isinstance(value, numbers.Integral) and -(2**63) <= int(value) < 2**64:
+    if isinstance(value, int | np.integer) and _fits_64_bits(value):
         return _integer(int(value))
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
         return _float(float(value), "f" if isinstance(value, np.float32 | np.float16) else "")
     if type_name := _type_name(value):
         return type_name
-    if isinstance(value, np.ndarray) and not value.ndim:
-        if not np.ma.is_masked(value):  # type: ignore[no-untyped-call, unused-ignore]
-            return macro_text(value[()], name)
-    elif isinstance(value, np.ndarray | Sequence) and not isinstance(value, memoryview):
+    if isinstance(value, np.ndarray) and not np.ma.is_masked(value):
+        array = np.asarray(value)
+        return macro_text(list(array) if array.ndim else array[()], name)
+    if isinstance(value, Sequence) and not isinstance(value, memoryview):
         return "{" + ", ".join(macro_text(each, name) for each in value) + "}"
     raise ArgumentError(
         f"{name} cannot be a macro: OpenCL C has nothing for {reprlib.repr(value)}. Give a number "
@@ -63,6 +64,10 @@ def _one_line(text: str, name: str) -> str:
         message = f"{name} cannot be a macro: a // comment would hide its later lines. Use /* */."
         raise ArgumentError(message, name)
     return " ".join(lines)
+
+
+def _fits_64_bits(value: Any) -> bool:
+    return not isinstance(value, np.timedelta64) and -(2**63) <= int(value) < 2**64
 
 
 def _integer(value: int) -> str:
@@ -81,7 +86,8 @@ def _float(value: float, suffix: str) -> str:
 
 def _type_name(value: Any) -> str | None:
     if isinstance(value, type) and issubclass(value, np.number | np.bool_ | int | float):
-        value = np.dtype(value)
+        with suppress(TypeError):  # an abstract one, such as np.floating
+            value = np.dtype(value)
     if not isinstance(value, np.dtype) or value.base not in _TYPE_NAMES or len(value.shape) > 1:
         return None
     name = _TYPE_NAMES[value.base] + "".join(map(str, value.shape))

@@ -151,8 +151,10 @@ def option_words(options: str | Sequence[str]) -> list[str]:
         return split_options(options)
     words: list[str] = []
     for item in map(str, options or ()):
-        if words and words[-1] in ("-D", "-U", "-I"):
-            words.append(_unquoted(item) if words[-1] == "-I" else item)
+        if words[-1:] == ["-I"]:
+            words.append(_unquoted(item))
+        elif words[-1:] == ["-D"] and _is_one_option(f"-D{item}"):
+            words.append(item)
         elif _is_one_option(item):
             words.append("-I" + _unquoted(item[2:]) if item.startswith("-I") else item)
         else:

@@ -46,7 +46,9 @@ class Raw:
     """An array's bytes as they lie, for a pointer or a by-value parameter, with no dtype check."""
 
     def __init__(self, array: Any) -> None:
-        if isinstance(array, bytes | bytearray | memoryview):
+        if isinstance(array, memoryview) and not array.c_contiguous:
+            array = np.asarray(array)
+        elif isinstance(array, bytes | bytearray | memoryview):
             array = np.frombuffer(array, np.uint8)
         elif isinstance(array, np.generic):
             array = np.asarray(array)
@@ -167,6 +169,14 @@ def _how_to_make_an_array(arg: ArgInfo, value: object) -> str:
     return ""
 
 
+def _fits(array: NDArray[Any], integer: np.dtype[Any]) -> bool:
+    """Whether astype keeps the values. Between integers of one size it keeps the bits."""
+    if array.dtype.kind in "iu" and array.itemsize == integer.itemsize:
+        return True
+    with np.errstate(invalid="ignore"):
+        return array.dtype.kind in "biuf" and bool((array.astype(integer) == array).all())
+
+
 def _how_to_convert(arg: ArgInfo, array: Array) -> str:
     """Advice that keeps the values. astype parses text, and fills a struct by position."""
     assert arg.dtype is not None
@@ -185,6 +195,8 @@ def _how_to_convert(arg: ArgInfo, array: Array) -> str:
         return "It holds complex numbers: pass one part, or declare a float2 or double2 pointer."
     elif given.kind == "V":
         return "It holds records: pass one field, or clnb.Raw(array) for their bytes."
+    elif isinstance(array, np.ndarray) and element.kind in "iu" and not _fits(array, element):
+        return f"It holds values that {element} cannot: change them, or the pointer's type."
     else:
         call = f".astype({_spell(arg)})"
     if isinstance(array, DeviceArray):

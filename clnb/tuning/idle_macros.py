@@ -40,7 +40,7 @@ def refuse_idle_macros(builder: Builder, runs: Sequence[Run], has_functions: boo
         elif any(len({run.program for run in group}) > 1 for group in groups.values()):
             cause = f"it changes other kernels, but not '{builder.name}'"
         elif is_varied and not builder.reads(name, next(r.values for r in runs if not r.problem)):
-            cause = "the source never reads its value. See whether the source defines it too"
+            cause = "the source never reads its value. Look for #ifdef, or for a #define of it"
         else:
             continue
         raise ArgumentError(f"{name} changes nothing: {cause}.", "space")

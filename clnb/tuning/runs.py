@@ -12,6 +12,7 @@ import numpy as np
 from clnb.kernel import Kernel
 from clnb.runtime.arguments import Raw
 from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.by_value import describe
 from clnb.runtime.images import Image
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
 from clnb.tuning.agreement import Agreement, Results, difference
@@ -72,6 +73,10 @@ def try_combination(
         if name not in arrays:
             message = f"expected names {name!r}, but the kernel's arrays are {', '.join(arrays)}."
             raise WrongCall(message, "expected")
+        if np.asarray(right).dtype.kind in "OU":
+            raise WrongCall(
+                f"expected[{name!r}] takes numbers; it got {describe(right)}.", "expected"
+            )
         if found := difference(np.asarray(arrays[name]), np.asarray(right), agreement.tolerance):
             run.problem = f"'{name}' is not as expected: {found}"
             return

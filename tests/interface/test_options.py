@@ -39,7 +39,7 @@ def test_bools_text_types_and_nested_sequences():
 
 @pytest.mark.parametrize(
     "value",
-    [None, {}, 2**64, 1j, np.dtype("i4,i4"), np.ma.masked, [1, None], "a // b\nc"],
+    [None, {}, 2**64, 1j, np.dtype("i4,i4"), np.ma.masked, np.floating, [1, None], "a // b\nc"],
     ids=repr,
 )
 def test_values_that_c_lacks_are_refused(value):
@@ -63,6 +63,7 @@ def test_python_s_true_is_not_taken_for_0():
         (["-I", '"my dir"', '-I"other dir"'], ["-I", "my dir", "-Iother dir"]),
         (["-DA=1 -pod-ubo"], ["-DA=1", "-pod-ubo"]),
         (["-DT=unsigned int", "-DE=a -b", "-DF=(N -Inner)", '-DS="a -DB"', "-Imy dir"], None),
+        (["-D", "A=1 -D B", "-D", "C=a b"], ["-D", "A=1", "-D", "B", "-D", "C=a b"]),
         (["-I", "labs -Draft"], None),
     ],
 )

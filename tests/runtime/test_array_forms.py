@@ -144,8 +144,8 @@ def test_text_and_the_advice_for_it(program):
         program.upper(b"ab")
 
 
-@pytest.mark.parametrize("dtype", ["S4", "U1", "c8", "i2,i2"])
+@pytest.mark.parametrize("dtype", ["S4", "U1", "c8", "i2,i2", "i8", "f8", "M8[s]"])
 def test_astype_is_not_advised_where_it_changes_the_values(program, dtype):
     with pytest.raises(clnb.ArgumentError, match="It holds") as raised:
-        program.count(np.zeros(4, dtype))
+        program.count(np.full(4, 2**40).astype(dtype))
     assert "astype" not in str(raised.value)

@@ -222,5 +222,5 @@ def test_far_indices_harm_nothing_else():
         }""").wild
     at = np.array([64, 100, 1000, 1 << 20, 1 << 28, 2**31 - 2, -1, -64, -(2**31)], np.int32)
     arrays = [clnb.zeros(64, np.int32) for _ in range(21)]
-    wild(arrays.pop(10), at, clnb.Local(32), global_size=len(at))
+    wild(arrays.pop(10), at, clnb.Local(32), global_size=len(at), check=False)
     assert not any(each.get().any() for each in arrays)

@@ -30,7 +30,7 @@ WITHOUT_COMPILER = """
 import sys
 sys.modules.update(llvmlite=None, ziglang=None)
 import clnb, numpy
-kernel, out = clnb.load(sys.argv[1]).scale, numpy.zeros(7, "i4")
+kernel, out = clnb.load(sys.argv[1], check=False).scale, numpy.zeros(7, "i4")
 kernel(out, numpy.arange(7, dtype="i4"), 0)
 print(out.tolist())
 try:
@@ -104,7 +104,7 @@ def test_a_plain_launch_needs_no_compiler(file):
     command = [sys.executable, "-c", WITHOUT_COMPILER, file]
     results, error = subprocess.check_output(command, env=environment, text=True).split("\n", 1)
     assert json.loads(results) == [1, 4, 7, 10, 13, 16, 19]
-    assert "needs a variant" in error
+    assert "or a variant" in error
 
 
 def test_version_1():
@@ -137,8 +137,8 @@ def test_saving_keeps_a_link_and_the_permissions(program, file):
     [
         (
             "format.json",
-            lambda data: data.replace(b": 1,", b": 2,"),
-            "version 2, and this clnb reads",
+            lambda data: data.replace(b": 2,", b": 3,"),
+            "version 3, and this clnb reads",
         ),
         ("interface.json", lambda data: data[:-9], "interface.json"),
         ("format.json", lambda data: b"[" * 100_000, "damaged"),

@@ -138,6 +138,7 @@ def test_the_error_gives_the_causes_when_nothing_works():
         ({"local_size": [4]}, {"local_size": 4}, "both"),
         ({"STEP": [None]}, {}, "cannot be a macro"),
         ({}, {"expected": np.ones(4)}, "takes a dict"),
+        ({}, {"expected": {"x": None}}, "takes numbers"),
         ({}, {"expected": {"y": 1}}, "names 'y'.*arrays are x"),
         ({"STEPS": [1, 2]}, {}, "STEPS changes nothing.*spelling"),
         ({}, {"tolerance": float("nan")}, "tolerance"),
@@ -173,7 +174,7 @@ def test_a_macro_must_change_the_code_or_the_launch():
     source = """#define TILE 4
     kernel void f(global int* x) { for (int i = get_global_id(0); i < 8; i += get_global_size(0)) x[i] = TILE; }"""
     x = np.zeros(8, np.int32)
-    with pytest.raises(clnb.ArgumentError, match=r"TILE changes nothing.*defines it too"):
+    with pytest.raises(clnb.ArgumentError, match=r"TILE changes nothing.*#define of it"):
         clnb.tune(source, "f", [x], {"TILE": [1, 2]})
     other = "kernel void g(global int* x) { local int t[SIZE]; t[*x] = 1; *x = t[1]; }"
     with pytest.raises(clnb.ArgumentError, match="SIZE changes nothing: it changes other kernels"):
