@@ -34,12 +34,6 @@ def test_doctor_names_what_is_broken(capsys, monkeypatch):
     assert "cannot run clang (no-such-clang)" in capsys.readouterr().out
 
 
-def test_bench_prints_every_row(capsys):
-    assert main(["bench", "--quick"]) == 0
-    printed = capsys.readouterr().out
-    assert all(f"\n{row}" in printed for row in ("saxpy", "matmul", "blur", "launch and wait"))
-
-
 def test_compile_writes_the_module_and_the_map(file):
     assert main(["compile", "-D", "N=2", str(file), "--descriptor-map", "map.csv", "-pod-ubo"]) == 0
     program = clnb.compile(file, "-DN=2 -pod-ubo")

@@ -7,17 +7,18 @@ import itertools
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.commands.check_costs import bounds_costs, race_costs
-from clnb.commands.contestants import Clnb, Contestant, Peer, PyOpenCL
+from clnb.commands.check_costs import race_costs
+from clnb.commands.contestants import Clnb, Contestant, PyOpenCL
 from clnb.commands.cupy_peer import CuPy
-from clnb.commands.rows import Measure, compare, print_header, print_mean
-from clnb.commands.workloads import ADD_TO_THEIR_RESULT, WORKLOADS, kernel_source
+from clnb.commands.rows import Measure, Samples, Table, take_turns
+from clnb.commands.workloads import ADD_TO_THEIR_RESULT, CHAOTIC, WORKLOADS, Workload, kernel_source
 from clnb.errors import ClnbError, DeviceError
 from clnb.runtime.devices import find_device
 
@@ -26,6 +27,8 @@ _GPU_SCALE, _SOFTWARE_SCALE, _QUICK_SCALE = 1 << 26, 1 << 20, 1 << 16
 _LARGE_SOFTWARE_SCALE = 1 << 22  # so that the arrays and their copies outgrow a CPU's cache
 _SMALL_ARRAY = 1024
 _TOLERANCE = 1e-3  # sums run in different orders, and only one side may fuse multiply and add
+_CHAOTIC_SHARE = 0.01  # of the elements, which may differ in a chaotic kernel
+_COMPARED_AT_ONCE = 1 << 16  # elements, so that the temporary arrays stay in the cache
 
 
 def _timed(action: Callable[[], object], repeats: int) -> Measure:
@@ -39,33 +42,116 @@ def _timed(action: Callable[[], object], repeats: int) -> Measure:
     return measure
 
 
-def _require_agreement(name: str, results: Sequence[NDArray[Any]]) -> None:
-    ours, peer = results[0], results[-1]
-    allowed = _TOLERANCE * np.abs(peer).max() if peer.dtype.kind == "f" else 0
-    if not np.allclose(ours, peer, rtol=0, atol=allowed):
-        raise ClnbError(f"The results of '{name}' differ between clnb and its peer.")
+def _require_agreement(name: str, results: dict[str, NDArray[Any]]) -> None:
+    """Compare each contestant's result with the first one's."""
+    (first, expected), *others = ((label, each.ravel()) for label, each in results.items())
+    is_float = expected.dtype.kind == "f"
+    allowed = _TOLERANCE * max(expected.max(), -expected.min()) if is_float else 0
+    for label, result in others:
+        differing = 0
+        for start in range(0, expected.size, _COMPARED_AT_ONCE):
+            a, b = (each[start : start + _COMPARED_AT_ONCE] for each in (expected, result))
+            differing += int(np.count_nonzero(~(np.abs(a - b) <= allowed) if is_float else a != b))
+        if differing > (_CHAOTIC_SHARE * expected.size if name in CHAOTIC else 0):
+            raise ClnbError(f"The results of '{name}' differ between {first} and {label}.")
 
 
-def _kernel_row(
-    name: str, contestants: Sequence[Contestant], scale: int, rounds: int
-) -> float | None:
-    work, measures, results = WORKLOADS[name](scale), [], []
-    for each in contestants:
-        kernel, on_device = each.build(kernel_source(name), name), each.upload(work)
-        each.launcher(kernel, on_device)()
-        results.append(each.download(on_device, work.args[0]))
-        measures.append(partial(each.kernel_seconds, kernel, on_device))
-    _require_agreement(name, results)
-    return compare(name, measures, rounds)
+@dataclass
+class _Contest:
+    """One run of the benchmark: who takes part, and on how much data."""
+
+    default: Clnb
+    unchecked: Clnb
+    pyopencl: PyOpenCL | None
+    cupy: CuPy | None
+    scale: int
+    rounds: int
+    # Taken with each kernel's time, while its data exist, and printed in a later table.
+    _round_trips: dict[str, Samples] = field(default_factory=dict)
+
+    def print_kernels(self, names: Sequence[str]) -> None:
+        ours = [self.default.label, self.unchecked.label]
+        peers = [each.label for each in self._peers]
+        ratios = [(label, peer) for peer in peers for label in ours]
+        cupy_ratios = [(self.default.label, self.cupy.label)] if self.cupy else []
+        Table("Kernel time", ours + peers, ratios + cupy_ratios).print_kernels(names, self._row)
+        title = f"numpy in and out, {self._round_trip_scale / 2**18:g} MiB"
+        table = Table(title, [self.default.label, *peers], ratios[:1])
+        table.print_kernels(names, self._round_trips.__getitem__)
+
+    def print_overheads(self) -> None:
+        ours = [self.default, self.unchecked]
+        everyone: list[Clnb | PyOpenCL] = [*ours, *self._peers]
+        overheads = {each.label: _overheads(each) for each in everyone}
+        ratios = [(each.label, peer.label) for peer in self._peers for each in ours]
+
+        def row(title: str) -> Samples:
+            measures = {label: each[title] for label, each in overheads.items()}
+            return take_turns(measures, self.rounds)
+
+        table = Table("Wall time, saxpy", list(overheads), ratios)
+        table.print_rows((title, row(title)) for title in overheads[self.default.label])
+
+    @property
+    def _peers(self) -> list[PyOpenCL]:
+        """Those that take part in every table."""
+        return [self.pyopencl] if self.pyopencl else []
+
+    @property
+    def _round_trip_scale(self) -> int:
+        return _LARGE_SOFTWARE_SCALE if self.scale == _SOFTWARE_SCALE else self.scale
+
+    def _row(self, name: str) -> Samples:
+        work = WORKLOADS[name](self.scale)
+        ours = self.default.upload(work)
+        # The two launches share their inputs, but each must produce the result for itself.
+        uploads: dict[Contestant, Workload] = {
+            self.default: ours,
+            self.unchecked: self.unchecked.upload(ours.with_result(work.args[0])),
+        }
+        uploads.update({peer: peer.upload(work) for peer in self._peers})
+        if self.cupy and name in self.cupy.workloads:
+            uploads[self.cupy] = self.cupy.upload(work)
+        kernels = {each: each.build(kernel_source(name), name) for each in uploads}
+        measures, results = {}, {}
+        for each, on_device in uploads.items():
+            each.launcher(kernels[each], on_device)()
+            results[each.label] = each.download(on_device, work.args[0])
+            measures[each.label] = partial(each.kernel_seconds, kernels[each], on_device)
+        _require_agreement(name, results)
+        samples = take_turns(measures, self.rounds)
+        if self._round_trip_scale != self.scale:
+            work = WORKLOADS[name](self._round_trip_scale)
+            uploads.update({peer: peer.upload(work) for peer in self._peers})
+        self._round_trips[name] = self._round_trip_row(name, work, kernels, uploads)
+        return samples
+
+    def _round_trip_row(
+        self,
+        name: str,
+        work: Workload,
+        kernels: dict[Contestant, Any],
+        uploads: dict[Contestant, Workload],
+    ) -> Samples:
+        contestants: list[Clnb | PyOpenCL] = [self.default, *self._peers]
+        measures, results = {}, {}
+        for each in contestants:
+            results[each.label] = work.args[0].copy()
+            own = work.with_result(results[each.label])
+            run = each.round_trip(kernels[each], own, uploads[each], name in ADD_TO_THEIR_RESULT)
+            measures[each.label] = _timed(run, 1)
+        samples = take_turns(measures, self.rounds)
+        _require_agreement(name, results)
+        return samples
 
 
-def _overheads(contestant: Contestant) -> dict[str, Measure]:
+def _overheads(contestant: Clnb | PyOpenCL) -> dict[str, Measure]:
     source, small = kernel_source("saxpy"), WORKLOADS["saxpy"](_SMALL_ARRAY)
     on_device = contestant.upload(small)
     # PyOpenCL's kernels hold their arguments, so each use gets its own.
     launch = contestant.launcher(contestant.build(source, "saxpy"), on_device)
     relaunch = contestant.relauncher(contestant.build(source, "saxpy"), on_device)
-    round_trip = contestant.round_trip(contestant.build(source, "saxpy"), small, True)
+    round_trip = contestant.round_trip(contestant.build(source, "saxpy"), small, on_device, True)
     finish, counter = contestant.finish, itertools.count()
 
     def launch_and_wait(count: int) -> None:
@@ -76,50 +162,24 @@ def _overheads(contestant: Contestant) -> dict[str, Measure]:
     def edit_and_run() -> None:
         # A new constant in the code, so that no cache anywhere has seen it.
         edited = source.replace("+= a", f"+= {uuid.uuid4().int % 10**7}.0f + a")
-        contestant.round_trip(contestant.build(edited, "saxpy"), small, True)()
+        kernel = contestant.build(edited, "saxpy")
+        contestant.round_trip(kernel, small, on_device, True)()
 
-    def change_and_wait() -> None:
-        relaunch(np.float32(next(counter)))
+    def change_and_wait(count: int) -> None:
+        for _ in range(count):
+            relaunch(np.float32(next(counter)))
         finish()
 
     return {
         "edited source to result": _timed(edit_and_run, 2),
         "launch and wait": _timed(partial(launch_and_wait, 1), 1000),
-        "the same, with a new scalar": _timed(change_and_wait, 1000),
+        "the same, with a new scalar": _timed(partial(change_and_wait, 1), 1000),
         "1,000 launches, one wait": _timed(partial(launch_and_wait, 1000), 5),
+        "1,000 launches, each with a new scalar, one wait": _timed(
+            partial(change_and_wait, 1000), 5
+        ),
         f"numpy in and out, {_SMALL_ARRAY:,}": _timed(round_trip, 500),
     }
-
-
-def _round_trip_row(
-    name: str, contestants: Sequence[Contestant], scale: int, rounds: int
-) -> float | None:
-    measures, results = [], []
-    for each in contestants:
-        kernel, work = each.build(kernel_source(name), name), WORKLOADS[name](scale)
-        measures.append(_timed(each.round_trip(kernel, work, name in ADD_TO_THEIR_RESULT), 1))
-        results.append(work.args[0])
-    ratio = compare(name, measures, rounds)
-    _require_agreement(name, results)
-    return ratio
-
-
-def _compare_with(
-    ours: Clnb, peer: Peer | None, only: Sequence[str], scale: int, rounds: int
-) -> None:
-    contestants: list[Contestant] = [ours, peer] if peer else [ours]
-    names = [name for name in only or WORKLOADS if not peer or name in peer.workloads]
-    label = peer.label if peer else None
-    print_header("Kernel time", ours.label, label)
-    print_mean([_kernel_row(name, contestants, scale, rounds) for name in names])
-    large = _LARGE_SOFTWARE_SCALE if scale == _SOFTWARE_SCALE else scale
-    print_header(f"numpy in and out, {large / 2**18:g} MiB", ours.label, label)
-    print_mean([_round_trip_row(name, contestants, large, rounds) for name in names])
-    if not only:
-        print_header("Wall time, saxpy", ours.label, label)
-        overheads = [_overheads(each) for each in contestants]
-        for title in overheads[0]:
-            compare(title, [each[title] for each in overheads], rounds)
 
 
 def bench(only: Sequence[str], quick: bool) -> int:
@@ -127,24 +187,25 @@ def bench(only: Sequence[str], quick: bool) -> int:
     scale = _QUICK_SCALE if quick else _SOFTWARE_SCALE if device.kind == "software" else _GPU_SCALE
     while 4 * scale > device.limits.buffer_bytes:
         scale //= 4
-    rounds = 1 if quick else 5
-    checked, unchecked = Clnb(device, check=True), Clnb(device, check=False)
-    peers: list[Peer] = []
+    default, pyopencl, cupy = Clnb(device, check=True), None, None
     try:
-        peers.append(PyOpenCL(device.kind, device.name))
+        pyopencl = PyOpenCL(device.kind, device.name)
     except DeviceError as error:
         print(f"PyOpenCL is left out. {error}")
-    has_pyopencl = bool(peers)
     with contextlib.suppress(DeviceError):
-        peers.append(CuPy(device.name))
-    print(checked.name, *(each.name for each in peers), sep="\n")
-    for ours, title in ((checked, "with bounds checks, its default"), (unchecked, "unchecked")):
-        print(f"\nclnb {title}")
-        for peer in peers:
-            _compare_with(ours, peer, only, scale, rounds)
-        if not peers:
-            _compare_with(ours, None, only, scale, rounds)
-    bounds_costs(checked, unchecked, only or list(WORKLOADS), scale, rounds)
-    if has_pyopencl and not only and not quick:
-        race_costs(checked, device)
+        cupy = CuPy(device.name)
+    print(*(each.name for each in (default, pyopencl, cupy) if each), sep="\n")
+    contest = _Contest(
+        default=default,
+        unchecked=Clnb(device, check=False),
+        pyopencl=pyopencl,
+        cupy=cupy,
+        scale=scale,
+        rounds=1 if quick else 5,
+    )
+    contest.print_kernels(list(dict.fromkeys(only or WORKLOADS)))
+    if not only:
+        contest.print_overheads()
+    if pyopencl and not only and not quick:
+        race_costs(default, device)
     return 0

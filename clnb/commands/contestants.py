@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnb.commands.cupy_peer import CuPy
-from clnb.commands.workloads import PROFILED_RUNS, WORKLOADS, Workload
+from clnb.commands.workloads import PROFILED_RUNS, Workload
 from clnb.errors import DeviceError
 from clnb.program import compile
 from clnb.runtime.arguments import Local
@@ -24,7 +24,7 @@ class Clnb:
 
     def __init__(self, device: Device, check: bool) -> None:
         self.name = f"clnb on {device.name}"
-        self.label = f"check={check}"
+        self.label = "default" if check else "unchecked"
         self._check = check
         self.finish = finish
 
@@ -47,8 +47,10 @@ class Clnb:
         (*args, _), global_size, local_size = work
         return lambda last: kernel(*args, last, global_size=global_size, local_size=local_size)
 
-    def round_trip(self, kernel: Any, work: Workload, reads_result: bool) -> Callable[[], object]:
-        """Run on numpy arrays, and leave the result in the first. Only a peer must be told more."""
+    def round_trip(
+        self, kernel: Any, work: Workload, on_device: Workload, reads_result: bool
+    ) -> Callable[[], object]:
+        """Run on numpy arrays, and leave the result in the first. Only a peer needs the rest."""
         return self.launcher(kernel, work)
 
     def kernel_seconds(self, kernel: Any, work: Workload) -> float:
@@ -62,7 +64,6 @@ class PyOpenCL:
     """With its best ordinary use: buffers made once, and arguments set once."""
 
     label = "PyOpenCL"
-    workloads = tuple(WORKLOADS)
 
     def __init__(self, kind: str, name: str = "") -> None:
         """Choose the OpenCL device that is most like the Vulkan one."""
@@ -126,8 +127,10 @@ class PyOpenCL:
 
         return run
 
-    def round_trip(self, kernel: Any, work: Workload, reads_result: bool) -> Callable[[], object]:
-        on_device = self.upload(work)
+    def round_trip(
+        self, kernel: Any, work: Workload, on_device: Workload, reads_result: bool
+    ) -> Callable[[], object]:
+        """Copy through the buffers of `on_device`."""
         pairs = list(zip(on_device.args, work.args, strict=True))[not reads_result :]
         buffers = [(there, here) for there, here in pairs if isinstance(here, np.ndarray)]
         images = [
@@ -154,5 +157,4 @@ class PyOpenCL:
         return float(statistics.median(samples))
 
 
-Peer = PyOpenCL | CuPy
-Contestant = Clnb | Peer
+Contestant = Clnb | PyOpenCL | CuPy

@@ -1,7 +1,8 @@
-"""CuPy as a peer in the benchmark: the same kernels, with OpenCL's words respelt as CUDA's."""
+"""CuPy as a peer for kernel time: the same kernels, with OpenCL's words respelt as CUDA's."""
 
 from __future__ import annotations
 
+import math
 import re
 import statistics
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.commands.workloads import PROFILED_RUNS, WORKLOADS, Workload
+from clnb.commands.workloads import EVERYDAY, ORIGINAL, PROFILED_RUNS, Workload
 from clnb.errors import DeviceError
 from clnb.runtime.arguments import Local
 
@@ -31,6 +32,7 @@ typedef unsigned char uchar;
 #define rotate(x, n) __funnelshift_l(x, x, n)
 #define M_SQRT1_2_F 0.70710678f
 """
+_USUAL_BLOCKS = {1: (256,), 2: (32, 8), 3: (32, 4, 2)}
 _RESPELLINGS = (
     (r", local (\w+)\* (\w+)\) \{", r") { extern __shared__ \1 \2[];"),
     (r"(?m)^(?=\w+ \w+\()", "__device__ "),
@@ -43,7 +45,7 @@ _RESPELLINGS = (
 class CuPy:
     label = "CuPy"
     # CUDA has neither arithmetic on vectors nor OpenCL's images.
-    workloads = tuple(name for name in WORKLOADS if name not in ("nbody", "blur"))
+    workloads = tuple(name for name in ORIGINAL | EVERYDAY if name not in ("nbody", "blur"))
 
     def __init__(self, device_name: str) -> None:
         try:
@@ -59,7 +61,6 @@ class CuPy:
             raise DeviceError(f"CuPy is not installed, or cannot use {device_name}.") from None
         self.cupy = cupy
         self.name = f"CuPy on {device_name}"
-        self.finish = cupy.cuda.get_current_stream().synchronize
 
     def build(self, source: str, name: str) -> Any:
         for pattern, spelling in _RESPELLINGS:
@@ -73,28 +74,14 @@ class CuPy:
     def download(self, work: Workload, like: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(work.args[0].get())
 
-    def relauncher(self, kernel: Any, work: Workload) -> Callable[[Any], object]:
-        grid = tuple(n // m for n, m in zip(work.global_size, work.local_size, strict=True))
-        shared = sum(each.nbytes for each in work.args if isinstance(each, Local))
-        *args, _ = _passed(work)
-        return lambda last: kernel(grid, work.local_size, (*args, last), shared_mem=shared)
-
     def launcher(self, kernel: Any, work: Workload) -> Callable[[], object]:
-        return partial(self.relauncher(kernel, work), _passed(work)[-1])
-
-    def round_trip(self, kernel: Any, work: Workload, reads_result: bool) -> Callable[[], object]:
-        on_device = self.upload(work)
-        pairs = list(zip(on_device.args, work.args, strict=True))[not reads_result :]
-        arrays = [(there, here) for there, here in pairs if isinstance(here, np.ndarray)]
-        launch = self.launcher(kernel, on_device)
-
-        def run() -> None:
-            for there, here in arrays:
-                there.set(here)
-            launch()
-            on_device.args[0].get(out=work.args[0])
-
-        return run
+        # CUDA never chooses a block itself.
+        usual = _USUAL_BLOCKS[len(work.global_size)]
+        block = work.local_size or tuple(map(math.gcd, work.global_size, usual))
+        grid = tuple(n // m for n, m in zip(work.global_size, block, strict=True))
+        shared = sum(each.nbytes for each in work.args if isinstance(each, Local))
+        args = tuple(each for each in work.args if not isinstance(each, Local))
+        return partial(kernel, grid, block, args, shared_mem=shared)
 
     def kernel_seconds(self, kernel: Any, work: Workload) -> float:
         cuda, launch, samples = self.cupy.cuda, self.launcher(kernel, work), []
@@ -107,7 +94,3 @@ class CuPy:
             end.synchronize()
             samples.append(cuda.get_elapsed_time(start, end) / 1000)
         return float(statistics.median(samples))
-
-
-def _passed(work: Workload) -> list[Any]:
-    return [each for each in work.args if not isinstance(each, Local)]

@@ -16,22 +16,43 @@ from clnb.runtime.images import Image
 PROFILED_RUNS = 9  # of each kernel, the same for every peer
 _GROUP = (256,)
 _TILE = (16, 16)
+_RANDOM_PERIOD = 1_000_003  # a prime, so that no stride of a kernel meets the same values again
 
 
 class Workload(NamedTuple):
-    """The first argument is the result."""
+    """The first argument is the result, and the kernel writes no other."""
 
     args: tuple[Any, ...]
     global_size: tuple[int, ...]
-    local_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None  # None leaves it to the implementation
+
+    def with_result(self, result: Any) -> Workload:
+        return self._replace(args=(result, *self.args[1:]))
 
 
 def kernel_source(name: str) -> str:
-    return (Path(__file__).with_name("kernels") / f"{name}.cl").read_text(encoding="utf-8")
+    (path,) = Path(__file__).with_name("kernels").rglob(f"{name}.cl")
+    return path.read_text(encoding="utf-8")
 
 
 def _random(*shape: int, seed: int = 0) -> NDArray[np.float32]:
-    return np.random.default_rng(seed).random(shape, np.float32)
+    """From 0 to 1. Large arrays repeat, because copying is quicker than drawing."""
+    count = min(math.prod(shape), _RANDOM_PERIOD)
+    return np.resize(np.random.default_rng(seed).random(count, np.float32), shape)
+
+
+def _random_bytes(*shape: int) -> NDArray[np.uint8]:
+    return np.resize((_random(_RANDOM_PERIOD) * 255).astype(np.uint8), shape)
+
+
+def _ints(*values: int) -> tuple[np.int32, ...]:
+    return tuple(map(np.int32, values))
+
+
+def _rounded_up(args: tuple[Any, ...], size: tuple[int, ...], group: tuple[int, ...]) -> Workload:
+    """With a range of whole work-groups, which reaches past the data."""
+    whole = tuple(math.ceil(n / m) * m for n, m in zip(size, group, strict=True))
+    return Workload(args, whole, group)
 
 
 def _zeros(*shape: int) -> NDArray[np.float32]:
@@ -54,8 +75,7 @@ def _scan(n: int) -> Workload:
 
 
 def _histogram(n: int) -> Workload:
-    data = (_random(n) * 255).astype(np.uint8)
-    return Workload((np.zeros(256, np.uint32), data, np.uint32(n)), (n // 256,), _GROUP)
+    return Workload((np.zeros(256, np.uint32), _random_bytes(n), np.uint32(n)), (n // 256,), _GROUP)
 
 
 def _nbody(scalars: int) -> Workload:
@@ -82,8 +102,59 @@ def _blur(scalars: int) -> Workload:
     return Workload((_zeros(n, n, 4), Image(_random(n, n, 4))), (n, n), _TILE)
 
 
-# Each takes the number of scalars in a typical array: a power of four, 65,536 or more.
-WORKLOADS: dict[str, Callable[[int], Workload]] = {
+def _erode(scalars: int) -> Workload:
+    width, height = math.isqrt(scalars) - 6, math.isqrt(scalars) - 11
+    args = np.zeros((height, width), np.uint8), _random_bytes(height, width), *_ints(width, height)
+    return _rounded_up(args, (width, height), _TILE)
+
+
+def _heat3d(scalars: int) -> Workload:
+    n = int(scalars ** (1 / 3) + 1e-6)
+    args = _zeros(n, n, n), _random(n, n, n), *_ints(n, n, n), np.float32(0.1)
+    return _rounded_up(args, (n, n, n), (8, 8, 4))
+
+
+def _polynomial(n: int) -> Workload:
+    degree = 9
+    args = _zeros(n), _random(n), _random(degree + 1, seed=1), *_ints(degree, n)
+    return Workload(args, (n,), None)
+
+
+def _julia(scalars: int) -> Workload:
+    width = math.isqrt(scalars // 4) * 5 // 4 - 3
+    height = width * 2 // 3
+    c = np.float32(-0.123), np.float32(0.745)  # Douady's rabbit
+    args = np.zeros((height, width), np.int32), *_ints(width, height), *c, np.int32(256)
+    return _rounded_up(args, (width, height), _TILE)
+
+
+def _gather(scalars: int) -> Workload:
+    n = scalars // 4
+    indices = np.random.default_rng(0).integers(0, scalars, n, np.int32)
+    return Workload((_zeros(n), _random(scalars), indices, np.int32(n)), (n,), None)
+
+
+def _naive_matmul(scalars: int) -> Workload:
+    k = math.isqrt(scalars // 16)
+    m, n = k - 10, k - 4
+    args = _zeros(m, n), _random(m, k), _random(k, n, seed=1), *_ints(m, n, k)
+    return _rounded_up(args, (n, m), _TILE)
+
+
+def _resize(scalars: int) -> Workload:
+    width, height = math.isqrt(scalars), math.isqrt(scalars) * 3 // 4
+    in_width, in_height = width * 5 // 8, height * 5 // 8
+    # A slope, since rounding in the coordinates would show too much in noise.
+    picture = _random(in_height, in_width) * 0.1 + np.linspace(0, 1, in_width, dtype=np.float32)
+    args = _zeros(height, width), picture, *_ints(width, height, in_width, in_height)
+    return Workload(args, (width, height), None)
+
+
+# Takes the number of scalars in a typical array: a power of four, 65,536 or more.
+Maker = Callable[[int], Workload]
+
+# Written for a GPU, with ranges that fit their data exactly.
+ORIGINAL: dict[str, Maker] = {
     "saxpy": lambda n: Workload((_random(n), _random(n, seed=1), np.float32(2)), (n,), _GROUP),
     "copy4": lambda n: Workload((_zeros(n), _random(n)), (n // 4,), _GROUP),
     "transpose": _square,
@@ -98,4 +169,21 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
     "spmv": _spmv,
     "blur": _blur,
 }
+# Written as most people write: `int` indices, guards, sizes as arguments, and no tuning.
+EVERYDAY: dict[str, Maker] = {
+    "erode": _erode,
+    "heat3d": _heat3d,
+    "polynomial": _polynomial,
+    "julia": _julia,
+    "gather": _gather,
+    "naive_matmul": _naive_matmul,
+    "resize": _resize,
+}
+# Everyday kernels that the compiler's heuristics are not tuned on. They are reported apart.
+HELD_OUT: dict[str, Maker] = {}
+WORKLOADS = ORIGINAL | EVERYDAY | HELD_OUT
+
+# A peer uploads the first argument only for these.
 ADD_TO_THEIR_RESULT = ("saxpy", "histogram")
+# In these, a difference in rounding can change a few elements of the result entirely.
+CHAOTIC = ("julia",)
