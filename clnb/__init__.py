@@ -7,11 +7,30 @@ from typing import Any
 
 import lazy_loader
 
+from clnb.interface import display_hooks
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def load_ipython_extension(shell: Any) -> None:
     """What `%load_ext clnb` calls."""
-    from clnb.notebook.magics import load
+    from clnb.notebook.extension import load
 
     load(shell)
+
+
+def _table_widget(table: Any) -> Any:
+    from clnb.notebook.widgets.inspector import inspect
+
+    return inspect(table)
+
+
+def _tuning_html(tuning: Any) -> str:
+    from clnb.notebook.views.timings import tuning_html
+
+    return tuning_html(tuning)
+
+
+# These work without `%load_ext clnb`, and import the notebook layer only when they are used.
+display_hooks.register("table_widget", _table_widget)
+display_hooks.register("tuning_html", _tuning_html)

@@ -8,8 +8,8 @@ from .errors import KernelFault as KernelFault
 from .interface.descriptor_map import DescriptorMap as DescriptorMap
 from .interface.records import ArgInfo as ArgInfo
 from .kernel import Kernel as Kernel
-from .notebook.inspector import inspect as inspect
-from .notebook.interact import interact as interact
+from .notebook.widgets.inspector import inspect as inspect
+from .notebook.widgets.interact import interact as interact
 from .program import Program as Program
 from .program import compile as compile
 from .program import load as load

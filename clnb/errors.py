@@ -55,7 +55,17 @@ class ClnbError(Exception):
 
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of a traceback through the package.
-        return [f"\x1b[1;31m{type(self).__name__}\x1b[0m: {self}"]
+        return _short_traceback(self)
+
+
+def _short_traceback(error: BaseException) -> list[str]:
+    return [f"\x1b[1;31m{type(error).__name__}\x1b[0m: {error}"]
+
+
+def explain_interrupt(interrupt: KeyboardInterrupt, message: str) -> None:
+    """Make it read like one of clnb's errors. A subclass would change how Python exits."""
+    interrupt.args = (message,)
+    vars(interrupt)["_render_traceback_"] = _short_traceback(interrupt).copy
 
 
 class CompileError(ClnbError):

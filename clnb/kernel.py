@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import itertools
 import threading
 from collections.abc import Sequence
@@ -28,13 +27,6 @@ if TYPE_CHECKING:
 Size = int | Sequence[int] | None
 
 
-class Inspectable:
-    @staticmethod
-    def _widget(table: object) -> Any:
-        # By name, since the notebook layer stands above this one and is slow to import.
-        return importlib.import_module("clnb.notebook.inspector").inspect(table)
-
-
 class _Launchers(dict[Instruments, Launcher]):
     """By instruments. A cell that is rerun unchanged takes over those of its old kernels."""
 
@@ -43,7 +35,7 @@ _launchers_in_use: WeakValueDictionary[object, _Launchers] = WeakValueDictionary
 _sharing = threading.Lock()
 
 
-class Kernel(Inspectable):
+class Kernel:
     """One kernel of a program. Call it to launch it."""
 
     def __init__(
@@ -55,7 +47,7 @@ class Kernel(Inspectable):
     ) -> None:
         self._compilation = compilation
         self._interface = interface
-        self._out_of_date = ""  # why it must not run, once its notebook cell fails to compile
+        self._out_of_date: dict[str, str] = {}  # the reasons why it must not run, by cause
         self._device = device
         self._instruments = instruments
         self._launch_numbers = itertools.count(1)
@@ -89,9 +81,17 @@ class Kernel(Inspectable):
             )
         return answer(args[index], query)
 
+    def mark_out_of_date(self, cause: str, reason: str) -> None:
+        """Refuse launches, giving the reason, until that cause is cleared."""
+        self._out_of_date[cause] = reason
+
+    def clear_out_of_date(self, cause: str) -> None:
+        self._out_of_date.pop(cause, None)
+
     def _launcher(self, instruments: Instruments) -> Launcher:
         if self._out_of_date:
-            raise ClnbError(self._out_of_date)
+            reason = next(reversed(self._out_of_date.values()))
+            raise ClnbError(f"'{self.name}' is out of date: {reason}")
         if instruments not in self._launchers:
             self._launchers.setdefault(
                 instruments, Launcher(self._compilation, self.name, self._device, instruments)

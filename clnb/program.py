@@ -25,7 +25,8 @@ from clnb.interface.options import Options, option_words, parse_options, refuse_
 from clnb.interface.source import Source, working_folder
 from clnb.interface.tables import StorageClasses
 from clnb.interface.text_files import clean_text, decode, read_bytes
-from clnb.kernel import Inspectable, Kernel
+from clnb.kernel import Kernel
+from clnb.named_headers import note_users, with_named_headers
 from clnb.runtime.devices import Device, find_device, open_device
 from clnb.target import Target
 
@@ -37,7 +38,7 @@ class NoSuchKernel(ClnbError, KeyError):
         return str(self.args[0])
 
 
-class Program(Inspectable):
+class Program:
     """A compiled source. `clnb.compile` makes one."""
 
     def __init__(
@@ -180,7 +181,10 @@ def build_program(
         ) from None
     if not source.is_frozen:
         refuse_ignored(options, source.language)
-    return Program(compile_source(source, options, target), device, instruments)
+    compiled = compile_source(with_named_headers(source), options, target)
+    program = Program(compiled, device, instruments)
+    note_users(program.kernels.values(), compiled.source)
+    return program
 
 
 def compile(

@@ -52,7 +52,7 @@ def compile_file(
 
 
 def inspect_file(file: Path, page: Path | None, options: Sequence[str]) -> int:
-    from clnb.notebook.page import as_text, standalone_page
+    from clnb.notebook.views.page import as_text, standalone_page
 
     program = _open(file, options)
     if page:

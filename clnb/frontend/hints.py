@@ -181,7 +181,9 @@ OPENCL_HINTS = (
     Hint("could not emit constant value", "a sampler must be a constant or a sampler_t parameter"),
     Hint("'read_write' cannot be used", "build with -cl-std=CL2.0"),
     Hint("must reside in constant address space", "declare it constant, or pass it as a buffer"),
-    Hint("pointer arguments to kernel functions must", "write `global` before it: global float* x"),
+    Hint(
+        "pointer arguments to kernel functions must", "write `global` before this parameter's type"
+    ),
     Hint(
         "read-only variable is not assignable", "drop its `const`, or use `global` for `constant`"
     ),

@@ -38,10 +38,11 @@ class Source:
     embedded: tuple[str, ...] = ()  # those of `included` that are data for #embed, not code
     compiled_at: int = 0  # the local time for __DATE__ and __TIME__, if they are used
     long_long_bits: int = 128  # clang's own width; compiling a new source sets 64
+    stand_ins: tuple[tuple[str, str], ...] = ()  # path and text of headers that have no file
 
     def frozen(self) -> Source:
         """As it is stored."""
-        return replace(self, directory=".", is_frozen=True)
+        return replace(self, directory=".", is_frozen=True, stand_ins=())
 
     def locate(self, path: str) -> Path:
         return Path(self.directory, os.path.expanduser(path))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from clnb.errors import ClnbError
+from clnb.interface import display_hooks
 from clnb.interface.records import RemapRow, StorageClassRow
 
 if TYPE_CHECKING:
@@ -22,14 +23,17 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> str:
-    def line(tag: str, cells: Sequence[str]) -> str:
-        opening = f'<{tag} style="text-align:left">'
-        return f"<tr>{''.join(f'{opening}{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
+    """With no th, thead or caption, which a sanitized export from Jupyter shows as raw tags."""
 
-    style = "text-align:left;caption-side:top;font-weight:bold;white-space:nowrap"
-    title = f'<caption style="{style}">{html.escape(caption)}</caption>' if caption else ""
-    body = "".join(line("td", row) for row in rows)
-    return f"<table>{title}<thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+    def line(cells: Iterable[str]) -> str:
+        return (
+            "<tr>" + "".join(f'<td style="text-align:left">{each}</td>' for each in cells) + "</tr>"
+        )
+
+    title = f"<div><b>{html.escape(caption)}</b></div>" if caption else ""
+    head = line(f"<b>{html.escape(each)}</b>" for each in header)
+    body = "".join(line(map(html.escape, row)) for row in rows)
+    return f'{title}<table style="margin-left:0">{head}{body}</table>'
 
 
 class RowTable(tuple[Row, ...]):
@@ -49,7 +53,7 @@ class RowTable(tuple[Row, ...]):
         """The interactive view of this table, to place in any ipywidgets layout."""
         if self.owner is None:
             raise ClnbError("Only the tables of a program or a kernel have a widget.")
-        return self.owner._widget(self)
+        return display_hooks.draw("table_widget", self)
 
     def _cells(self) -> list[list[str]]:
         values = ([getattr(row, column) for column in self.columns] for row in self)

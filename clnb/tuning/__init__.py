@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import itertools
 import math
 import numbers
@@ -12,7 +11,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tqdm.auto import tqdm
+
 from clnb.errors import ArgumentError, ClnbError, CompileError
+from clnb.interface import display_hooks
 from clnb.interface.macros import define_options, macro_text
 from clnb.interface.options import option_words
 from clnb.interface.tables import html_table, text_table
@@ -76,16 +78,11 @@ class Tuning:
         return f"Best: {values_text(self.best)}\n{self.table!r}"
 
     def _repr_html_(self) -> Any:
-        return _notebook("timings").tuning_html(self)
+        return display_hooks.draw("tuning_html", self)
 
 
 def values_text(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items()) or "the kernel as it is"
-
-
-def _notebook(module: str) -> Any:
-    # By name, since the notebook layer stands above this one.
-    return importlib.import_module(f"clnb.notebook.{module}")
 
 
 def tune(
@@ -121,8 +118,9 @@ def tune(
     builder = Builder(source, kernel_name, words, check)
     runs: list[Run] = []
     agreement = Agreement(tolerance)
-    with _notebook("progress").progress(f"Tuning {builder.name}", len(combinations)) as advance:
-        for values in combinations:
+    # With disable=None, a file or a pipe gets no bar.
+    with tqdm(combinations, f"Tuning {builder.name}", leave=False, disable=None) as progress:
+        for values in progress:
             runs.append(run := Run(values))
             positional = [run.resolve(each) for each in args]
             keywords = {name: run.resolve(each) for name, each in launch.items()}
@@ -137,7 +135,6 @@ def tune(
             except ClnbError as error:
                 run.problem = _cause(error)
                 run.note(run.problem)
-            advance()
     if all(run.problem for run in runs):
         raise _nothing_works(builder.name, runs)
     refuse_idle_macros(builder, runs, any(map(callable, [*args, *launch.values()])))

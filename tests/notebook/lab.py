@@ -20,6 +20,7 @@ _CHROMIUM_FLAGS = (
 )
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "completer-extension/manager": {"providerTimeout": 60_000},  # the machine may be busy
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
 

@@ -1,12 +1,12 @@
 """What the notebook tests share: sample kernels, and readers for what the displays make."""
 
 import base64
+import io
 import re
-import struct
-import zlib
 from html.parser import HTMLParser
 
 import numpy as np
+from PIL import Image
 
 SAXPY = """kernel void saxpy(float a, global float* y, global const float* x) {
     size_t i = get_global_id(0);
@@ -29,17 +29,8 @@ MANDELBROT = """kernel void mandelbrot(write_only image2d_t out, float zoom, int
 
 def pictures(html):
     """The pixels of each PNG in a page."""
-    found = []
-    for text in re.findall(r"data:image/png;base64,([\w+/=]+)", html):
-        data, chunks = base64.b64decode(text)[8:], {}
-        while data:
-            (size,) = struct.unpack(">I", data[:4])
-            assert data[8 + size : 12 + size] == struct.pack(">I", zlib.crc32(data[4 : 8 + size]))
-            chunks[data[4:8]], data = data[8 : 8 + size], data[12 + size :]
-        width, height = struct.unpack(">II", chunks[b"IHDR"][:8])
-        rows = np.frombuffer(zlib.decompress(chunks[b"IDAT"]), np.uint8).reshape(height, -1)
-        found.append(rows[:, 1:].reshape(height, width, -1))
-    return found
+    texts = re.findall(r"data:image/png;base64,([\w+/=]+)", html)
+    return [np.asarray(Image.open(io.BytesIO(base64.b64decode(text)))) for text in texts]
 
 
 class Page(HTMLParser):

@@ -6,7 +6,7 @@ from notebook_tools import BLEND, MANDELBROT, SAXPY, TRANSPOSE
 from playwright.sync_api import expect
 
 import clnb
-from clnb.notebook.page import standalone_page
+from clnb.notebook.views.page import standalone_page
 
 MARKUP = '</script><img src=x onerror="console.error(1)">'
 SOURCE = f"{BLEND}// {MARKUP}\n"

@@ -10,7 +10,7 @@ from clnb.notebook.editor.builtins import descriptions
 from clnb.notebook.editor.cell_build import cell_build
 from clnb.notebook.editor.clang_queries import declared
 from clnb.notebook.kernel_cell import read_kernel_cell
-from clnb.notebook.magic_line import MAGIC_OPTIONS
+from clnb.notebook.magics.magic_line import MAGIC_OPTIONS
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +65,7 @@ def test_the_quotes_of_o_hold_only_build_options(client):
         ("program.sax", "py"),
         ("program.descr", "iptor_map"),
         ('program["', "saxpy"),
+        ("program.saxpy(", "alpha="),
         ("saxpy(al", "pha="),
         ("saxpy(2.0, y, x, glo", "bal_size="),
         ("program.saxpy(al", "pha="),

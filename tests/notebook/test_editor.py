@@ -1,8 +1,10 @@
 """Typing kernels into a real JupyterLab, and what its pages then show, save and export."""
 
+import re
+
 import pytest
 from lab import Notebook, chromium, lab_server, watched_page
-from notebook_tools import SAXPY
+from notebook_tools import SAXPY, Page, pictures
 from playwright.sync_api import expect
 
 CELLS = {
@@ -167,3 +169,105 @@ def test_a_fault_marks_its_line_and_links_to_it(notebook):
     notebook.run("kernel")
     expect(marked).to_have_count(0)
     expect(link).to_have_count(0)
+
+
+def test_a_fault_in_a_header_links_to_the_headers_cell(notebook):
+    notebook.run("header", "%%clheader at.h\n\nfloat at(global float* p, int i) { return p[i]; }")
+    notebook.run("kernel", '%%clkernel -q\n#include "at.h"\n' + SAXPY.replace("x[i]", "at(y, 99)"))
+    notebook.run("python", "saxpy(2, y, x)").get_by_role("link", name="line 3").click()
+    expect(notebook.cell("header").locator(".cm-focused .clnb-fault-line")).to_contain_text("p[i]")
+
+
+def test_tab_after_a_kernels_parenthesis_offers_its_parameters(notebook):
+    notebook.run("kernel", f"%%clkernel -q\n{SAXPY}")
+    notebook.edit("python", "")
+    notebook.page.keyboard.type("saxpy(")
+    notebook.page.keyboard.press("Tab")
+    offered = ["a=", "y=", "x=", "global_size=", "local_size=", "global_offset=", "check="]
+    expect(notebook.page.locator(".jp-Completer-match")).to_have_text(offered)
+    notebook.page.keyboard.press("Escape")
+
+
+def wait_until_saved(notebook):
+    notebook.page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+
+
+def test_the_notebooks_keys_work_from_the_inspector(notebook, folder):
+    output = notebook.run("kernel", f"%%clkernel\n{SAXPY}// edited")
+    output.get_by_role("button", name="Arguments").click()
+    expect(output.locator(".clnb-card").first).to_be_visible()
+    notebook.page.keyboard.press("Control+s")
+    wait_until_saved(notebook)
+    assert "// edited" in (folder / "test.ipynb").read_text()
+    prompt = notebook.cell("kernel").locator(".jp-InputPrompt")
+    count = int(prompt.inner_text().strip("[]:"))
+    notebook.page.keyboard.press("Shift+Enter")
+    expect(prompt).to_have_text(f"[{count + 1}]:")
+
+
+STEPS = """%%clkernel -q
+kernel void steps(global float* y, int step) {
+    for (int i = 0; i < 40; i += step)
+        for (int j = 0; j < 40; j += step) y[get_global_id(0)] = y[get_global_id(0)] / 2 + j;
+    y[get_global_id(0)] = 111 * step;
+}"""
+
+
+def set_slider(notebook, output, value):
+    output.locator(".widget-readout").fill(str(value))
+    notebook.page.keyboard.press("Enter")
+
+
+def test_the_stop_button_ends_a_sliders_launch(notebook):
+    notebook.run("kernel", STEPS)
+    output = notebook.run("python", "clnb.interact(steps, y, (0, 10))")
+    live = output.locator(".clnb-live")
+    expect(live).to_contain_text("from 555 to 555")
+    set_slider(notebook, output, 0)
+    expect(live).to_contain_text("Waiting for Python")
+    notebook.command("notebook:interrupt-kernel")
+    expect(live.get_by_role("alert")).to_contain_text("The kernel was stopped")
+    expect(live).not_to_contain_text("555")
+    set_slider(notebook, output, 2)
+    expect(live).to_contain_text("from 222 to 222")
+
+
+def test_the_default_export_has_the_tables_and_the_sliders_last_result(notebook, problems):
+    notebook.run("kernel", STEPS.replace(" -q", ""))
+    output = notebook.run("python", "clnb.interact(steps, y, (0, 10))")
+    set_slider(notebook, output, 7)
+    expect(output.locator(".clnb-static")).to_contain_text("from 777 to 777")
+    expect(output.locator("img:visible")).to_have_count(1)
+    notebook.command("docmanager:save")
+    with notebook.page.expect_download() as download:
+        notebook.page.evaluate(
+            "void jupyterapp.commands.execute('notebook:export-to-format', {format: 'html'})"
+        )
+        expect(notebook.page.get_by_role("dialog").get_by_role("checkbox")).to_be_checked()
+        notebook.page.locator(".jp-Dialog .jp-mod-accept").click()
+    body = download.value.path().read_text().partition("<body")[2]
+    text = Page(body).text
+    assert "step = 7" in text and "from 777 to 777" in text and "555" not in text
+    assert "new index" in text
+    assert not re.search(r"</?(table|t[hd]|style|img|details|thead|tbody)", text)
+    assert len(pictures(body)) == 1
+
+
+def test_without_python_the_widgets_say_so_or_give_way(notebook, problems):
+    notebook.run("kernel", STEPS.replace(" -q", ""))
+    output = notebook.run("python", "clnb.interact(steps, y, (0, 10))")
+    expect(output.locator(".clnb-live")).to_contain_text("555")
+    notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    set_slider(notebook, output, 3)
+    expect(output.get_by_role("status")).to_contain_text("run the cell again")
+
+    notebook.command("docmanager:save")
+    notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    notebook.command("application:close")
+    notebook.command("docmanager:open", path="test.ipynb", kernelPreference={"shouldStart": False})
+    expect(output.get_by_text("step = 5")).to_be_visible()
+    expect(output.get_by_text("Loading widget")).to_be_hidden()
+    tables = notebook.output("kernel")
+    tables.locator("summary", has_text="Arguments").click()
+    expect(tables.get_by_text("new index", exact=True)).to_be_visible()
+    problems.clear()  # ipywidgets logs that Python has gone

@@ -8,9 +8,9 @@ import traitlets
 from notebook_tools import BLEND, MANDELBROT, SAXPY, Page
 
 import clnb
-from clnb.notebook.page import as_text, standalone_page
-from clnb.notebook.report import TITLES
+from clnb.notebook.views.page import as_text, standalone_page
 from clnb.notebook.views.passes import diff
+from clnb.notebook.views.report import TITLES
 
 
 @pytest.fixture(scope="module")

@@ -47,6 +47,10 @@ kernel void reduce(global const int* values, global int* total, local int* part)
     "draw": "mandelbrot(np.zeros((60, 90, 4), np.float32), 2.0, 40, global_size=(90, 60))",
     "saxpy": f"%%clkernel -q\n{SAXPY}",
     "time": "%cltime saxpy(2.0, c, a)",
+    "times": "for size in (8, 16):\n    %cltime saxpy(2.0, c, a, local_size=size)\n"
+    "%cltime saxpy(1, c, a);",
+    "sliders": "clnb.interact(saxpy, 2.0, c, a)",
+    "trace": "saxpy.trace(2.0, c, a)",
     "tune": f"""clnb.tune({SAXPY!r}, "saxpy", [2.0, c, a], {{"local_size": [8, 16, 7]}})""",
     "typo": f"%%clkernel\n{SAXPY.replace('a * x', 'b * x')}",
     "stale": "saxpy(1.0, a, a)",
@@ -66,7 +70,12 @@ def outputs(notebook):
 
 
 def html_of(outputs):
-    return "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+    bundles = [output.get("data", {}) for output in outputs]
+    return "".join(
+        each.get("text/html") or f'<img src="data:image/png;base64,{each["image/png"]}">'
+        for each in bundles
+        if "text/html" in each or "image/png" in each
+    )
 
 
 def test_only_the_broken_cells_fail(outputs):
@@ -82,7 +91,7 @@ def test_a_cell_shows_the_three_tables(outputs):
 
 def test_tiled_matmul_is_right_and_shows_a_heat_map(outputs):
     assert outputs["run matmul"][0].text == "True\n"
-    assert pictures(html_of(outputs["run matmul"]))[0].shape[:2] == (32, 32)
+    assert pictures(html_of(outputs["run matmul"]))[0].shape[:2] == (256, 256)
 
 
 def test_run_shows_the_sum_of_a_reduction(outputs):
@@ -95,15 +104,20 @@ def test_cltime_plots_copies_apart_from_compute(outputs):
     assert re.search(r"upload [\d.]+ .?s compute [\d.]+ .?s download [\d.]+ .?s", text)
 
 
-def test_tune_erases_its_progress_bar_and_shows_a_plot(outputs):
+def test_cltime_shows_each_launch_once_wherever_it_stands(outputs):
+    launches = [each.data["text/plain"].partition(":")[0] for each in outputs["times"]]
+    assert launches == [*["saxpy(2.0, c, a, local_size=size)"] * 2, "saxpy(1, c, a)"]
+
+
+def test_tune_shows_a_progress_bar_and_a_plot(outputs):
     bar, result = outputs["tune"]
-    assert (bar.output_type, bar.data["text/html"]) == ("display_data", "")
+    assert "Tuning saxpy" in bar.data["text/plain"]
     assert "Bar plot" in result.data["text/html"]
     assert "2 timed, 1 left out" in Page(result.data["text/html"]).text
 
 
 def test_mandelbrot_is_a_picture(outputs):
-    (pixels,) = pictures(html_of(outputs["draw"]))
+    pixels = pictures(html_of(outputs["draw"]))[0][::3, ::3]
     assert pixels.shape == (60, 90, 4)
     assert pixels[30, 60].tolist() == [0, 0, 0, 255]  # c = 0 is in the set
     assert pixels[0, 0, 2] > 0
@@ -124,9 +138,13 @@ def test_the_old_kernel_is_out_of_date(outputs):
     assert "'saxpy' is out of date" in message
 
 
-def test_an_export_keeps_the_tables_beside_the_widget(notebook):
-    html, _ = nbconvert.HTMLExporter().from_notebook_node(notebook)
-    assert "within the limit of 128" in "".join(re.findall(r"<details.*?</details>", html, re.S))
+@pytest.mark.parametrize("is_sanitized", [False, True])
+def test_an_export_keeps_tables_and_figures_and_shows_no_tags(notebook, is_sanitized):
+    html, _ = nbconvert.HTMLExporter(sanitize_html=is_sanitized).from_notebook_node(notebook)
+    body = html.partition("<body")[2]
+    assert "within the limit of 128" in body
+    assert len(pictures(body)) == 3
+    assert not re.findall(r"&lt;/?[a-z]+(?:&gt;| [a-z-]+=)", body)
 
 
 def test_a_table_is_a_widget_with_a_static_form(outputs):
@@ -162,6 +180,8 @@ def test_the_stop_button_ends_an_endless_loop():
         assert run("spin(out, 2)")["status"] == "ok"
         stopped = run("print('launching', flush=True); spin(out, 1)", press_stop)
         assert stopped.get("ename") == "KeyboardInterrupt"
+        (message,) = stopped["traceback"]
+        assert "The kernel was stopped" in message
         assert run("assert out == 1; spin(out, 4); assert out == 40")["status"] == "ok"
     finally:
         client.stop_channels()

@@ -11,7 +11,7 @@ import pytest
 from notebook_tools import SAXPY
 
 import clnb
-from clnb.notebook.magic_line import read_magic_line
+from clnb.notebook.magics.magic_line import read_magic_line
 
 BROKEN = SAXPY.replace("a * x", "b * x")
 VARIABLES = {
@@ -57,7 +57,7 @@ def test_build_options(line, words):
 
 @pytest.mark.parametrize(
     ("line", "check"),
-    [("", True), ("--check", True), ("--check all", "all"), ("--no-check", False)],
+    [("", None), ("--check", True), ("--check all", "all"), ("--no-check", False)],
 )
 def test_check_options(line, check):
     assert read_magic_line(line, {}).check == check
@@ -232,7 +232,7 @@ def test_a_slider_shows_a_fault_and_recovers(shell):
 def test_neither_clnb_nor_its_page_imports_ipython():
     script = (
         "import sys, clnb; assert 'clnb.notebook' not in sys.modules\n"
-        "import clnb.notebook.page; print({'IPython', 'ipywidgets'} & sys.modules.keys())"
+        "import clnb.notebook.views.page; print({'IPython', 'ipywidgets'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
@@ -278,3 +278,37 @@ def test_a_fault_that_no_cell_waited_for_is_shown_once(shell, capsys):
     assert capsys.readouterr().err.count("nothing waited for this KernelFault") == 1
     with pytest.raises(clnb.KernelFault):
         clnb.finish()
+
+
+@pytest.mark.parametrize(("cell_id", "beside"), [("a", ""), (None, ""), ("a", TOTAL)])
+def test_a_function_that_loses_the_word_kernel_is_out_of_date(shell, capsys, cell_id, beside):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}", cell_id=cell_id)
+    old = shell.user_ns["saxpy"]
+    shell.run_cell(f"%%clkernel\n{SAXPY.removeprefix('kernel ')}{beside}", cell_id=cell_id)
+    warnings = capsys.readouterr().err
+    assert "'saxpy' is no longer a kernel" in warnings
+    assert ("this cell has no kernel" in warnings) == (not beside)
+    assert "out of date" in str(shell.run_cell("saxpy(1, ones, ones)").error_in_exec)
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}", cell_id=cell_id)
+    old(1, shell.user_ns["ones"], shell.user_ns["ones"])
+
+
+def test_comments_may_stand_above_the_magic(shell):
+    error = shell.run_cell(f"// it's C\n/* and\nso */\n%%clkernel\n{BROKEN}").error_in_exec
+    assert str(error).startswith("cell:7:13: error")
+
+
+def test_sliders_follow_a_recompile(shell):
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}", cell_id="a")
+    y = np.zeros(4, "f4")
+    sliders = clnb.interact(shell.user_ns["saxpy"], 1.0, y, shell.user_ns["ones"])
+    shell.run_cell(f"%%clkernel -q\n{SAXPY}", cell_id="a")
+    assert "y = [1. 1. 1. 1.]" in repr(sliders)
+    shell.run_cell(f"%%clkernel -q\n{SAXPY.replace('+= a * x[i]', '= -a')}", cell_id="a")
+    assert "Move a slider" in sliders.children[-1].value
+    sliders.controls["a"].value = 2
+    assert y.tolist() == [-2] * 4
+    shell.run_cell(f"%%clkernel -q\n{SAXPY.replace('float a', 'int a')}", cell_id="a")
+    sliders.controls["a"].value = 1
+    assert "other parameters" in sliders.children[-1].value
+    sliders.close()

@@ -162,4 +162,4 @@ print(shell.find_line_magic("cl_load_edit_kernel").__module__)
 print(shell.find_cell_magic("clkernel").__module__)
 """
     owners = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert owners == ["pyopencl.ipython_ext"] * 3 + ["clnb.notebook.magics"]
+    assert owners == ["pyopencl.ipython_ext"] * 3 + ["clnb.notebook.magics.kernel_magics"]

@@ -69,7 +69,7 @@ def test_lines_of_other_files_are_named_and_not_linked(tmp_path):
     (row,) = viewer._outline["rows"]
     assert row["line"] == 0
     assert row["label"].endswith("<b>.h:1")
-    assert "b" not in Page(viewer._static()[0]).tags
+    assert "<b>.h:1" in Page(viewer.static_bundle()["text/html"]).text
 
 
 def test_ir_with_its_own_debug_information_is_not_linked():

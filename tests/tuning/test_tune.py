@@ -214,13 +214,13 @@ def test_user_text_stays_text():
         assert "<i>" not in html and "<b>negative" not in html
 
 
-@pytest.mark.parametrize(("is_terminal", "steps"), [(True, ["0", "1", "2"]), (False, [])])
-def test_only_a_terminal_gets_a_progress_bar(monkeypatch, is_terminal, steps):
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_terminal_gets_a_progress_bar(monkeypatch, is_terminal):
     stream = io.StringIO()
     stream.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stderr", stream)
     tune_add(np.zeros(4, np.int32), {"local_size": [2, 4]})
-    assert re.findall(r"\rTuning add \[[# ]+\] (\d) of 2", stream.getvalue()) == steps
+    assert bool(re.search(r"Tuning add: .* 0/2", stream.getvalue())) == is_terminal
 
 
 def test_the_example_in_the_manual_runs():

@@ -67,7 +67,13 @@ def run_on_copies(flags: Sequence[str], source: Source) -> tuple[str | None, str
 
 
 def _with_copies(source: Source, run: _Run) -> Source:
-    texts = {path: decode(read_bytes(source.locate(path), path), path) for path in run.headers}
+    stand_ins = {os.path.normpath(path): text for path, text in source.stand_ins}
+
+    def read(path: str) -> str:
+        text = stand_ins.get(os.path.normpath(path))
+        return decode(read_bytes(source.locate(path), path), path) if text is None else text
+
+    texts = {path: read(path) for path in run.headers}
     embeds = any(map(_EMBED.search, [source.text, *texts.values()]))
     known = set(map(os.path.normpath, texts))
     embedded = []
@@ -125,6 +131,9 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
         if files is None:
             homes = {Path(path).parts[0] for path in searched if path.startswith("~")}
             roots += [entry(home, source.locate(home), "directory-remap") for home in homes]
+            for index, (path, text) in enumerate(source.stand_ins):
+                (scratch / f"stand-in-{index}").write_bytes(adapt(text).encode())
+                roots.append(entry(path, scratch / f"stand-in-{index}"))
         else:
             copies: dict[Hashable, Path] = {}
             for path, text in source.included:

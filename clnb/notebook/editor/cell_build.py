@@ -11,9 +11,10 @@ import numpy as np
 
 from clnb.interface.options import Options, parse_options
 from clnb.interface.source import Source, working_folder
-from clnb.notebook.fields import Fields
+from clnb.named_headers import with_named_headers
 from clnb.notebook.kernel_cell import KernelCell
-from clnb.notebook.magic_line import MagicLine, read_magic_line
+from clnb.notebook.magics.fields import Fields
+from clnb.notebook.magics.magic_line import MagicLine, read_magic_line
 from clnb.target import Target
 
 _PLAIN_TYPES = {bool, int, float, str, *np.sctypeDict.values()} - {np.object_, np.void}
@@ -48,7 +49,7 @@ def default_build(cell: KernelCell) -> CellBuild:
 
 def _build(cell: KernelCell, line: MagicLine) -> CellBuild:
     source = Source(cell.body, "cell", line.language, working_folder(), cell.lines_above_body)
-    return CellBuild(source, parse_options(line.build_options), Target())
+    return CellBuild(with_named_headers(source), parse_options(line.build_options), Target())
 
 
 def _is_harmless(expression: str, variables: Mapping[str, Any]) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import subprocess
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 from clnb.frontend.clang.flags import language_flags
@@ -84,15 +86,19 @@ def _run(
         *(f"-I{source.locate(each)}" for each in options.include_directories),
         *flags,
     ]
-    return subprocess.run(
-        [*command, "-w", "-"],
-        input=text,
-        capture_output=True,
-        cwd=source.directory or None,
-        timeout=_TIME_LIMIT_S,
-        encoding="utf-8",
-        errors="replace",
-    )
+    with tempfile.TemporaryDirectory() as headers:
+        for path, header in source.stand_ins:
+            Path(headers, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(headers, path).write_text(header, encoding="utf-8")
+        return subprocess.run(
+            [*command, "-iquote", headers, "-w", "-"],
+            input=text,
+            capture_output=True,
+            cwd=source.directory or None,
+            timeout=_TIME_LIMIT_S,
+            encoding="utf-8",
+            errors="replace",
+        )
 
 
 def _readable(declaration: str) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from clnb.notebook.c_text import code_only, ends_in_prose
 from clnb.notebook.editor import clang_queries
 from clnb.notebook.editor.builtins import descriptions
-from clnb.notebook.editor.c_text import code_only, ends_in_prose
 from clnb.notebook.editor.cell_build import CellBuild
 from clnb.notebook.editor.clang_queries import Name
 

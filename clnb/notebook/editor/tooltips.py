@@ -6,9 +6,9 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from clnb.notebook.c_text import code_only
 from clnb.notebook.editor import clang_queries
 from clnb.notebook.editor.builtins import descriptions
-from clnb.notebook.editor.c_text import code_only
 from clnb.notebook.editor.cell_build import CellBuild
 from clnb.notebook.editor.signatures import summarize
 

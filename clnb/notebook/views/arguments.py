@@ -8,7 +8,7 @@ from typing import Any
 
 from clnb.interface.data_types import DataType, round_up
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface
-from clnb.notebook.blocks import Block, Table, Words
+from clnb.notebook.views.blocks import Block, Table, Words
 from clnb.notebook.views.wording import declared_type, family, place, resource, sentence
 
 Data = dict[str, Any]
@@ -44,7 +44,7 @@ def describe_arguments(kernel: KernelInterface) -> Data:
 
 def _remark(arg: ArgInfo) -> str:
     if image := arg.image:
-        shape = f"{image.dim}D" + " array" * image.arrayed + " buffer" * image.buffer
+        shape = f"{image.dim}D" + (" array" if image.arrayed else " buffer" if image.buffer else "")
         words = [shape, "sampled" if image.sampled else "storage", image.element]
         return ", ".join(words if arg.used else [*words, "unused"])
     if not arg.used:
@@ -121,7 +121,7 @@ def _with_padding(fields: list[Data], total: int) -> list[Data]:
 def argument_blocks(kernel: KernelInterface) -> list[Block]:
     data = describe_arguments(kernel)
     if not data["rows"]:
-        return [Words(kernel.name, "h4"), Words("It has no arguments.")]
+        return [Words(kernel.name, "heading"), Words("It has no arguments.")]
     header = ("name", "type", "old index", "new index", "offset", "size", "kind", "remark")
     rows = [
         (
@@ -131,7 +131,7 @@ def argument_blocks(kernel: KernelInterface) -> list[Block]:
         )
         for row in data["rows"]
     ]
-    blocks: list[Block] = [Words(kernel.name, "h4"), Table(header, rows)]
+    blocks: list[Block] = [Words(kernel.name, "heading"), Table(header, rows)]
     for strip in data["strips"]:
         parts = (f"{each['label'] or '(padding)'} {each['size']}" for each in strip["segments"])
         blocks.append(Words(f"{strip['title']}, {strip['size']} bytes: {' | '.join(parts)}"))

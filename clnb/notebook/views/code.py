@@ -11,7 +11,7 @@ from clnb.errors import ClnbError
 from clnb.interface.compiled import Compiled
 from clnb.interface.records import KernelInterface
 from clnb.interface.source import Source
-from clnb.notebook.blocks import Block, Table, Words
+from clnb.notebook.views.blocks import Block, Table, Words
 from clnb.notebook.views.listings import LlvmModule, SpirvModule
 from clnb.notebook.views.passes import describe_passes
 from clnb.notebook.views.source_lines import Line, SourceLines
@@ -114,10 +114,10 @@ def code_blocks(data: dict[str, Any]) -> list[Block]:
             for text, origin in pane["lines"]
         ]
         listing = "\n".join([*lines, pane["note"]]).rstrip()
-        blocks += [Words(pane["title"], "h4"), Words(listing, "pre")]
+        blocks += [Words(pane["title"], "heading"), Words(listing, "code")]
     if data["passes"]:
         rows = [(s["name"], s["added"], s["removed"], s["purpose"]) for s in data["passes"]]
-        blocks += [Words("Passes", "h4"), Table(("pass", "added", "removed", "purpose"), rows)]
+        blocks += [Words("Passes", "heading"), Table(("pass", "added", "removed", "purpose"), rows)]
     return blocks
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from clnb.interface.descriptor_map import rows_in_module_order
 from clnb.interface.images import sampler_expression
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface
-from clnb.notebook.blocks import Block, Notes, Table
+from clnb.notebook.views.blocks import Block, Notes, Table
 from clnb.notebook.views.wording import family, resource, sentence
 
 _WHY_KIND = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from clnb.interface.records import ProgramInterface
 from clnb.interface.storage_classes import OPENCL_CLASSES
-from clnb.notebook.blocks import Block, Table
+from clnb.notebook.views.blocks import Block, Table
 from clnb.notebook.views.wording import family
 
 # Each address space: what it is, and the Vulkan class that it has in the plainest case.

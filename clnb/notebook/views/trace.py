@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from clnb.notebook.blocks import Block, Notes, Table, Words
+from clnb.notebook.views.blocks import Block, Notes, Table, Words
 from clnb.notebook.views.code import has_foreign_lines, source_pane
 from clnb.notebook.views.source_lines import SourceLines
 from clnb.recording import trace as tracing

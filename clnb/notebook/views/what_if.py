@@ -10,8 +10,8 @@ from clnb.errors import ClnbError
 from clnb.interface.compiled import Compiled
 from clnb.interface.options import Options, parse_options
 from clnb.interface.records import ProgramInterface
-from clnb.notebook.blocks import Block, Table, Words
 from clnb.notebook.views.arguments import byte_strips
+from clnb.notebook.views.blocks import Block, Table, Words
 from clnb.notebook.views.descriptors import Entry, entries
 from clnb.notebook.views.wording import sentence
 
@@ -105,9 +105,9 @@ def _place(entry: Entry | None) -> list[str]:
 
 
 def what_if_blocks(data: dict[str, Any]) -> list[Block]:
-    flags = Words(f"With {' '.join(data['flags']) or 'no other flags'}", "h4")
+    flags = Words(f"With {' '.join(data['flags']) or 'no other flags'}", "heading")
     if data["problem"]:
-        return [flags, Words(data["problem"], "pre")]
+        return [flags, Words(data["problem"], "code")]
     moved = [
         (row["kernel"], row["name"], ", ".join(row["before"]), ", ".join(row["after"]))
         for row in data["rows"]

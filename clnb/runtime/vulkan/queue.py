@@ -74,7 +74,7 @@ class Queue:
         self.recorded = 0  # the number of the latest batch
         self.completed = 0
         self.is_lost = False
-        self.on_interrupt: Callable[[], None] = lambda: None
+        self.on_interrupt: Callable[[KeyboardInterrupt], None] = lambda _: None
         self._spins = spins
         handle = vk.ffi.new("VkQueue*")
         api.GetDeviceQueue(api.device, family, 0, handle)
@@ -300,8 +300,8 @@ class Queue:
                 if status := self._wait_for(self._in_flight[0][1]):
                     self._check(status)
                 self._retire()
-        except KeyboardInterrupt:
-            self.on_interrupt()
+        except KeyboardInterrupt as interrupt:
+            self.on_interrupt(interrupt)
             raise
 
     def _wait_for(self, fence: _Fence) -> int:

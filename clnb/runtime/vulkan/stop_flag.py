@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 import threading
 
-from clnb.errors import DeviceError
+from clnb.errors import DeviceError, explain_interrupt
 from clnb.runtime.vulkan.memory import Span
 from clnb.runtime.vulkan.queue import Queue
 
 _STOP_WAIT_S = 2
+_STOPPED = "The kernel was stopped. A checked launch leaves its numpy arrays as they were."
+_LEFT_WAIT = "The wait for the device was interrupted."
 
 
 class StopFlag:
@@ -34,8 +36,11 @@ class StopFlag:
         can_stop = self._last_checked_batch > self._queue.completed
         return self._queue.is_idle_within(_STOP_WAIT_S if can_stop else 0.05)
 
-    def _on_interrupt(self) -> None:
-        if not self.stop():
+    def _on_interrupt(self, interrupt: KeyboardInterrupt) -> None:
+        is_checked = self._last_checked_batch > self._queue.completed
+        is_idle = self.stop()
+        explain_interrupt(interrupt, _STOPPED if is_checked and is_idle else _LEFT_WAIT)
+        if not is_idle:
             print(
                 f"clnb: {self._device_name} is still busy, and later launches will wait for it. "
                 "Only the loops of a kernel that runs with check=True can be stopped; to end any "

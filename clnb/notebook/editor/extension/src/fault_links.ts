@@ -13,7 +13,6 @@ import { Notebook } from "@jupyterlab/notebook";
 import { findMagic } from "./magic";
 import { Problem, faultLines } from "./marks";
 
-const SETTLE_MS = 150;
 const ERROR_TEXTS = "[data-mime-type='application/vnd.jupyter.stderr'] pre, .clnb-alert";
 // "cell:4:13: ...", "line 4: ..." or "common.h, line 4: ...", and the quoted line under it.
 const MESSAGE = /(?<!\S)((?:(\S+):(\d+):\d+|(?:(\S+), )?line (\d+)):.*)\n(.+)/g;
@@ -32,24 +31,11 @@ export function viewOf(cell: Cell): EditorView | undefined {
   return (cell.editor as CodeMirrorEditor | null)?.editor;
 }
 
-export function linkFaults(notebook: Notebook): void {
-  let timer: number | undefined;
-  const observer = new MutationObserver(() => {
-    timer ??= setTimeout(() => {
-      timer = undefined;
-      if (!notebook.isDisposed) refresh(notebook);
-      observer.takeRecords(); // its own changes
-    }, SETTLE_MS);
-  });
-  observer.observe(notebook.node, { childList: true, characterData: true, subtree: true });
-  notebook.disposed.connect(() => observer.disconnect());
-}
-
 const marked = new WeakMap<EditorView, string>();
 // By the message's place in its text. Once its cell is fixed, it must not pass to a like one.
 const targets = new WeakMap<Element, Map<number, CodeCell>>();
 
-function refresh(notebook: Notebook): void {
+export function linkFaults(notebook: Notebook): void {
   const cells = notebook.widgets.filter((each): each is CodeCell => each.model.type === "code");
   const kernelCells = cells.filter((each) => findMagic(sourceOf(each)));
   const faults = new Map<CodeCell, Problem[]>(cells.map((each) => [each, []]));

@@ -9,7 +9,7 @@ import {
   IEditorExtensionRegistry,
   IEditorLanguageRegistry,
 } from "@jupyterlab/codemirror";
-import { INotebookTracker, NotebookActions } from "@jupyterlab/notebook";
+import { INotebookTracker, Notebook, NotebookActions } from "@jupyterlab/notebook";
 
 import { LoadLanguage, cellLanguage } from "./cell_language";
 import { Checker } from "./diagnostics";
@@ -18,6 +18,9 @@ import { llvm } from "./llvm";
 import { LanguageName } from "./magic";
 import { problemMarks, underlines } from "./marks";
 import { opencl } from "./opencl";
+import { addStaticStyle, foldSections } from "./static_outputs";
+
+const SETTLE_MS = 150;
 
 // A pattern for the name wins over the registry's suffixes, where .cl is Common Lisp.
 const FILE_TYPES: { language: LanguageName; name: string; filename: RegExp }[] = [
@@ -38,6 +41,21 @@ function addLanguages(registry: IEditorLanguageRegistry): LoadLanguage {
     }
   }
   return load;
+}
+
+/** The page is watched, and not the notebook's model, since widgets draw messages too. */
+function followOutputs(notebook: Notebook): void {
+  let timer: number | undefined;
+  const observer = new MutationObserver(() => {
+    foldSections(notebook);
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      if (!notebook.isDisposed) linkFaults(notebook);
+      observer.takeRecords(); // its own changes
+    }, SETTLE_MS);
+  });
+  observer.observe(notebook.node, { childList: true, characterData: true, subtree: true });
+  notebook.disposed.connect(() => observer.disconnect());
 }
 
 function activate(
@@ -65,8 +83,9 @@ function activate(
         : null,
   });
 
-  notebooks.forEach((panel) => linkFaults(panel.content));
-  notebooks.widgetAdded.connect((_, panel) => linkFaults(panel.content));
+  addStaticStyle();
+  notebooks.forEach((panel) => followOutputs(panel.content));
+  notebooks.widgetAdded.connect((_, panel) => followOutputs(panel.content));
   // The cell that ran may have defined a header or a variable that another one lacked.
   NotebookActions.executed.connect((_, { notebook, cell }) => {
     for (const each of notebook.widgets) {

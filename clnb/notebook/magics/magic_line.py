@@ -10,7 +10,7 @@ from typing import Any
 
 from clnb.errors import compile_error
 from clnb.interface.options import option_words, split_options
-from clnb.notebook.fields import Fields, value_text
+from clnb.notebook.magics.fields import Fields, value_text
 
 _LANGUAGES = ("opencl", "llvm")
 # Each with the values that it offers for completion.

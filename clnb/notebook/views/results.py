@@ -11,42 +11,46 @@ import numpy as np
 from clnb.interface.images import ImageInfo
 from clnb.interface.records import ArgInfo
 from clnb.interface.tables import html_table
-from clnb.notebook.figures import Array, finite_range, heat_map, line_plot, note, picture
+from clnb.notebook.views.figures import Array, finite_range, heat_map, line_plot, picture
+from clnb.notebook.views.outputs import Output, inline_html, merge_html, note
 from clnb.runtime.launcher import Launch
 
 _EDGE_ROWS = 3  # a long table keeps this many at each end
 _MAX_COLUMNS = 8
+_GAP = "⋯"
+
+
+def launch_outputs(launch: Launch) -> list[Output]:
+    args = {arg.name: arg for arg in launch.wait().args}
+    size = " &times; ".join(f"{count:,}" for count in launch.global_size)
+    parts: list[Output] = [
+        f"<div><b>{html.escape(launch.kernel_name)}</b> over {size} work-items</div>"
+    ]
+    for name, value in launch.outputs.items():
+        parts += _array_parts(args[name], np.asarray(value), launch.global_size)
+    if len(parts) == 1:
+        parts.append(note("It writes no array."))
+    return merge_html(parts)
 
 
 def launch_html(launch: Launch) -> str:
-    args = {arg.name: arg for arg in launch.wait().args}
-    size = " &times; ".join(f"{count:,}" for count in launch.global_size)
-    parts = [f"<div><b>{html.escape(launch.kernel_name)}</b> over {size} work-items</div>"]
-    parts += [
-        _output(args[name], np.asarray(value), launch.global_size)
-        for name, value in launch.outputs.items()
-    ]
-    if len(parts) == 1:
-        parts.append(note("It writes no array."))
-    return f'<div class="clnb-result">{"".join(parts)}</div>'
+    """For where there can be only one output."""
+    return inline_html(launch_outputs(launch))
 
 
-def _output(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> str:
+def _array_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> list[Output]:
     facts = ["struct" if array.dtype.names else str(array.dtype), f"shape {array.shape}"]
     if array.size and _is_numeric(array):
         facts += _statistics(array)
-    if not array.size:
-        parts = []
-    elif arg.image:
-        parts = _image_parts(arg.image, array)
-    else:
-        parts = _buffer_parts(arg, array, global_size)
-    columns = "".join(f'<div style="max-width:100%">{part}</div>' for part in parts)
-    return (
+    heading = (
         f'<div style="margin-top:8px"><b>{html.escape(arg.name)}</b> '
         f'<span style="opacity:.75">{html.escape(" · ".join(facts))}</span></div>'
-        f'<div style="display:flex;flex-wrap:wrap;gap:4px 20px;align-items:center">{columns}</div>'
     )
+    if not array.size:
+        return [heading]
+    if arg.image:
+        return [heading, *_image_parts(arg.image, array)]
+    return [heading, *_buffer_parts(arg, array, global_size)]
 
 
 def _is_numeric(array: Array) -> bool:
@@ -61,18 +65,18 @@ def _statistics(array: Array) -> list[str]:
     return [*facts, f"{others:,} NaN or infinite"] if others else facts
 
 
-def _image_parts(info: ImageInfo, texels: Array) -> list[str]:
+def _image_parts(info: ImageInfo, texels: Array) -> list[Output]:
     if texels.ndim == info.dim + info.arrayed:
         texels = texels[..., None]
     if texels.ndim == 2:
-        return [picture(texels[None])]
+        return picture(texels[None])
     if texels.ndim == 3:
-        return [picture(texels)]
+        return picture(texels)
     part = "Layer" if info.arrayed else "Slice"
-    return [picture(texels[0]) + note(f"{part} 0 of {len(texels):,}.")]
+    return [note(f"{part} 0 of {len(texels):,}."), *picture(texels[0])]
 
 
-def _buffer_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> list[str]:
+def _buffer_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> list[Output]:
     if names := array.dtype.names:
         return [_table([array.reshape(-1)[name] for name in names], list(names))]
     if not _is_numeric(array):
@@ -92,19 +96,20 @@ def _buffer_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> lis
         labels = [f".s{lane:x}" for lane in range(used)] if has_lanes else [arg.name]
         table = _table(list(array.T[:used]), labels)
         return (
-            [table, line_plot(_plottable(array[:, :used]), labels)] if len(array) > 1 else [table]
+            [table, *line_plot(_plottable(array[:, :used]), labels)] if len(array) > 1 else [table]
         )
     return _grid_parts(array if has_lanes else array[..., 0], has_lanes, caption)
 
 
-def _grid_parts(array: Array, has_lanes: bool, caption: str) -> list[str]:
+def _grid_parts(array: Array, has_lanes: bool, caption: str) -> list[Output]:
     if array.ndim == 3 and array.shape[2] in (3, 4) and _holds_colours(array):
-        return [picture(array) + caption]
+        return [caption, *picture(array)]
     if array.ndim > 2:
-        index = ["0"] * (array.ndim - 2 - has_lanes) + [":", ":"] + ["0"] * has_lanes
+        last = [":", ":", "0"] if has_lanes else [":", ":"]
+        index = ["0"] * (array.ndim - len(last)) + last
         array = array[tuple(0 if each == "0" else slice(None) for each in index)]
         caption += note(f"Only the slice [{', '.join(index)}] is shown.")
-    parts = [heat_map(_plottable(array)) + caption]
+    parts = [caption, *heat_map(_plottable(array))]
     if array.shape[1] <= _MAX_COLUMNS:
         parts.insert(0, _table(list(array.T), list(map(str, range(array.shape[1])))))
     return parts
@@ -120,16 +125,21 @@ def _plottable(array: Array) -> Array:
 
 
 def _table(columns: list[Array], labels: list[str]) -> str:
+    """A single column lies on its side, which leaves more room for the figure below."""
     count = len(columns[0])
 
     def rows(indices: range) -> list[list[str]]:
         return [[f"[{i}]", *(_number(column[i]) for column in columns)] for i in indices]
 
     if count <= 2 * _EDGE_ROWS + 2:
-        return html_table(["", *labels], rows(range(count)))
-    gap = ["⋮"] * (len(columns) + 1)
-    ends = rows(range(_EDGE_ROWS)), rows(range(count - _EDGE_ROWS, count))
-    return html_table(["", *labels], [*ends[0], gap, *ends[1]])
+        body = rows(range(count))
+    else:
+        gap = [_GAP] * (len(columns) + 1)
+        body = [*rows(range(_EDGE_ROWS)), gap, *rows(range(count - _EDGE_ROWS, count))]
+    if len(columns) == 1 and count > 1:
+        indices, values = zip(["", *labels], *body, strict=True)
+        return html_table(indices, [values])
+    return html_table(["", *labels], body)
 
 
 def _number(value: object) -> str:

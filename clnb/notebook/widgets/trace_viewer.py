@@ -7,15 +7,18 @@ from typing import Any
 import anywidget
 import traitlets
 
-from clnb.notebook.assets import bundle
-from clnb.notebook.blocks import sections_html
-from clnb.notebook.cells import cells
-from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
+from clnb.notebook.views.assets import bundle
+from clnb.notebook.views.blocks import sections_html
+from clnb.notebook.views.outputs import Output
 from clnb.notebook.views.trace import describe_phase, describe_trace, trace_blocks
+from clnb.notebook.widgets.base import NotebookWidget
+from clnb.notebook.widgets.static_fallback import (
+    StaticFallback,
+)
 from clnb.recording.trace import Trace, heading
 
 
-class TraceViewer(anywidget.AnyWidget):
+class TraceViewer(NotebookWidget, anywidget.AnyWidget):
     """Made by `clnb.inspect(trace)`. The browser gets one phase of one group at a time."""
 
     group = traitlets.Int(help="The work-group that is shown").tag(sync=True)
@@ -29,25 +32,20 @@ class TraceViewer(anywidget.AnyWidget):
     _hiding_style = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, trace: Trace) -> None:
-        self._trace, self._twin = trace, Twin()
+        self._trace, fallback = trace, StaticFallback()
         outline = describe_trace(trace)
         self._extents = outline["extents"]
         # It opens on the first problem, or else on the first access.
         rows = sorted(outline["rows"], key=lambda row: not row["problem"])
         place = rows[0]["worst"] if rows else {"group": 0, "phase": 0, "warp": 0}
         super().__init__(
+            fallback,
             **place,
             _outline=outline,
             _page=describe_phase(trace, **place),
-            _hiding_style=self._twin.hiding_style,
+            _hiding_style=fallback.hiding_style,
         )
         self.observe(self._send_page, list(place))
-        cells.close_on_rerun(self)
-
-    def close(self) -> None:
-        if self.comm:
-            self.layout.close()
-        super().close()
 
     @traitlets.validate("group", "phase", "warp")
     def _check_place(self, proposal: Any) -> Any:
@@ -60,29 +58,12 @@ class TraceViewer(anywidget.AnyWidget):
         if self._page[change.name] != change.new:  # one message may change all three
             self._page = describe_phase(self._trace, self.group, self.phase, self.warp)
 
-    def _static(self) -> tuple[str, str]:
-        title = heading(self._trace)
-        return sections_html([(title, trace_blocks(self._trace))], title), repr(self)
+    def _heading(self) -> str:
+        return heading(self._trace)
 
-    def _display_metadata(self) -> Any:
-        """Colab learns from this how to load the widget."""
-        return (super()._repr_mimebundle_() or ({}, {}))[1]
-
-    def _repr_mimebundle_(self, **_: Any) -> tuple[Bundle, Bundle]:
-        return widget_bundle(self, *self._static()), self._display_metadata()
-
-    def _ipython_display_(self) -> None:
-        show_widget(self, heading(self._trace), self._display_metadata())
-        self._twin.show(*self._static())
+    def _static_outputs(self) -> list[Output]:
+        title = self._heading()
+        return [sections_html([(title, trace_blocks(self._trace))], title)]
 
     def __repr__(self) -> str:
         return repr(self._trace)
-
-
-def trace_bundle(trace: Trace) -> Bundle | None:
-    """IPython's formatter for a trace: it shows the widget, and gives the twin."""
-    if not shows_widgets():
-        return None
-    viewer = TraceViewer(trace)
-    show_widget(viewer, heading(trace), viewer._display_metadata())
-    return viewer._twin.bundle(*viewer._static())

@@ -1,12 +1,13 @@
-"""The pieces of a static view, each of which can be HTML or text."""
+"""The pieces of a static view, each of which can be HTML or text. See `outputs.py` for the tags."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Literal
 
-from clnb.interface.tables import text_table
+from clnb.interface.tables import html_table, text_table
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,7 @@ class Table:
         return [["" if value is None else str(value) for value in row] for row in self.rows]
 
     def html(self) -> str:
-        def line(tag: str, cells: Iterable[str]) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-        body = "".join(line("td", row) for row in self._cells())
-        return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
+        return html_table(self.header, self._cells())
 
     def text(self) -> str:
         return text_table(self.header, self._cells())
@@ -31,13 +28,16 @@ class Table:
 @dataclass(frozen=True)
 class Words:
     content: str
-    tag: str = "p"  # "h4" for a heading, and "pre" for code
+    kind: Literal["paragraph", "heading", "code"] = "paragraph"
 
     def html(self) -> str:
-        return f"<{self.tag}>{escape(self.content)}</{self.tag}>"
+        text = escape(self.content)
+        if self.kind == "code":
+            return f"<pre>{text}</pre>"
+        return _spaced(f"<b>{text}</b>" if self.kind == "heading" else text)
 
     def text(self) -> str:
-        return f"{self.content}:" if self.tag == "h4" else self.content
+        return f"{self.content}:" if self.kind == "heading" else self.content
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,14 @@ class Notes:
     lines: Sequence[str]
 
     def html(self) -> str:
-        return f"<p>{'<br>'.join(map(escape, self.lines))}</p>"
+        return _spaced("".join(f"<div>{escape(line)}</div>" for line in self.lines))
 
     def text(self) -> str:
         return "\n".join(self.lines)
+
+
+def _spaced(html: str) -> str:
+    return f'<div style="margin:6px 0">{html}</div>'
 
 
 Block = Table | Words | Notes
@@ -56,9 +60,11 @@ Section = tuple[str, Sequence[Block]]  # with its title
 
 
 def sections_html(sections: Sequence[Section], opened: str | None = None) -> str:
+    """In JupyterLab, the editor extension folds each section that is not `opened`."""
     return "".join(
-        f"<details{' open' * (title == opened)}><summary>{escape(title)}</summary>"
-        f"{''.join(block.html() for block in blocks)}</details>"
+        f'<div class="{"clnb-section clnb-open" if title == opened else "clnb-section"}">'
+        f'<b style="font-size:1.1em">{escape(title)}</b>'
+        f"{''.join(block.html() for block in blocks)}</div>"
         for title, blocks in sections
     )
 

@@ -9,8 +9,8 @@ from typing import Any
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import describe
 from clnb.interface.records import KernelInterface
-from clnb.notebook.blocks import Block, Section, Words
 from clnb.notebook.views.arguments import argument_blocks, describe_arguments
+from clnb.notebook.views.blocks import Block, Section, Words
 from clnb.notebook.views.code import Code, code_blocks
 from clnb.notebook.views.descriptors import descriptor_blocks, entries
 from clnb.notebook.views.limits import meters

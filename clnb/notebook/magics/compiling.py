@@ -8,8 +8,9 @@ import sys
 from clnb.errors import DeviceError, compile_error
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source, working_folder
-from clnb.notebook.cells import cells
-from clnb.notebook.magic_line import MagicLine
+from clnb.interface.text_files import clean_text
+from clnb.notebook.cells import Closable, cells
+from clnb.notebook.magics.magic_line import MagicLine
 from clnb.program import Program, build_program
 from clnb.runtime.devices import open_device
 from clnb.target import Target
@@ -39,3 +40,27 @@ def compile_for_notebook(source: Source, options: MagicLine) -> Program:
                 file=sys.stderr,
             )
     return program
+
+
+def note_compiled(
+    text: str, program: Program, inspector: Closable | None = None, file: str = ""
+) -> None:
+    """Retire what the program replaces, and warn if that leaves a name with no new kernel."""
+    lost = cells.compiled(text, program.kernels, inspector, file)
+    source = program._compilation.source
+    # The compiler says this itself of LLVM IR.
+    if not program.kernels and source.language == "opencl":
+        print(
+            f"warning: {file or 'this cell'} has no kernel. Write `kernel` before a function to "
+            "launch it, or use %%clheader to share code between cells.",
+            file=sys.stderr,
+        )
+    for name in lost:
+        print(
+            f"warning: '{name}' is no longer a kernel here, so it is out of date.", file=sys.stderr
+        )
+
+
+def header_text(name: str, body: str, lines_above: int) -> str:
+    """Blank lines stand for the magic, so that messages give the editor's line numbers."""
+    return clean_text("\n" * lines_above + body, name)

@@ -12,7 +12,7 @@ from IPython.core.completer import (
 )
 
 from clnb.interface.options import OPTION_SPELLINGS
-from clnb.notebook.magic_line import MAGIC_OPTIONS
+from clnb.notebook.magics.magic_line import MAGIC_OPTIONS
 
 _MAGIC = re.compile(r"\s*%%clkernel\s")
 # The word at the cursor, which may be the first one inside the quotes of -o.

@@ -1,7 +1,9 @@
-"""`%%clkernel`, `%cltime`, and all else that `%load_ext clnb` switches on."""
+"""clnb's own magics."""
 
 from __future__ import annotations
 
+import re
+import sys
 from types import CodeType
 from typing import Any
 
@@ -17,40 +19,20 @@ from IPython.display import display
 
 from clnb.errors import ArgumentError, compile_error
 from clnb.notebook.cells import cells
-from clnb.notebook.compiling import cell_source, compile_for_notebook
-from clnb.notebook.completion import complete_options
-from clnb.notebook.editor.requests import serve_editors
-from clnb.notebook.inspector import TABLES, inspect, table_bundle
-from clnb.notebook.magic_line import read_magic_line
-from clnb.notebook.pyopencl_magics import register_unless_taken
-from clnb.notebook.results import launch_html
-from clnb.notebook.timed_call import time_call
-from clnb.notebook.timings import benchmark_html
-from clnb.notebook.trace_viewer import trace_bundle
-from clnb.recording.trace import Trace
-from clnb.runtime.devices import show_unraised_faults
-from clnb.runtime.launcher import Launch
+from clnb.notebook.magics.compiling import (
+    cell_source,
+    compile_for_notebook,
+    header_text,
+    note_compiled,
+)
+from clnb.notebook.magics.magic_line import read_magic_line
+from clnb.notebook.magics.timed_call import time_call
+from clnb.notebook.views.timings import benchmark_html
+from clnb.notebook.widgets.inspector import inspect
+from clnb.notebook.widgets.static_fallback import show_outputs
 from clnb.runtime.timing import Benchmark
 
-
-def load(shell: Any) -> None:
-    shell.register_magics(KernelMagics)
-    register_unless_taken(shell)
-    serve_editors(shell)
-    if complete_options not in shell.Completer.custom_matchers:
-        shell.Completer.custom_matchers.append(complete_options)
-    for event, callback in (
-        ("pre_run_cell", cells.start),
-        ("post_run_cell", cells.finish),
-        ("post_execute", show_unraised_faults),
-    ):
-        if callback not in shell.events.callbacks[event]:
-            shell.events.register(event, callback)
-    shell.display_formatter.formatters["text/html"].for_type(Launch, launch_html)
-    shell.display_formatter.formatters["text/html"].for_type(Benchmark, benchmark_html)
-    shell.display_formatter.mimebundle_formatter.for_type(Trace, trace_bundle)
-    for table in TABLES:
-        shell.display_formatter.mimebundle_formatter.for_type(table, table_bundle)
+_HEADER_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
 
 
 @magics_class
@@ -95,7 +77,7 @@ class KernelMagics(Magics):
             expression = _read_expression(options.run) if options.run else None
             program = compile_for_notebook(cell_source(cell, options.language), options)
         inspector = None if options.quiet or not program.kernels else inspect(program)
-        cells.compiled(program.kernels.values(), inspector)
+        note_compiled(cell, program, inspector)
         variables.update(program.kernels)
         if options.name:
             variables[options.name] = program
@@ -108,6 +90,30 @@ class KernelMagics(Magics):
                 raise ArgumentError(f"--run: {error}.", "--run") from None
             if result is not None:
                 display(result)  # type: ignore[no-untyped-call]
+
+    @no_var_expand
+    @cell_magic
+    def clheader(self, line: str, cell: str) -> None:
+        """Make the cell a header, which later cells and `clnb.compile` can include.
+
+        Usage::
+
+            %%clheader shapes.h
+            typedef struct { float2 centre; float radius; } Circle;
+
+        Then write `#include "shapes.h"`. No file is written. If the header changes, the kernels
+        that included it are out of date until they are compiled again.
+        """
+        __tracebackhide__ = True
+        name = line.strip().strip("\"'")
+        if not _HEADER_NAME.fullmatch(name):
+            raise compile_error(
+                f"%%clheader takes one name to include the cell by, not '{line.strip()}'",
+                hint="write it as in %%clheader shapes.h",
+            )
+        if outdated := cells.define_header(name, header_text(name, cell, cells.lines_above_body())):
+            names = ", ".join(outdated)
+            print(f"Out of date until compiled again: {names}", file=sys.stderr)
 
     @no_var_expand
     @needs_local_scope
@@ -124,7 +130,10 @@ class KernelMagics(Magics):
         contents. The result has .seconds, .samples, .upload_seconds and .download_seconds.
         """
         __tracebackhide__ = True
-        return time_call(line, {**self.shell.user_global_ns, **(local_ns or {})})
+        launch = line.strip().removesuffix(";")
+        timing = time_call(launch, {**self.shell.user_global_ns, **(local_ns or {})})
+        show_outputs([benchmark_html(timing, launch)], f"{launch}: {timing!r}")
+        return timing
 
 
 def _read_expression(text: str) -> CodeType:

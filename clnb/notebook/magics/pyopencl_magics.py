@@ -25,8 +25,8 @@ from clnb.interface.macros import macro_text
 from clnb.interface.options import split_options
 from clnb.interface.source import Source
 from clnb.notebook.cells import cells
-from clnb.notebook.compiling import cell_source, compile_for_notebook
-from clnb.notebook.magic_line import MagicLine
+from clnb.notebook.magics.compiling import cell_source, compile_for_notebook, note_compiled
+from clnb.notebook.magics.magic_line import MagicLine
 from clnb.program import read_source
 
 _CELL_USAGE = 'write %%cl_kernel [-o "OPTIONS"], or use %%clkernel for its other options'
@@ -81,7 +81,7 @@ class PyOpenCLStyleMagics(Magics):
             if rest:
                 raise compile_error(f"'{rest}' is not an option", hint=_CELL_USAGE)
             program = compile_for_notebook(cell_source(cell), MagicLine(split_options(options)))
-        cells.compiled(program.kernels.values())
+        note_compiled(cell, program)
         self.shell.user_ns.update(program.kernels)
 
     @no_var_expand
@@ -98,7 +98,7 @@ class PyOpenCLStyleMagics(Magics):
         options, source = _read_file(self._expand(line, local_ns))
         with cells.attempt(source.text, source.name):
             program = compile_for_notebook(source, MagicLine(split_options(options)))
-        cells.compiled(program.kernels.values(), file=source.name)
+        note_compiled(source.text, program, file=source.name)
         self.shell.user_ns.update(program.kernels)
 
     @no_var_expand

@@ -6,9 +6,9 @@ import json
 from html import escape
 from pathlib import Path
 
-from clnb.notebook.assets import bundle
-from clnb.notebook.blocks import sections_html, sections_text
-from clnb.notebook.report import TABLE_VIEWS, TITLES, Report
+from clnb.notebook.views.assets import bundle
+from clnb.notebook.views.blocks import sections_html, sections_text
+from clnb.notebook.views.report import TABLE_VIEWS, TITLES, Report
 from clnb.notebook.views.what_if import all_switches
 from clnb.program import Program
 

@@ -13,13 +13,16 @@ from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.descriptor_map import DescriptorMap
 from clnb.interface.tables import Remap, RowTable, StorageClasses
 from clnb.kernel import Kernel
-from clnb.notebook.assets import bundle
-from clnb.notebook.blocks import sections_html, sections_text
-from clnb.notebook.cells import cells
-from clnb.notebook.report import TABLE_VIEWS, TITLES, Page, Report
-from clnb.notebook.trace_viewer import TraceViewer
-from clnb.notebook.twins import Bundle, Twin, show_widget, shows_widgets, widget_bundle
+from clnb.notebook.views.assets import bundle
+from clnb.notebook.views.blocks import Section, sections_html, sections_text
+from clnb.notebook.views.outputs import Output
+from clnb.notebook.views.report import TABLE_VIEWS, TITLES, Page, Report
 from clnb.notebook.views.what_if import CHOICES, Switches, switches_of
+from clnb.notebook.widgets.base import NotebookWidget
+from clnb.notebook.widgets.static_fallback import (
+    StaticFallback,
+)
+from clnb.notebook.widgets.trace_viewer import TraceViewer
 from clnb.program import Program
 from clnb.recording.trace import Trace
 from clnb.runtime.devices import Device, find_device
@@ -71,7 +74,7 @@ def inspect(
     return Inspector(report, views, view)
 
 
-class Inspector(anywidget.AnyWidget):
+class Inspector(NotebookWidget, anywidget.AnyWidget):
     """Made by `clnb.inspect`. It holds no kernel, so it keeps nothing alive on the device."""
 
     view: Any = traitlets.Unicode(None, allow_none=True, help="The open view").tag(sync=True)
@@ -90,28 +93,27 @@ class Inspector(anywidget.AnyWidget):
     _page: Any = traitlets.Dict().tag(sync=True)
 
     def __init__(self, report: Report, views: Sequence[str], view: str | None) -> None:
-        self._report, self._views, self._twin = report, views, Twin()
+        self._report, self._views = report, views
         self._heavy_pages: dict[str, Page] = {}
         self._is_ready = False
         selection = next((peer.selection for peer in self._peers() if peer.selection), None)
         is_ours = selection and selection[0] in report.kernels
+        fallback = StaticFallback()
         super().__init__(
+            fallback,
             view=view,
             kernel=selection[0] if selection and is_ours else next(iter(report.kernels), ""),
             selection=selection,
             what_if=switches_of(report.compilation.options),
             _outline=report.outline(views),
-            _hiding_style=self._twin.hiding_style,
+            _hiding_style=fallback.hiding_style,
         )
         self._is_ready = True
         _open_inspectors.add(self)
-        cells.close_on_rerun(self)
         self._send_page()
 
     def close(self) -> None:
         _open_inspectors.discard(self)
-        if self.comm:
-            self.layout.close()
         super().close()
 
     def _peers(self) -> list[Inspector]:
@@ -165,42 +167,24 @@ class Inspector(anywidget.AnyWidget):
             self._page = page
         if self.view not in TABLE_VIEWS:
             self._heavy_pages[self.view] = page
-            self._twin.update(*self._static())
+            self._update_static()
 
-    def _static(self) -> tuple[str, str]:
-        sections = self._report.sections(self._views, self._heavy_pages.values())
-        return sections_html(sections, TITLES.get(self.view)), sections_text(sections)
+    def _sections(self) -> list[Section]:
+        return self._report.sections(self._views, self._heavy_pages.values())
+
+    def _static_outputs(self) -> list[Output]:
+        return [sections_html(self._sections(), TITLES.get(self.view))]
 
     def _heading(self) -> str:
         kernels = list(self._report.kernels.values())
         if len(kernels) == 1:
             return f"kernel void {signature_text(kernels[0])}"
         names = [kernel.name for kernel in kernels[:_NAMED_KERNELS]]
-        listed = ", ".join(names + ["..."] * (len(kernels) > _NAMED_KERNELS))
+        listed = ", ".join([*names, "..."] if len(kernels) > _NAMED_KERNELS else names)
         return f"{len(kernels)} kernels: {listed}" if kernels else "No kernels"
 
-    def _display_metadata(self) -> Any:
-        """Colab learns from this how to load the widget."""
-        return (super()._repr_mimebundle_() or ({}, {}))[1]
-
-    def _repr_mimebundle_(self, **_: Any) -> tuple[Bundle, Bundle]:
-        return widget_bundle(self, *self._static()), self._display_metadata()
-
-    def _ipython_display_(self) -> None:
-        show_widget(self, self._heading(), self._display_metadata())
-        self._twin.show(*self._static())
-
     def __repr__(self) -> str:
-        return self._static()[1]
-
-
-def table_bundle(table: RowTable[Any]) -> Bundle | None:
-    """IPython's formatter for the three tables: it shows the widget, and gives the twin."""
-    if table.owner is None or not shows_widgets():
-        return None
-    widget = inspect(table)
-    show_widget(widget, widget._heading(), widget._display_metadata())
-    return widget._twin.bundle(*widget._static())
+        return sections_text(self._sections())
 
 
 def _one_of(name: str, value: Any, choices: Sequence[Any]) -> Any:

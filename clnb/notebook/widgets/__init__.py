@@ -1,0 +1,1 @@
+"""The widgets. `base.py` has what they share."""
