@@ -49,7 +49,8 @@ def _tidy(output: Any) -> bool:
         return True
     data = output.data
     # clnb follows each widget with a static copy, and that is what a reader sees.
-    data.pop(_WIDGET, None)
+    if data.pop(_WIDGET, None) and "text/html" not in data:
+        return False  # a progress bar
     if "text/html" in data:
         data["text/html"] = _RANDOM_CLASS.sub("", data["text/html"])
     if len(data) > 1:

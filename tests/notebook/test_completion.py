@@ -155,6 +155,8 @@ def tooltip(client, text):
         ("max(", "The larger of the two"),
         ("get_glo|bal_id(0)", "size_t get_global_id(uint)"),
         ("clamp(sqrt(v.x), (1 + 2", "clamp(x, low, high)"),
+        ("clamp(|alpha, 0", "clamp(x, low, high)"),
+        ("clamp(al|pha, 0", "float alpha"),
         ("fract(", "Tn fract(Tn, global Tn*)"),
         ("damp(", "float damp(float speed)"),
         ("tile", "local float tile[4][4]"),

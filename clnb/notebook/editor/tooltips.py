@@ -16,15 +16,21 @@ _COLUMNS = 72
 
 
 def tooltip(build: CellBuild, cursor: int) -> str | None:
-    """For the name at the cursor, or failing that for the call that the cursor is in."""
+    """For the name that the cursor is in, or else the call that it is in, or a name beside it."""
     code = code_only(build.source.text)
-    helps = (_describe(build, name) for name in _candidates(code, cursor))
-    return next(filter(None, helps), None)
-
-
-def _candidates(code: str, cursor: int) -> Iterator[re.Match[str]]:
     words = list(re.finditer(r"\b[^\W\d]\w*", code))
-    yield from (word for word in words if word.start() <= cursor <= word.end())
+    touched = [word for word in words if word.start() <= cursor <= word.end()]
+    meant = [
+        word
+        for word in touched
+        if word.start() < cursor < word.end() or code.startswith("(", word.end())
+    ]
+    candidates = [*meant, *_callees(code, cursor, words), *touched]
+    return next(filter(None, (_describe(build, name) for name in candidates)), None)
+
+
+def _callees(code: str, cursor: int, words: list[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """The names before the parentheses that are open at the cursor, from the innermost."""
     by_end = {word.end(): word for word in words}
     depth = 0
     for position in reversed(range(cursor)):
