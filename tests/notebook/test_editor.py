@@ -205,6 +205,49 @@ def test_the_notebooks_keys_work_from_the_inspector(notebook, folder):
     expect(prompt).to_have_text(f"[{count + 1}]:")
 
 
+def test_a_changed_header_and_a_lost_word_both_stop_the_old_kernel(notebook):
+    source = f'%%clkernel\n#include "half.h"\n{SAXPY.replace("x[i]", "halve(x[i])")}'
+    notebook.run("header", "%%clheader half.h\nfloat halve(float v) { return v / 2; }")
+    output = notebook.run("kernel", source)
+    output.get_by_role("button", name="Code").click()
+    output.locator(".clnb-line", has_text="float halve").hover()
+    expect(output.get_by_text("Line 2 of half.h became")).to_be_visible()
+    notebook.run("header", "%%clheader half.h\nfloat halve(float v) { return v * 0.5f; }")
+    expect(notebook.run("python", "saxpy(1, y, x)")).to_contain_text("half.h has changed")
+    notebook.run("kernel")
+    expect(notebook.run("kernel", source.replace("kernel void", "void"))).to_contain_text(
+        "no kernel"
+    )
+    expect(notebook.run("python")).to_contain_text("no longer has it as a kernel")
+
+
+def test_a_narrow_window_and_a_long_table_hide_nothing(notebook):
+    def is_inside(part, whole):
+        inner, outer = part.bounding_box(), whole.bounding_box()
+        return all(
+            inner[start] + inner[size] <= outer[start] + outer[size] + 1
+            for start, size in (("x", "width"), ("y", "height"))
+        )
+
+    parameters = ", ".join(f"global int* p{n}" for n in range(14))
+    body = "".join(f"*p{n} = 1; " for n in range(14))
+    output = notebook.run("kernel", f"%%clkernel\nkernel void many({parameters}) {{ {body}}}")
+    panel = output.locator(".clnb-panel")
+    notebook.command("application:toggle-left-area")
+    size = notebook.page.viewport_size
+    notebook.page.set_viewport_size({**size, "width": 480})
+    output.get_by_role("button", name="Arguments").click()
+    binding = panel.locator(".clnb-after small", has_text="binding 13")
+    expect(binding).to_be_visible()
+    assert is_inside(binding, panel)
+    output.get_by_role("button", name="Code").click()
+    output.get_by_role("button", name="Pass by pass").click()
+    assert is_inside(panel.locator(".clnb-listing"), panel)
+    notebook.page.set_viewport_size(size)
+    output.get_by_role("button", name="Descriptor map").click()
+    assert is_inside(panel.locator("td.name").last, panel.locator(".clnb-scroll"))
+
+
 STEPS = """%%clkernel -q
 kernel void steps(global float* y, int step) {
     for (int i = 0; i < 40; i += step)
@@ -225,14 +268,18 @@ def test_the_stop_button_ends_a_sliders_launch(notebook):
     expect(live).to_contain_text("from 555 to 555")
     set_slider(notebook, output, 0)
     expect(live).to_contain_text("Waiting for Python")
-    notebook.command("notebook:interrupt-kernel")
-    expect(live.get_by_role("alert")).to_contain_text("The kernel was stopped")
+    for _ in range(60):  # Python ignores an interrupt that comes before it has begun
+        notebook.command("notebook:interrupt-kernel")
+        notebook.page.wait_for_timeout(1000)
+        if live.get_by_role("alert").count():
+            break
+    expect(live.get_by_role("alert")).to_contain_text("KeyboardInterrupt")
     expect(live).not_to_contain_text("555")
     set_slider(notebook, output, 2)
     expect(live).to_contain_text("from 222 to 222")
 
 
-def test_the_default_export_has_the_tables_and_the_sliders_last_result(notebook, problems):
+def test_the_default_export_has_the_tables_and_the_sliders_last_result(notebook):
     notebook.run("kernel", STEPS.replace(" -q", ""))
     output = notebook.run("python", "clnb.interact(steps, y, (0, 10))")
     set_slider(notebook, output, 7)

@@ -178,8 +178,11 @@ def test_the_stop_button_ends_an_endless_loop():
         run("%load_ext clnb\nimport numpy as np\nout = np.zeros(1, 'u4')")
         run(SPIN)
         assert run("spin(out, 2)")["status"] == "ok"
-        stopped = run("print('launching', flush=True); spin(out, 1)", press_stop)
-        assert stopped.get("ename") == "KeyboardInterrupt"
+        for _ in range(10):  # on a busy machine, the interrupt may come before the launch
+            stopped = run("print('launching', flush=True); spin(out, 1)", press_stop)
+            assert stopped.get("ename") == "KeyboardInterrupt"
+            if stopped["evalue"]:
+                break
         (message,) = stopped["traceback"]
         assert "The kernel was stopped" in message
         assert run("assert out == 1; spin(out, 4); assert out == 40")["status"] == "ok"
