@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import operator
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,8 +15,9 @@ from clnb.frontend.llvm.remap_metadata import with_remap_metadata
 from clnb.frontend.read import import_program
 from clnb.interface.checks import spare_binding
 from clnb.interface.layout import Table, gather_tables, lay_out
+from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
-from clnb.interface.records import ProgramInterface
+from clnb.interface.records import ProgramInterface, Size3
 from clnb.interface.source import Source
 from clnb.interface.storage_classes import storage_class_rows
 from clnb.interface.variants import Executable, Variant
@@ -26,6 +28,7 @@ from clnb.ir.types import VOID
 from clnb.ir.values import Function, Root, RootKind
 from clnb.passes.analysis.missing_features import find_missing_feature
 from clnb.passes.analysis.needs_int64 import needs_int64
+from clnb.passes.analysis.obligations import KernelObligations, find_obligations
 from clnb.passes.analysis.usage import find_usage
 from clnb.passes.context import Context
 from clnb.passes.optimize.drop_keeps import drop_keeps
@@ -70,6 +73,7 @@ class Compilation:
             self._checked = {each.signature.name: each.function for each in imported.kernels}
             self._plain = {name: _without_keeps(each) for name, each in self._checked.items()}
             self.interface = self._lay_out(self._plain)
+        self._obligations: dict[str, KernelObligations] = {}
 
     @cached_property
     def checked_interface(self) -> ProgramInterface:
@@ -79,6 +83,13 @@ class Compilation:
     @cached_property
     def llvm_ir(self) -> str:
         return with_remap_metadata(self._imported.llvm_ir, self.interface.kernels)
+
+    def obligations(self, name: str) -> Obligations:
+        if name not in self._obligations:
+            self.checked_interface  # noqa: B018 (which simplifies the function)
+            with self._working():
+                self._obligations[name] = find_obligations(self._checked[name])
+        return self._obligations[name].obligations
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -150,6 +161,9 @@ class Compilation:
         context = Context(
             program, program.kernel(name), self.options, target, library_function, variant
         )
+        if variant and variant.instruments:
+            self.obligations(name)
+            context.obligations = self._obligations[name]
         with self._working():
             lowered = lower_kernel(function, context, observe)
         if missing := find_missing_feature(lowered, context.target):
@@ -189,7 +203,7 @@ class Compilation:
         emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
         with self._working():
             lowered, context = self._lower(name, variant)
-            emitter.add_kernel(lowered, variant.local_size)
+            emitter.add_kernel(lowered, context.invocations)
         return Executable(
             spirv=emitter.module.to_bytes(),
             push_constants=tuple(context.push_constants.values()),
@@ -198,6 +212,8 @@ class Compilation:
             filtered_images=tuple(sorted(context.filtered_images)),
             printf=context.program.printf,
             printf_has_ids=True,
+            tile=_tile(context) if variant.may_regroup else None,
+            merging=context.merging,
             checks=context.instruments.describe() if context.instruments else None,
             has_loops_or_atomics=any(block.continue_target for block in lowered.blocks)
             or any(each.op is Op.ATOMIC_ELEMENT for each in lowered.instructions()),
@@ -208,6 +224,12 @@ class Compilation:
         stages: list[tuple[str, str]] = []
         self._lower(name, None, lambda step, kernel: stages.append((step, format_function(kernel))))
         return stages
+
+
+def _tile(context: Context) -> Size3:
+    assert context.invocations
+    x, y, z = map(operator.mul, context.invocations, context.merge_factors)
+    return x, y, z
 
 
 def _without_keeps(kernel: Function) -> Function:

@@ -17,6 +17,7 @@ from clnb.errors import (
     CompileError,
     CompilerWarning,
 )
+from clnb.files.text_files import clean_text, decode, read_bytes
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
 from clnb.interface.instruments import Instruments, instruments_for, unpickled
@@ -24,7 +25,6 @@ from clnb.interface.macros import define_options
 from clnb.interface.options import Options, option_words, parse_options, refuse_ignored
 from clnb.interface.source import Source, working_folder
 from clnb.interface.tables import StorageClasses
-from clnb.interface.text_files import clean_text, decode, read_bytes
 from clnb.kernel import Kernel
 from clnb.named_headers import note_users, with_named_headers
 from clnb.runtime.devices import Device, find_device, open_device

@@ -1,1 +1,1 @@
-"""Writing files safely, and the one disk cache. Every other room may use these."""
+"""Reading and writing files safely, and the one disk cache."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
@@ -36,6 +37,8 @@ class Compiled(Protocol):
     @property
     def checked_interface(self) -> ProgramInterface:
         """That of variants with instruments, which also make the loads that nothing uses."""
+
+    def obligations(self, name: str) -> Obligations: ...
 
     def executable(self, name: str, variant: Variant) -> Executable: ...
 

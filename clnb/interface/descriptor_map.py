@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clnb.errors import Location, compile_error
+from clnb.files.text_files import clean_text
 from clnb.interface.images import sampler_expression
 from clnb.interface.layout import recorded_rows
 from clnb.interface.records import (
@@ -19,7 +20,6 @@ from clnb.interface.records import (
     RemapRow,
 )
 from clnb.interface.tables import RowTable
-from clnb.interface.text_files import clean_text
 
 # clspv's map has no line for these.
 _UNLISTED_KINDS = ("uniform_texel_buffer", "storage_texel_buffer")

@@ -67,13 +67,16 @@ _SIZES = {
     "-printf-buffer-size": "printf_buffer_size",
 }
 _BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
-_KNOWN = (*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, "-arch", "-cl-std", "-spv-version")
+_MERGE_FACTORS = tuple(map(str, range(17)))
+_WITH_CHOICES = ("-arch", "-cl-std", "-merge-work-items", "-spv-version")
+_KNOWN = (*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, *_WITH_CHOICES)
 # What tab completion offers: the options that do something.
 OPTION_SPELLINGS = (
     *("-D", "-I", "-U"),
     *sorted((*_FOR_CLANG, *_SWITCHES, *(f"{name}=" for name in _SIZES))),
     *(f"-arch={each}" for each in _ARCHITECTURES),
     *(f"-cl-std={each}" for each in _STANDARDS),
+    "-merge-work-items=",
     *(f"-spv-version={each}" for each in _SPIRV_VERSIONS),
 )
 # What a stored program that names no -arch was built with: a 32-bit size_t, and no errors or
@@ -113,6 +116,7 @@ class Options:
     max_pushconstant_size: int = 128
     max_ubo_size: int = 65536
     printf_buffer_size: int = 1 << 20
+    merge_work_items: int | None = None  # None leaves it to the compiler
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "architecture" not in state:
@@ -223,6 +227,8 @@ def parse_options(options: str | Sequence[str]) -> Options:
             values["architecture"] = _one_of(name, argument(name, value), _ARCHITECTURES)
         elif name == "-cl-std":
             values["standard"] = _one_of(name, value.upper(), _STANDARDS)
+        elif name == "-merge-work-items":
+            values["merge_work_items"] = int(_one_of(name, argument(name, value), _MERGE_FACTORS))
         elif name == "-spv-version":
             values["spirv_version"] = _one_of(name, argument(name, value), _SPIRV_VERSIONS)
         elif name not in _WITHOUT_EFFECT and not re.fullmatch(r"-O[0-3sz]", word):

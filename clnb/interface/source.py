@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clnb.errors import CompileError, Diagnostic, Location
-from clnb.interface.text_files import LINE_END
+from clnb.files.text_files import LINE_END
 
 
 def working_folder() -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from clnb.interface.checks import Instrumentation
 from clnb.interface.images import ImageFormat
 from clnb.interface.instruments import Instruments
+from clnb.interface.obligations import Proof
 from clnb.interface.records import PrintfBuffer, PushConstant, Size3
 from clnb.target import Target
 
@@ -18,6 +19,15 @@ MAX_SMALL_RANGE = 2**31 - 1
 # The binding of a buffer that goes by its address holds three 64-bit words: that address, its
 # size, and the binding's own address. Accesses outside the buffer go to spare bytes after them.
 HEADER_ZEROS, HEADER_JUNK, HEADER_BYTES = 32, 48, 64
+
+
+# In each group of a regrouped variant. A GPU starts a smaller group no sooner.
+REGROUPED_INVOCATIONS = 256
+
+
+def largest_tile(dimensions: int) -> Size3:
+    """What every regrouped variant's tile divides."""
+    return {1: (2048, 1, 1), 2: (256, 256, 1), 3: (64, 64, 64)}[dimensions]
 
 
 @dataclass(frozen=True)
@@ -45,9 +55,18 @@ class Variant:
     is_wide: bool = False  # offsets or addresses need 64 bits
     has_large_ids: bool = False  # the range passes MAX_SMALL_RANGE
     instruments: Instruments = ()
+    proof: Proof = Proof()  # noqa: RUF009 (it is a tuple)
+    most_merged: int = 1  # work-items to an invocation, with which the device is still full
+    # The kernel cannot see its groups, so the compiler may choose others, up to `largest_tile`.
+    may_regroup: bool = False
     group_bits: int = 0  # enough to number the work-groups, for finding races
     # Range values to build in, for when they cannot be pushed.
     range_constants: tuple[tuple[str, Size3], ...] = ()
+
+    @property
+    def is_instrumented(self) -> bool:
+        """With a complete proof, a checked variant has the plain code."""
+        return bool(self.instruments) and not self.proof.is_complete
 
     @property
     def shifted(self) -> bool:
@@ -72,6 +91,8 @@ class Executable:
     checks: Instrumentation | None = None
     # With neither, a work-item waits for memory only a few times.
     has_loops_or_atomics: bool = True
+    tile: Size3 | None = None  # the work-items that one Vulkan group runs, if it has regrouped
+    merging: str = ""  # what was decided about merging work-items, and why
 
 
 class NeedsRangeConstants(Exception):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from clnb.ir.values import Block
+from clnb.ir.ops import Op
+from clnb.ir.types import VOID
+from clnb.ir.values import Block, Instruction
 
 Successors = Callable[[Block], Sequence[Block]]
 
@@ -102,8 +104,24 @@ class Dominators:
             spans[block], free[block] = range(start, start + sizes[block]), start + 1
         return spans
 
+    def only_entry(self, block: Block) -> Block | None:
+        """The one predecessor by which the block is entered, not counting its own loop's."""
+        entries = [each for each in self.predecessors[block] if not self.dominates(block, each)]
+        return entries[0] if len(entries) == 1 else None
+
     def dominates(self, one: Block, other: Block) -> bool:
         return self._spans[other].start in self._spans[one]
+
+
+def post_dominators(blocks: Sequence[Block], exit: Block) -> dict[Block, Block]:
+    """The nearest block that all paths from each one to the exit pass, for those that have any."""
+    mirrors = {block: Block() for block in blocks}
+    for block, sources in predecessors(blocks).items():
+        targets = [mirrors[each] for each in sources]
+        mirrors[block].instructions = [Instruction(Op.JUMP, VOID, [], blocks=targets)]
+    originals = {mirror: block for block, mirror in mirrors.items()}
+    parents = Dominators(mirrors[exit]).parent
+    return {originals[block]: originals[parent] for block, parent in parents.items()}
 
 
 def cycles(blocks: Iterable[Block], cut: Block | None = None) -> list[list[Block]]:

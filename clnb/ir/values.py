@@ -123,6 +123,7 @@ class Variable(Value):
     decorations: tuple[str, ...] = ()
     image: ImageInfo | None = None  # its one entry of `elements` is the sampled type
     is_sampler: bool = False
+    is_internal: bool = False  # it serves the checks
 
     def __post_init__(self) -> None:
         self.type = POINTER

@@ -20,6 +20,7 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import I32, I64, Type
 from clnb.ir.values import Function, Instruction, Root, Value, Variable, i32
+from clnb.passes.analysis.obligations import KernelObligations
 from clnb.passes.analysis.offsets import Offset
 from clnb.passes.analysis.pools import Member
 from clnb.target import Target
@@ -97,6 +98,10 @@ class Context:
         self.push_constant_bytes = kernel.push_constant_bytes
         self.normalized_samplers: set[int] = set()
         self.filtered_images: set[int] = set()
+        self.obligations: KernelObligations | None = None  # that the variant's proof is about
+        self.merging = ""  # what was decided about merging work-items, and why
+        self.invocations = variant.local_size if variant else None  # in a group, after merging
+        self.merge_factors = 1, 1, 1  # work-items to an invocation
         self.instruments: Instruments | None = None
 
     def for_library(self) -> Context:
@@ -114,7 +119,8 @@ class Context:
     @property
     def index_type(self) -> Type:
         """Of offsets. Checks need all 64 bits, or a wild index could wrap round to a valid one."""
-        return I64 if self.variant and (self.variant.is_wide or self.variant.instruments) else I32
+        variant = self.variant
+        return I64 if variant and (variant.is_wide or variant.is_instrumented) else I32
 
     def pushed(self, build: Builder, name: str, axis: int = 0, ordinal: int | None = None) -> Value:
         """A value that the host pushes. A variant may ask for one that the layout lacks."""

@@ -28,6 +28,8 @@ from clnb.passes.memory.lower_arguments import lower_arguments
 from clnb.passes.memory.lower_images import lower_images
 from clnb.passes.memory.lower_pointers import lower_pointers
 from clnb.passes.memory.lower_printf import lower_printf
+from clnb.passes.merge.merge_work_items import merge_work_items
+from clnb.passes.merge.obstacles import rule_out_merging
 from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
 from clnb.passes.optimize.narrow_integers import narrow_integers
@@ -62,6 +64,7 @@ def _restructure(function: Function) -> None:
 _SIMPLIFY = Pass("simplify", lambda f, _: simplify(f))
 
 PIPELINE = (
+    Pass("rule_out_merging", rule_out_merging, Scope.KERNEL, lambda c: c.variant),
     Pass(
         "keep_denormals",
         lambda f, c: keep_denormals(f, c.library, c.target.fused_fma),
@@ -104,6 +107,8 @@ PIPELINE = (
         Scope.KERNEL,
         lambda c: c.target.may_be_lavapipe,
     ),
+    # Last, so that the checks are merged too, and so that it copies only finished code.
+    Pass("merge_work_items", merge_work_items, Scope.KERNEL, lambda c: c.variant and not c.merging),
     Pass("demote_phis", lambda f, _: demote_phis(f)),
     Pass("restructure", lambda f, _: _restructure(f)),
 )
@@ -124,7 +129,7 @@ def lower_kernel(function: Function, context: Context, observe: Observer | None 
     copies = {each: each.copy(substitutes) for each in originals}
     for copy in copies.values():
         copy.index_type = context.index_type
-    if variant and variant.instruments:
+    if variant and variant.is_instrumented:
         context.instruments = InstrumentedKernel(copies, context)
     kernel, *helpers = copies.values()
     _run(kernel, context, Scope.KERNEL, observe)

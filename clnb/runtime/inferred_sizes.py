@@ -92,7 +92,8 @@ def refuse_unasked_dimensions(kernel: KernelInterface, global_size: Size) -> Non
     """Along such a dimension every work-item does the same, and most of the data is left out."""
     axes = kernel.usage.axes
     unasked = [axis for axis, size in enumerate(global_size) if size > 1 and axis not in (0, *axes)]
-    if not unasked or _counts_its_runs(kernel):
+    writes = any(arg.written for arg in kernel.args)
+    if not unasked or not writes or _counts_its_runs(kernel):
         return
     axis = unasked[0]
     if axes == (0,):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.compiled import Compiled
 from clnb.interface.instruments import Instrument, Instruments
+from clnb.interface.obligations import Proof
 from clnb.interface.records import (
     BUFFER_KINDS,
     POD_KINDS,
@@ -27,8 +28,9 @@ from clnb.runtime.inferred_sizes import (
     refuse_identical_groups,
     refuse_unasked_dimensions,
 )
+from clnb.runtime.launching.proofs import LaunchSizes, NeedsMoreChecks, StandingProof
 from clnb.runtime.outcomes import Outcome
-from clnb.runtime.ranges import read_size
+from clnb.runtime.ranges import Range, plan_range, read_size
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
 from clnb.runtime.timing import Benchmark, time_launch
 
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
     from clnb.runtime.instruments.checks import Recording
     from clnb.runtime.launching.bindings import Group, Holdings
+    from clnb.runtime.launching.device_kernel import DeviceKernel
     from clnb.runtime.launching.plans import Plan, PlanRequest
     from clnb.runtime.launching.prepared import Prepared
 
@@ -148,7 +151,7 @@ class Launcher:
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
         self._samplers = [arg.ordinal for arg in used if arg.kind == "sampler"]
-        self._planners: dict[DeviceContext, Callable[[PlanRequest], Plan]] = {}
+        self._planners: dict[DeviceContext, tuple[DeviceKernel, Callable[[PlanRequest], Plan]]] = {}
         self._cache_entry = lru_cache(_CACHED_LAUNCHES)(_CacheEntry)
 
     def launch(
@@ -163,7 +166,10 @@ class Launcher:
             entry = None
         prepared = entry.prepared if entry else None
         if prepared and (prepared.on_device or prepared.context is open_device(self._device)):
-            outcome = prepared.run(args, number)
+            try:
+                outcome = prepared.run(args, number)
+            except NeedsMoreChecks:
+                return self._first_launch(args, sizes, number, entry)
             context = prepared.context
             return Launch(self._kernel, args, prepared.global_size, number, context, outcome)
         return self._first_launch(args, sizes, number, entry)
@@ -251,10 +257,11 @@ class Launcher:
         from clnb.runtime.launching.prepared import Prepared
 
         with context.lock():
-            plan, holdings, is_kept = self._plan(context, call), Holdings(context), False
+            plan, proof = self._plan(context, call)
+            holdings, is_kept = Holdings(context), False
             try:
                 prepared = Prepared(
-                    plan, call.values, call.groups, self._validators, holdings, scratch
+                    plan, proof, call.values, call.groups, self._validators, holdings, scratch
                 )
                 if entry and holdings.may_be_kept:
                     is_kept = True
@@ -265,7 +272,7 @@ class Launcher:
                 if not is_kept:
                     holdings.close()
 
-    def _plan(self, context: DeviceContext, call: _Call) -> Plan:
+    def _plan(self, context: DeviceContext, call: _Call) -> tuple[Plan, StandingProof | None]:
         from clnb.runtime.launching.device_kernel import DeviceKernel
         from clnb.runtime.launching.large_arrays import find_addressing
         from clnb.runtime.launching.plans import PlanRequest, planner
@@ -276,26 +283,39 @@ class Launcher:
             raise DeviceError(
                 "A trace follows arrays of less than 2 GiB. Trace a part of this one."
             )
+        if context not in self._planners:
+            on_device = DeviceKernel(context, self._compiled, kernel.name, self._instruments)
+            self._planners[context] = on_device, planner(on_device)
+        on_device, make_plan = self._planners[context]
+        range = self._range(context, call)
+        local_bytes = tuple((ordinal, values[ordinal]) for ordinal in self._locals)
+        proof = None
+        if on_device.prover:
+            room = (*local_bytes, *((arg.ordinal, array.nbytes) for arg, array in call.arrays))
+            sizes = LaunchSizes(
+                range.dimensions, range.global_size, range.local_size, range.offset, room
+            )
+            proof = StandingProof(on_device.prover, sizes, dict(enumerate(values)))
         images = [arg.ordinal for arg, _ in call.arrays if arg.image]
         request = PlanRequest(
-            global_size=call.global_size,
-            local_size=call.local_size,
-            offset=call.offset,
-            local_bytes=tuple((ordinal, values[ordinal]) for ordinal in self._locals),
+            range=range,
+            proof=proof.proof if proof else Proof(),
+            local_bytes=local_bytes,
             nulls=tuple(arg.ordinal for arg in self._memories if values[arg.ordinal] is None),
             aliases=_aliases(call.groups),
             image_formats=tuple((ordinal, values[ordinal].geometry.format) for ordinal in images),
             sampler_masks=tuple((ordinal, values[ordinal]) for ordinal in self._samplers),
             addressing=addressing,
         )
-        if context not in self._planners:
-            on_device = DeviceKernel(context, self._compiled, kernel.name, self._instruments)
-            self._planners[context] = planner(on_device)
-        plan = self._planners[context](request)
+        return make_plan(request), proof
+
+    def _range(self, context: DeviceContext, call: _Call) -> Range:
+        kernel, sizes = self._kernel, (call.global_size, call.local_size, call.offset)
+        range = plan_range(kernel, *sizes, context.limits, context.name, self._compiled.may_pad)
         is_group_given = call.local_size or kernel.required_size
         if not is_group_given and (self._instruments or not call.is_range_given):
-            refuse_identical_groups(kernel, plan.range, call.is_range_given)
-        return plan
+            refuse_identical_groups(kernel, range, call.is_range_given)
+        return range
 
     def _context(self, arrays: Sequence[tuple[ArgInfo, Array]]) -> DeviceContext:
         """The device that holds the arrays, or else the program's, or else the current one."""

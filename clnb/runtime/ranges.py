@@ -33,7 +33,7 @@ class Range(NamedTuple):
     local_size: Size3
     offset: Size3
     padded: bool
-    dispatches: list[Dispatch]
+    dispatches: tuple[Dispatch, ...]
 
     @property
     def is_split(self) -> bool:
@@ -150,7 +150,7 @@ def plan_range(
     dispatches = [
         Dispatch(*map(_three, zip(*runs, strict=True))) for runs in itertools.product(*axes)
     ]
-    return Range(rank, size, local, start, padded, dispatches)
+    return Range(rank, size, local, start, padded, tuple(dispatches))
 
 
 def _runs(size: int, local: int, most_groups: int) -> Iterator[tuple[int, int, int]]:

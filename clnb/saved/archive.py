@@ -14,6 +14,7 @@ from hashlib import sha256
 
 from clnb.errors import ClnbError, CompileError, compile_error
 from clnb.interface.compiled import Compiled
+from clnb.interface.obligations import Obligations
 from clnb.interface.options import VERSION_1_OPTIONS, Options, parse_options
 from clnb.interface.records import KernelInterface, ProgramInterface
 from clnb.interface.source import Source
@@ -188,6 +189,9 @@ class SavedProgram:
     @property
     def checked_interface(self) -> ProgramInterface:
         return self._rebuilt.checked_interface
+
+    def obligations(self, name: str) -> Obligations:
+        return self._rebuilt.obligations(name)
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         return self._rebuilt.stages(name)

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from clnb.errors import ClnbError
 from clnb.files import disk_cache
 from clnb.files.disk_cache import digest
+from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
@@ -146,6 +147,9 @@ class CachedProgram:
     @cached_property
     def checked_interface(self) -> ProgramInterface:
         return self._result("checked", ProgramInterface, lambda built: built.checked_interface)
+
+    def obligations(self, name: str) -> Obligations:
+        return self._result((name, "obligations"), Obligations, lambda it: it.obligations(name))
 
     def executable(self, name: str, variant: Variant) -> Executable:
         return self._result((name, variant), Executable, lambda it: it.executable(name, variant))

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from clnb.errors import ArgumentError, ClnbError, DeviceError, compile_error
 from clnb.files.cache_folder import cache_folder
+from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
@@ -83,6 +84,9 @@ class ForeignModule:
     @property
     def checked_interface(self) -> ProgramInterface:
         raise ArgumentError("A .spv module has no source to add checks to.", "check")
+
+    def obligations(self, name: str) -> Obligations:
+        return Obligations()
 
     def stages(self, name: str) -> list[tuple[str, str]]:
         raise ClnbError("A .spv module has no source, so there are no passes to show.")

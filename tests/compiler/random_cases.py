@@ -24,6 +24,22 @@ NARROW_TYPES = ("int8", "int16", "float16")
 OP_CAPABILITY = 17
 
 
+class _AtLevel:
+    def __init__(self, kernel, check):
+        self.args, self._launch = kernel.args, partial(kernel, check=check)
+
+    def __call__(self, *args, **keywords):
+        return self._launch(*args, **keywords)
+
+
+class _AtLevel:
+    def __init__(self, kernel, check):
+        self.args, self._launch = kernel.args, partial(kernel, check=check)
+
+    def __call__(self, *args, **keywords):
+        return self._launch(*args, **keywords)
+
+
 def check_cases(make_case, seeds, options=""):
     """`make_case(rng, name)` gives an object with `source` and `check(kernel)`.
 
@@ -34,7 +50,7 @@ def check_cases(make_case, seeds, options=""):
     for name, case in cases.items():
         try:
             for check in (True, False):
-                case.check(partial(program[name], check=check))
+                case.check(_AtLevel(program[name], check))
         except Exception as error:
             error.add_note(case.source)
             raise

@@ -22,7 +22,7 @@ def needs_int64(spirv):
 def test_the_width_follows_the_option(options, bits, check):
     source = "kernel void k(global ulong* y) { *y = get_global_size(0) << 31 << 3 | sizeof(y); }"
     y = np.zeros(1, np.uint64)
-    clnb.compile(source, options, check=check).k(y)
+    clnb.compile(source, options, check=check).k(y, global_size=1)
     assert y[0] == 2**34 % 2**bits + bits // 8
 
 

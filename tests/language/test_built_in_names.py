@@ -106,10 +106,10 @@ def test_functions_of_values(scalar):
 @pytest.mark.parametrize("standard", ["CL1.1", "CL1.2", "CL2.0", "CL3.0"])
 def test_functions_of_memory_and_work_items(standard):
     statements = [
-        f"*globals += get_{name}(globals->x)"
+        f"*globals += (int)get_{name}(globals->x)"
         for name in ("global_size", "global_id", "local_size", "local_id", "num_groups", "group_id")
     ]
-    statements += ["*globals += get_global_offset(1) + get_work_dim() + vec_step(float3)"]
+    statements += ["*globals += (int)(get_global_offset(1) + get_work_dim() + vec_step(float3))"]
     statements += [f"{name}(CLK_LOCAL_MEM_FENCE)" for name in ("barrier", "mem_fence")]
     statements += [f"{name}_mem_fence(CLK_GLOBAL_MEM_FENCE)" for name in ("read", "write")]
     halves = [*(f"_half{vector('', n)}" for n in WIDTHS), *(f"a_half{n}" for n in WIDTHS[1:])]

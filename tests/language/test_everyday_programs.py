@@ -161,7 +161,7 @@ def test_what_is_not_supported_is_named(standard, source, words):
         ("*p = work_group_reduce_add(1);", "-cl-std=CL2.0"),
         ("atomic_fetch_add((global atomic_int *)p, 1);", "-cl-std=CL2.0"),
         ("half h = 1;", "cl_khr_fp16 : enable"),
-        ("*p = min(get_global_id(0), 3ul);", "size_t is uint"),
+        ("*p = min(get_global_id(0), 3u);", "gives a size_t"),
     ],
 )
 def test_what_needs_a_change_gets_a_hint(statement, words):

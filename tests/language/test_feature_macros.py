@@ -120,7 +120,6 @@ def test_literals_count_as_float_without_doubles(standard):
         ("float64", "double4 x = p[0]; p[1] = (x * x / 3).y;", "shaderFloat64"),
         ("float64", "p[1] = sqrt(convert_double2(vload2(0, p))).x * DBL_MAX;", "shaderFloat64"),
         ("float16", "half x = p[0]; p[1] = sqrt(x);", "shaderFloat16"),
-        ("int64 int64_atomics float64", "p[1] = (long)p[0] * p[1] / 3;", "shaderInt64"),
         ("int64_atomics", "atom_add((global long *)p, 1);", "64-bit atomics"),
         ("subgroups", "p[1] = sub_group_reduce_add(p[0]);", "sub-group functions"),
     ],

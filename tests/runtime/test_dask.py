@@ -35,7 +35,7 @@ def test_each_worker_compiles_once_for_its_own_device(client, program):
         from clnb.runtime.launching import plans
 
         clnb.work = []
-        for owner, name in (compiler, "to_llvm"), (plans, "Pipeline"):
+        for owner, name in (compiler, "import_program"), (plans, "Pipeline"):
             real = getattr(owner, name)
             setattr(owner, name, lambda *a, n=name, real=real: clnb.work.append(n) or real(*a))
 
@@ -47,11 +47,12 @@ def test_each_worker_compiles_once_for_its_own_device(client, program):
     client.run(count_work)
     x = da.arange(64_000, chunks=1000, dtype=np.int32)
     for worker in client.nthreads():
-        y = da.map_blocks(scaled, x, program.scale, meta=np.empty(0, np.int32))
+        # Named apart, or the scheduler could reuse results that the other worker still holds.
+        y = da.map_blocks(scaled, x, program.scale, name=f"on-{worker}", meta=np.empty(0, np.int32))
         y = client.compute(y, workers=[worker]).result()
         assert_array_equal(y, 3 * np.arange(64_000))
     done = client.run(lambda: (os.getpid(), clnb.work))
-    assert [work for _, work in done.values()] == [["to_llvm", "Pipeline"]] * 2
+    assert [work for _, work in done.values()] == [["import_program", "Pipeline"]] * 2
     assert len({os.getpid(), *(pid for pid, _ in done.values())}) == 3
 
 

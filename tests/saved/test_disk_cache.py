@@ -97,12 +97,12 @@ def test_what_changes_by_itself_is_not_kept(run, tmp_path):
 
 def test_a_header_that_is_saved_during_the_compilation(run, tmp_path, monkeypatch):
     write(tmp_path / "value.h", "#define VALUE 1")
-    analyse = compiler.Compilation._analyse
+    lay_out = compiler.Compilation._lay_out
     with monkeypatch.context() as patch:
         patch.setattr(
             compiler.Compilation,
-            "_analyse",
-            lambda *args: write(tmp_path / "value.h", "#define VALUE 2") or analyse(*args),
+            "_lay_out",
+            lambda *args: write(tmp_path / "value.h", "#define VALUE 2") or lay_out(*args),
         )
         assert run() == (1, True)
     assert run() == (2, True)
@@ -111,7 +111,7 @@ def test_a_header_that_is_saved_during_the_compilation(run, tmp_path, monkeypatc
 def test_other_tools_get_other_entries(run, tmp_path, monkeypatch):
     write(tmp_path / "value.h", "#define VALUE 1")
     assert [run(), run()] == [(1, True), (1, False)]
-    monkeypatch.setattr(fingerprints, "_installation", lambda: "a later version")
+    monkeypatch.setattr(fingerprints, "installation_digest", lambda: "a later version")
     assert run() == (1, True)
 
 

@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clnb.errors import Location, compile_error
+from clnb.files.text_files import decode, read_bytes
 from clnb.frontend.clang.long_long import as_long
 from clnb.frontend.clang.run import run_clang
 from clnb.interface.source import Source
-from clnb.interface.text_files import decode, read_bytes
 
 _READS_FILES = re.compile(r"include|import|embed")
 _EMBED = re.compile(r"#\s*embed\b|__has_embed")

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable
 
 from clnb.errors import CompileError, Location, compile_error
+from clnb.files.text_files import LINE_END
 from clnb.frontend.hints import LLVM_HINTS, with_hint
 from clnb.frontend.llvm import optimizer
 from clnb.frontend.llvm.llvm_text import NAME, ModuleText
@@ -16,7 +17,6 @@ from clnb.frontend.llvm.metadata import Metadata
 from clnb.frontend.llvm.refusals import refuse_large_tables, refuse_sub_group_sizes
 from clnb.frontend.processes import run_bounded
 from clnb.interface.source import Source
-from clnb.interface.text_files import LINE_END
 
 MAX_BRACKET_DEPTH = 200
 

@@ -6,9 +6,9 @@ import keyword
 import sys
 
 from clnb.errors import DeviceError, compile_error
+from clnb.files.text_files import clean_text
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source, working_folder
-from clnb.interface.text_files import clean_text
 from clnb.notebook.cells import Closable, cells
 from clnb.notebook.magics.magic_line import MagicLine
 from clnb.program import Program, build_program

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from clnb.files.text_files import LINE_END
 from clnb.interface.source import Source
-from clnb.interface.text_files import LINE_END
 
 # Some text, and the source lines that it came from: its own first, then those of its callers.
 Line = tuple[str, list[int]]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import VOID, Type, int_type
 from clnb.ir.values import Instruction
-from clnb.passes.analysis.pointers import Alignment, PointerAnalysis
+from clnb.passes.analysis.pointers import MAX_ALIGN, Alignment, PointerAnalysis
 
 
 class Use(NamedTuple):
@@ -38,3 +38,13 @@ def describe_use(access: Instruction, pointers: PointerAnalysis) -> Use:
     type = access.type if access.op is Op.LOAD else access.operands[1].type
     align, is_volatile, is_copy = access.detail_as(Access)
     return Use(access.op, type, alignment.promised(align), is_copy, is_volatile)
+
+
+def promised_alignment(access: Instruction, pointers: PointerAnalysis) -> int | None:
+    """The alignment that an access needs, if only the source vouches for it."""
+    is_atomic = access.op is Op.ATOMIC
+    align = (
+        describe_use(access, pointers).type.size if is_atomic else access.detail_as(Access).align
+    )
+    promised = min(align, MAX_ALIGN)
+    return promised if pointers[access.operands[0]].alignment.bytes < promised else None

@@ -50,7 +50,7 @@ def find_loops(dominators: Dominators) -> dict[Block, Loop]:
                 blocks.add(block)
                 todo += sources[block]
         jumps = [each.terminator for each in back]
-        hint = next((each.detail for each in jumps if isinstance(each.detail, str)), None)
+        hint = "dont_unroll" if any(each.detail == "dont_unroll" for each in jumps) else None
         is_latch = len(back) == 1 and jumps[0].op is Op.JUMP and not is_convergent(back[0])
         loop = Loop(header, blocks, innermost.get(header), back[0] if is_latch else None, hint)
         _absorb_exits(loop, dominators, innermost, latches)

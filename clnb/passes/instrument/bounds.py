@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from clnb.interface.checks import Site
 from clnb.ir.builder import Builder
-from clnb.ir.ops import MEMORY_ACCESSES, Access, Op
+from clnb.ir.ops import MEMORY_ACCESSES, Op
 from clnb.ir.types import I32, I64
 from clnb.ir.values import (
     NULL,
@@ -20,14 +20,14 @@ from clnb.ir.values import (
     Value,
     i32,
 )
-from clnb.passes.analysis.accesses import Use, describe_use
+from clnb.passes.analysis.accesses import Use, describe_use, promised_alignment
 from clnb.passes.analysis.offsets import Offset
-from clnb.passes.analysis.pointers import MAX_ALIGN, PointerAnalysis
+from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.analysis.pools import Member, look_up
 from clnb.passes.instrument.base import CheckedAccess, Instrumenter
 from clnb.passes.instrument.images import check_image_access
-from clnb.passes.instrument.state import CheckState
-from clnb.passes.instrument.stop import note_cut_loops
+from clnb.passes.instrument.state import CheckState, ask
+from clnb.passes.instrument.stop import note_cut_loops, poll_at_start
 
 _PAST_EVERY_ARRAY = 1 << 42  # in elements
 
@@ -51,8 +51,11 @@ class Bounds(Instrumenter):
 
     allows_unrolling = True
 
-    def __init__(self, state: CheckState, copies: Mapping[Function, Function]) -> None:
+    def __init__(
+        self, state: CheckState, copies: Mapping[Function, Function], safe: set[Instruction]
+    ) -> None:
         self.state = state
+        self._safe = safe
         self._sites: dict[tuple[Instruction, Value], Site] = {}
         self._use_of: dict[Instruction, Use] = {}
         self._promises: dict[Instruction, int] = {}  # alignments that only the source vouches for
@@ -60,7 +63,7 @@ class Bounds(Instrumenter):
         for original, copy in copies.items():
             as_written = PointerAnalysis(original)
             for old, new in zip(original.instructions(), copy.instructions(), strict=True):
-                if new.op in MEMORY_ACCESSES:
+                if new.op in MEMORY_ACCESSES and new not in safe:
                     self._add_sites(new, self._pointers[copy], as_written.roots(old.operands[0]))
 
     def _add_sites(
@@ -70,10 +73,7 @@ class Bounds(Instrumenter):
         variant, self._use_of[access] = self.state.variant, use
         plain = Site("access", access.location, use.action, access_bytes=use.type.size)
         plain = replace(plain, unit=min(use.alignment.bytes, use.type.size & -use.type.size))
-        promised = min(
-            use.type.size if access.op is Op.ATOMIC else access.detail_as(Access).align, MAX_ALIGN
-        )
-        if pointee.alignment.bytes < promised:
+        if promised := promised_alignment(access, pointers):
             self._promises[access] = promised
 
         def add(key: Value, kind: str, named: Root | None) -> None:
@@ -105,6 +105,8 @@ class Bounds(Instrumenter):
 
     def start(self, build: Builder) -> None:
         self.state.start(build)
+        if not self.state.variant.proof.is_short:
+            poll_at_start(build, self.state, ask(build, "group_id"))
 
     def visit(self, build: Builder, instruction: Instruction) -> None:
         state = self.state
@@ -126,7 +128,7 @@ class Bounds(Instrumenter):
         """Check one access, now that it is known to be to this root, or through null."""
         roots = target.pool if isinstance(target, Member) else (target,)
         root, state = roots[0], self.state
-        if root and root.is_internal:
+        if access in self._safe or (root and root.is_internal):
             return None
         # Only a wild pointer reaches a member that has no site, so any other's will do.
         known = [self._sites.get((access, each or NULL)) for each in roots]

@@ -9,7 +9,7 @@ from clnb.interface.instruments import Instrument
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.rewriter import rewrite
-from clnb.ir.values import Function, Instruction, Root, Value
+from clnb.ir.values import Block, Function, Instruction, Root, Value
 from clnb.passes.analysis.offsets import Offset
 from clnb.passes.analysis.pools import Member
 from clnb.passes.context import Context
@@ -35,7 +35,9 @@ class InstrumentedKernel:
         arguments are replaced.
         """
         self._state = state = CheckState(context, list(copies.values()))
-        self._bounds = Bounds(state, copies)
+        safe, self._short_loops = _proven(*next(iter(copies.items())), context)
+        # The other instruments look at every access.
+        self._bounds = Bounds(state, copies, safe if len(state.variant.instruments) == 1 else set())
         others = [_INSTRUMENTERS[each](state) for each in state.variant.instruments[1:]]
         self._instrumenters = [self._bounds, *others]
 
@@ -65,7 +67,7 @@ class InstrumentedKernel:
             rewrite(function, visit_returns)
 
     def make_stoppable(self, function: Function) -> None:
-        make_loops_stoppable(function, self._state)
+        make_loops_stoppable(function, self._state, self._short_loops)
 
     def watch(
         self, build: Builder, access: Instruction, target: Root | Member | None, offset: Offset
@@ -80,3 +82,17 @@ class InstrumentedKernel:
         for each in self._instrumenters:
             description = each.describe(description)
         return description
+
+
+def _proven(
+    original: Function, copy: Function, context: Context
+) -> tuple[set[Instruction], set[Block]]:
+    """The copy's accesses that the launch has shown to be safe, and its short loops' headers."""
+    assert context.variant and context.obligations
+    proof, (_, accesses, headers) = context.variant.proof, context.obligations
+    instructions = dict(zip(original.instructions(), copy.instructions(), strict=True))
+    blocks = dict(zip(original.blocks, copy.blocks, strict=True))
+    return (
+        {instructions[each] for n, each in enumerate(accesses) if proof.safe_accesses >> n & 1},
+        {blocks[each] for n, each in enumerate(headers) if proof.short_loops >> n & 1},
+    )

@@ -63,6 +63,7 @@ class CheckState:
         self.report.decorations = ("Coherent", "Restrict")
         self.stop_flag = Variable("stop", "StorageBuffer", I32, 0, binding=(0, self.bindings.stop))
         self.stop_flag.decorations = ("Coherent", "Volatile", "NonWritable")
+        self.report.is_internal = self.stop_flag.is_internal = True
         self._host_words: dict[int, Value] = {}
         self._variables: dict[str, Variable] = {}
 
@@ -121,9 +122,11 @@ class CheckState:
         number = i32(site) if isinstance(site, int) else site
         for detail, value in zip(_DETAILS, (number, *details), strict=False):
             name = f"{category.value}_{detail}"
-            # All are zeros until the first fault, so a detail that is always 0 costs nothing.
-            noted = build.select(is_first, value, i32(0))
-            self.set(build, name, build.bit_or(self.get(build, name), noted))
+            if detail in ("site", "position"):
+                noted = build.select(is_first, value, self.get(build, name))
+            else:  # it is 0 until the first fault, so this costs nothing if the value always is
+                noted = build.bit_or(self.get(build, name), build.select(is_first, value, i32(0)))
+            self.set(build, name, noted)
 
     def note_position(
         self, build: Builder, is_faulty: Value, site: int | Value, position: Value, *details: Value

@@ -1,72 +1,197 @@
-"""Make kernels interruptible: each loop without a small trip count polls a stop flag."""
+"""Make kernels interruptible: each loop that is not proven short polls a stop flag.
+
+An innermost loop runs in chunks, with the poll between them, so that drivers still unroll it:
+
+    for (k = a; k < b; k++) ...   ->   do { for (end = min(b, k + 1024); k < end; k++) ... }
+                                       while (k < b && poll());
+"""
 
 from __future__ import annotations
 
 from clnb.interface.checks import STOPPED_WORD, Site
 from clnb.ir.builder import Builder
-from clnb.ir.folding import FOLDERS
 from clnb.ir.graph import Dominators
-from clnb.ir.ops import Op
+from clnb.ir.ops import EFFECTS, Op
 from clnb.ir.rewriter import rewrite
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable, i32
+from clnb.passes.analysis.loops import Loop, find_loops, is_convergent
 from clnb.passes.instrument.state import CheckState
 
+_TURNS_IN_A_CHUNK = 1024
+_TURNS_BETWEEN_POLLS = 64  # of the other loops
 # The host's flag may be across the bus, so it is read seldom. Whoever sees it passes it on in the
 # report, which is in the device's own memory.
-_TURNS_BETWEEN_LOOKS = 256
-_TURNS_BETWEEN_HOST_LOOKS = 8192
-_SHORT_LOOP = 256
-_DEEPEST_EXPRESSION = 6
+_POLLS_BETWEEN_HOST_LOOKS = 8
+_GROUPS_BETWEEN_HOST_LOOKS = 64
 
 
-def make_loops_stoppable(function: Function, state: CheckState) -> None:
-    """Short counted loops are left alone, so that drivers still unroll them."""
+def make_loops_stoppable(function: Function, state: CheckState, short: set[Block]) -> None:
+    """`short` has the headers of the loops that need no poll."""
     dominators = Dominators(function.blocks[0])
-    position, firsts = dominators.position, set()
-    for block in dominators.order:
-        latches = [
-            each for each in dominators.predecessors[block] if position[each] >= position[block]
-        ]
-        if latches and not _is_short(block, latches, dominators):
-            firsts.add(block.instructions[len(block.phis)])
-    counter, entry = Variable("turns", "Function", I32), function.blocks[0].instructions[0]
+    position = dominators.position
+    back_edges = [
+        (source, block)
+        for block in dominators.order
+        for source in dominators.predecessors[block]
+        if position[source] >= position[block] and block not in short
+    ]
+    if not back_edges:
+        return
+    headers = dict.fromkeys(header for _, header in back_edges)
+    turns, polls = Variable("turns", "Function", I32), Variable("polls", "Function", I32)
+    always: set[Instruction] = set()
+    if all(dominators.dominates(header, source) for source, header in back_edges):
+        loops = find_loops(dominators)
+        outer = {loops[header].parent for header in headers}
+        for header in list(headers):
+            if loops[header] not in outer and _can_be_chunked(loops[header]):
+                always.add(_run_in_chunks(function, loops[header]))
+                del headers[header]
+    counted = {header.instructions[len(header.phis)] for header in headers}
+    entry = function.blocks[0].instructions[0]
 
     def visit(instruction: Instruction, build: Builder) -> None:
         if instruction is entry:
-            build.emit(Op.WRITE, VOID, (counter, i32(0)))
-        if instruction in firsts:
-            turns = build.add(build.emit(Op.READ, I32, [counter]), 1)
-            build.emit(Op.WRITE, VOID, (counter, turns))
-            is_due = build.compare("eq", build.bit_and(turns, _TURNS_BETWEEN_LOOKS - 1), 0)
-            build.if_else(is_due, lambda: _look(build, state, turns))
+            for counter in (turns, polls):
+                build.emit(Op.WRITE, VOID, (counter, i32(0)))
+        if instruction in counted:
+            is_due = _count(build, turns, _TURNS_BETWEEN_POLLS)
+            build.if_else(is_due, lambda: _poll_in_loop(build, state, polls))
+        elif instruction in always:
+            _poll_in_loop(build, state, polls)
 
-    if firsts:
-        rewrite(function, visit)
+    rewrite(function, visit)
 
 
-def _look(build: Builder, state: CheckState, turns: Value) -> None:
-    stopped = (state.report, i32(STOPPED_WORD))
+def _can_be_chunked(loop: Loop) -> bool:
+    """Between two chunks the header runs twice, and work-items get there at different times."""
+    *body, branch = loop.header.instructions
+    return (
+        branch.op is Op.BRANCH
+        and [each in loop.blocks for each in branch.blocks].count(True) == 1
+        and not any(each.op in EFFECTS and each.op is not Op.KEEP for each in body)
+        and not any(map(is_convergent, loop.blocks))
+    )
 
-    def ask_host() -> list[Value]:
-        def pass_on() -> None:
-            build.emit(Op.WRITE, VOID, (*stopped, i32(1)), True)
 
-        build.if_else(
-            build.compare("ne", build.emit(Op.READ, I32, (state.stop_flag, i32(0)), True), 0),
-            pass_on,
+def _run_in_chunks(function: Function, loop: Loop) -> Instruction:
+    """Returns the jump that starts the next chunk."""
+    header, branch = loop.header, loop.header.terminator
+    inside, exit = sorted(branch.blocks, key=lambda each: each not in loop.blocks)
+    test, stays_if_true = branch.operands[0], inside is branch.blocks[0]
+    sources = [each for each in function.blocks if header in each.successors]
+    entries = [each for each in sources if each not in loop.blocks]
+    latches = [each for each in sources if each in loop.blocks]
+    build = Builder(function)
+    build.location = branch.location
+    outer, after, between = build.block, build.new_block(), build.new_block()
+    for source in entries:
+        source.terminator.blocks = [outer if b is header else b for b in source.successors]
+    starts: dict[Value, Value] = {}
+    for phi in header.phis:
+        incoming = dict(zip(phi.blocks, phi.operands, strict=True))
+        operands = [*(incoming[each] for each in entries), phi]
+        starts[phi] = build.append(Op.PHI, phi.type, operands, blocks=[*entries, between])
+        phi.operands = [starts[phi], *(incoming[each] for each in latches)]
+        phi.blocks = [outer, *latches]
+    for phi in exit.phis:
+        phi.blocks = [after if each is header else each for each in phi.blocks]
+
+    header.instructions.pop()
+    if stays_if_true and isinstance(test, Instruction) and _counts_up(test, loop):
+        counter, limit = test.operands
+        is_long = build.bit_and(
+            build.compare(test.name, starts[counter], limit),
+            build.compare("ugt", build.sub(limit, starts[counter]), _TURNS_IN_A_CHUNK),
         )
+        end = build.select(is_long, build.add(starts[counter], _TURNS_IN_A_CHUNK), limit)
+        build.jump(header)
+        build.block = header
+        goes_on = build.compare(test.name, counter, end)
+    else:
+        build.jump(header)
+        build.block = header
+        turn = Instruction(Op.PHI, I32, [i32(0)], blocks=[outer, *latches])
+        header.instructions.insert(0, turn)
+        turn.operands += [build.add(turn, 1)] * len(latches)
+        test = test if stays_if_true else build.invert(test)
+        goes_on = build.bit_and(test, build.compare("ult", turn, _TURNS_IN_A_CHUNK))
+    build.append(Op.BRANCH, VOID, [goes_on], branch.detail, [inside, after])
+    build.block = after
+    build.branch(test, between, exit)
+    build.block = between
+    build.jump(outer)
+    return between.terminator
+
+
+def _counts_up(test: Instruction, loop: Loop) -> bool:
+    """Whether this is the `k < limit` of a loop that adds 1 to k. Such a loop always ends."""
+    if test.op is not Op.ICMP or test.name not in ("slt", "ult"):
+        return False
+    counter, limit = test.operands
+    if not isinstance(counter, Instruction) or counter not in loop.header.phis:
+        return False
+    return (
+        counter.type.is_int
+        and counter.type.bits >= 32
+        and not any(limit in block.instructions for block in loop.blocks)
+        and all(_is_one_more(each, counter) for each in counter.operands[1:])
+    )
+
+
+def _is_one_more(value: Value, counter: Value) -> bool:
+    if not isinstance(value, Instruction) or value.op is not Op.ADD:
+        return False
+    left, right = value.operands
+    return left is counter and isinstance(right, Constant) and right.bits == 1
+
+
+def _count(build: Builder, counter: Variable, period: int) -> Value:
+    """Add one, and tell whether that ends a period."""
+    count = build.add(build.emit(Op.READ, I32, [counter]), 1)
+    build.emit(Op.WRITE, VOID, (counter, count))
+    return build.compare("eq", build.bit_and(count, period - 1), 0)
+
+
+def poll_at_start(build: Builder, state: CheckState, group_ids: list[Value]) -> None:
+    """For a launch that is long through its many work-items."""
+    period = 1 if state.context.target.may_be_lavapipe else _GROUPS_BETWEEN_HOST_LOOKS
+    x, y, z = group_ids
+    is_due = build.compare("eq", build.bit_and(build.add(build.add(x, y), z), period - 1), 0)
+    build.if_else(is_due, lambda: _ask_host(build, state))
+    _end_if(build, state, _read_stopped(build, state), reports=False)
+
+
+def _poll_in_loop(build: Builder, state: CheckState, polls: Variable) -> None:
+    def look_further() -> list[Value]:
+        _ask_host(build, state)
         # After a fault, what the work-item read may be why it does not finish.
         return [state.get(build, "bounds_site")]
 
-    is_due = build.compare("eq", build.bit_and(turns, _TURNS_BETWEEN_HOST_LOOKS - 1), 0)
-    (fault,) = build.if_else(is_due, ask_host, lambda: [i32(0)])
-    must_end = build.compare("ne", build.bit_or(fault, build.emit(Op.READ, I32, stopped, True)), 0)
+    is_due = _count(build, polls, _POLLS_BETWEEN_HOST_LOOKS)
+    (fault,) = build.if_else(is_due, look_further, lambda: [i32(0)])
+    _end_if(build, state, build.bit_or(fault, _read_stopped(build, state)), reports=True)
+
+
+def _read_stopped(build: Builder, state: CheckState) -> Value:
+    return build.emit(Op.READ, I32, (state.report, i32(STOPPED_WORD)), True)
+
+
+def _ask_host(build: Builder, state: CheckState) -> None:
+    def pass_on() -> None:
+        build.emit(Op.WRITE, VOID, (state.report, i32(STOPPED_WORD), i32(1)), True)
+
+    flag = build.emit(Op.READ, I32, (state.stop_flag, i32(0)), True)
+    build.if_else(build.compare("ne", flag, 0), pass_on)
+
+
+def _end_if(build: Builder, state: CheckState, reason: Value, reports: bool) -> None:
     end, go_on = build.new_block(), build.new_block()
-    build.branch(must_end, end, go_on)
+    build.branch(build.compare("ne", reason, 0), end, go_on)
     build.block = end
     result = build.function.return_type
-    if build.function is state.kernel:
+    if reports and build.function is state.kernel:
         state.write_report(build)
     zeros: list[Value] = [Constant(lane, 0) for lane in result.lanes]
     build.append(Op.RETURN, VOID, [] if result is VOID else [build.pack_record(zeros)])
@@ -87,56 +212,3 @@ def note_cut_loops(build: Builder, state: CheckState) -> None:
     site = i32(state.number(Site("loop_limit", state.context.kernel.location)))
     is_cut = build.compare("ne", turns, two)
     state.set(build, "bounds_site", build.select(is_cut, site, state.get(build, "bounds_site")))
-
-
-def _is_short(header: Block, latches: list[Block], dominators: Dominators) -> bool:
-    """Run the loop's counters, to see whether its own test ends it soon."""
-    if (
-        len(latches) > 1
-        or len(dominators.predecessors[header]) != 2
-        or not dominators.dominates(header, latches[0])
-    ):
-        return False
-    (latch,) = latches
-    test = latch.terminator if latch.terminator.op is Op.BRANCH else header.terminator
-    if test.op is not Op.BRANCH:
-        return False
-    stays = [
-        each is header or (test is not latch.terminator and dominators.dominates(each, latch))
-        for each in test.blocks
-    ]
-    if stays.count(True) != 1 or (
-        test is not latch.terminator and _reaches(test.blocks[stays[0]], latch, header)
-    ):
-        return False
-    counters: dict[Value, Value | None] = {}
-
-    def evaluate(value: Value, depth: int = _DEEPEST_EXPRESSION) -> Constant | None:
-        result: Value | None = counters.get(value, value)
-        if isinstance(result, Instruction) and result.op in FOLDERS and depth:
-            operands = [evaluate(each, depth - 1) for each in result.operands]
-            known = [each for each in operands if each]
-            fold = FOLDERS[result.op]
-            result = (
-                fold(result.op, result.type, known, result.detail) if known == operands else None
-            )
-        return result if isinstance(result, Constant) else None
-
-    for turn in range(_SHORT_LOOP + 1):
-        incoming = {
-            phi: phi.operands[(phi.blocks[1] is latch) == bool(turn)] for phi in header.phis
-        }
-        counters = {phi: evaluate(value) for phi, value in incoming.items()}
-        condition = evaluate(test.operands[0])
-        if condition is None or not stays[not condition.bits]:
-            return condition is not None
-    return False
-
-
-def _reaches(start: Block, latch: Block, header: Block) -> bool:
-    seen, todo = {header}, [start]
-    while todo:
-        if (block := todo.pop()) not in seen:
-            seen.add(block)
-            todo += block.successors
-    return latch in seen and latch is not header

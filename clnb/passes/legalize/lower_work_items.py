@@ -45,7 +45,7 @@ class _WorkItems(Rewriter):
                 self._answer("global_size", axis),
             )
             for axis in range(variant.work_dim)
-            if variant.local_size[axis] > 1
+            if variant.local_size[axis] > 1 or variant.may_regroup
         ]
         body, outside = build.new_block(), build.new_block()
         build.branch(build.all_of(inside), body, outside)
@@ -91,7 +91,8 @@ class _WorkItems(Rewriter):
             return False
         if variant is None:
             return (_PUSHED_AS[name], None) in self.context.push_constants
-        return variant.shifted or (variant.padded and name == "global_size")
+        is_rounded = variant.padded or variant.may_regroup
+        return variant.shifted or (is_rounded and name == "global_size")
 
     def _over_all_axes(self, name: str) -> Value:
         """These come whole from the front end, so that they count as no use of a dimension."""

@@ -10,11 +10,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from clnb.ir.intervals import Range
 from clnb.ir.ops import Op
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import I32, I64
 from clnb.ir.values import Constant, Function, Instruction, Value, i32
-from clnb.passes.analysis.ranges import Range, Ranges
+from clnb.passes.analysis.ranges import Ranges
 from clnb.target import Target
 
 # The low word of the result depends only on the low words of the operands.

@@ -12,10 +12,11 @@ from clnb.errors import DeviceError
 from clnb.interface.checks import check_bindings
 from clnb.interface.compiled import Compiled
 from clnb.interface.data_types import round_up
-from clnb.interface.instruments import Instruments
+from clnb.interface.instruments import BOUNDS_CHECKS, Instruments
 from clnb.interface.layout import recorded_rows
 from clnb.interface.records import POD_KINDS, ArgInfo
 from clnb.runtime.context import DeviceContext
+from clnb.runtime.launching.proofs import Prover
 from clnb.runtime.vulkan.memory import Span
 from clnb.runtime.vulkan.pipelines import Resource, Slot
 
@@ -53,10 +54,22 @@ class DeviceKernel:
         self.printf_span: Span | None = None
         self._pushed = _fields([arg for arg in kernel.args if arg.kind == "pod_pushconstant"])
         self._find_slots()
-        if instruments:  # these come last, and each launch brings its own
-            sizes, *others = check_bindings(program)
-            self.slots += [Slot(0, sizes, "pod_ubo"), *(Slot(0, each, "buffer") for each in others)]
-        self._check_slots()
+        self._check_slots(self.slots)
+        self.prover: Prover | None = None
+        if instruments:
+            self.prover = Prover(
+                compiled.obligations(name),
+                is_software=context.adapter.kind == "software",
+                # On the old lavapipe, only a report can tell that no loop was cut.
+                may_complete=instruments == BOUNDS_CHECKS and not context.target.is_old_lavapipe,
+            )
+
+    def slots_with_checks(self) -> list[Slot]:
+        """Those of the checks come last, and each launch brings its own buffers for them."""
+        sizes, *others = check_bindings(self.program)
+        slots = [*self.slots, Slot(0, sizes, "pod_ubo"), *(Slot(0, n, "buffer") for n in others)]
+        self._check_slots(slots)
+        return slots
 
     def value_updates(self, values: Mapping[int, bytes]) -> list[tuple[Span, bytes]]:
         """The contents of the buffers that hold by-value arguments."""
@@ -118,10 +131,10 @@ class DeviceKernel:
             )
             raise DeviceError(message.strip())
 
-    def _check_slots(self) -> None:
-        limits, kinds = self.context.limits, [slot.kind for slot in self.slots]
+    def _check_slots(self, slots: Sequence[Slot]) -> None:
+        limits, kinds = self.context.limits, [slot.kind for slot in slots]
         own = self.context.adapter.properties.limits
-        sets = max((slot.descriptor_set + 1 for slot in self.slots), default=0)
+        sets = max((slot.descriptor_set + 1 for slot in slots), default=0)
         self.require(
             "",
             sets,

@@ -14,16 +14,28 @@ from clnb.errors import DeviceError
 from clnb.interface.checks import MAX_GROUP_BITS
 from clnb.interface.data_types import round_up
 from clnb.interface.images import ImageFormat
-from clnb.interface.instruments import Instrument
+from clnb.interface.instruments import BOUNDS_CHECKS, UNCHECKED, Instrument
+from clnb.interface.obligations import Proof
 from clnb.interface.records import Size3
-from clnb.interface.variants import MAX_SMALL_RANGE, Executable, NeedsRangeConstants, Variant
+from clnb.interface.variants import (
+    MAX_SMALL_RANGE,
+    REGROUPED_INVOCATIONS,
+    Executable,
+    NeedsRangeConstants,
+    Variant,
+    largest_tile,
+)
 from clnb.runtime.launching.device_kernel import DeviceKernel
 from clnb.runtime.launching.large_arrays import Addressing
-from clnb.runtime.ranges import Range, plan_range
+from clnb.runtime.ranges import Range
 from clnb.runtime.vulkan.pipelines import Pipeline
 from clnb.spirv.decoder import decode
 
 _SAFE_PRIVATE_BYTES = 4 << 10  # Vulkan states no limit; NVIDIA's driver refuses 16 KiB
+# Merging must leave enough invocations to fill the device. Each step is a size of range, with the
+# most work-items that may share an invocation from there on. Few steps make few variants.
+_GPU_MERGE_STEPS = ((1 << 23, 8), (1 << 20, 4), (1 << 19, 2))
+_SOFTWARE_MERGE_STEPS = ((1 << 14, 8),)
 _CACHED_PLANS = 128
 _CACHED_PIPELINES = 32
 
@@ -31,9 +43,8 @@ _CACHED_PIPELINES = 32
 class PlanRequest(NamedTuple):
     """All that a launch's dispatches depend on. The ints that start each pair are ordinals."""
 
-    global_size: tuple[int, ...]
-    local_size: tuple[int, ...] | None
-    offset: tuple[int, ...] | None
+    range: Range
+    proof: Proof
     local_bytes: tuple[tuple[int, int], ...]
     nulls: tuple[int, ...]
     aliases: tuple[tuple[int, int], ...]
@@ -76,8 +87,7 @@ def _plan(
     owner: DeviceKernel, build: Callable[[Variant], BuiltVariant], request: PlanRequest
 ) -> Plan:
     context, kernel = owner.context, owner.kernel
-    sizes = request.global_size, request.local_size, request.offset
-    range = plan_range(kernel, *sizes, context.limits, context.name, owner.compiled.may_pad)
+    range = request.range
     local_bytes = kernel.usage.local_bytes + sum(
         round_up(size, 4) for _, size in request.local_bytes
     )
@@ -87,6 +97,9 @@ def _plan(
     group_bits = round_up((math.prod(range.group_counts) - 1).bit_length(), 4)
     group_bits = min(group_bits, MAX_GROUP_BITS) if Instrument.RACES in owner.instruments else 0
     end = max(map(operator.add, range.global_size, range.offset))
+    most_merged = _most_merged(owner, range)
+    may_regroup = most_merged > 1 and end <= MAX_SMALL_RANGE and _may_regroup(owner, range)
+    is_ragged = any(map(operator.mod, range.global_size, largest_tile(range.dimensions)))
     steps = []
     for dispatch in range.dispatches:
         variant = Variant(
@@ -99,13 +112,16 @@ def _plan(
             aliases=request.aliases,
             has_offset=any(range.offset),
             is_split=range.is_split,
-            padded=range.padded,
+            padded=range.padded or (may_regroup and is_ragged),
             image_formats=request.image_formats,
             sampler_masks=request.sampler_masks,
             by_address=request.addressing.by_address,
             is_wide=request.addressing.is_wide,
             has_large_ids=end > MAX_SMALL_RANGE,
             instruments=owner.instruments,
+            proof=request.proof,
+            most_merged=most_merged,
+            may_regroup=may_regroup,
             group_bits=group_bits,
         )
         values = range.values(dispatch)
@@ -114,8 +130,34 @@ def _plan(
         except NeedsRangeConstants:
             built = build(replace(variant, range_constants=tuple(values.items())))
         push_constants = _push_constants(built.executable, values, request)
-        steps.append(Step(built, dispatch.group_counts, push_constants))
+        group_counts = dispatch.group_counts
+        if tile := built.executable.tile:
+            group_counts = range._replace(local_size=tile).group_counts
+        steps.append(Step(built, group_counts, push_constants))
     return Plan(owner, request, range, steps, built.executable)
+
+
+def _most_merged(owner: DeviceKernel, range: Range) -> int:
+    is_software = owner.context.adapter.kind == "software"
+    steps = _SOFTWARE_MERGE_STEPS if is_software else _GPU_MERGE_STEPS
+    return next((most for size, most in steps if math.prod(range.global_size) >= size), 1)
+
+
+def _may_regroup(owner: DeviceKernel, range: Range) -> bool:
+    """A GPU starts only so many groups in a second, however little each has to do."""
+    limits = owner.context.limits
+    # However narrow the compiler's groups are, one dispatch must hold them all.
+    narrowest = (REGROUPED_INVOCATIONS, 1, 1) if range.dimensions == 1 else (1, 1, 1)
+    counts = range._replace(local_size=narrowest).group_counts
+    return (
+        owner.compiled.may_pad
+        and owner.compiled.options.merge_work_items is None
+        and owner.instruments in (UNCHECKED, BOUNDS_CHECKS)
+        and not owner.kernel.usage.sees_groups
+        and not range.is_split
+        and all(map(operator.le, counts, limits.group_counts))
+        and limits.group_size >= REGROUPED_INVOCATIONS
+    )
 
 
 def _build(owner: DeviceKernel, variant: Variant) -> BuiltVariant:
@@ -136,7 +178,7 @@ def _build(owner: DeviceKernel, variant: Variant) -> BuiltVariant:
             context.api,
             executable.spirv,
             kernel.name,
-            owner.slots,
+            owner.slots_with_checks() if executable.checks else owner.slots,
             executable.push_constant_bytes,
             dict(executable.spec_constants),
         )

@@ -20,6 +20,7 @@ from clnb.runtime.instruments.labels import LaunchLabel
 from clnb.runtime.launching.bindings import Bindings, Group, Holdings
 from clnb.runtime.launching.plans import Plan
 from clnb.runtime.launching.printing import print_output
+from clnb.runtime.launching.proofs import NeedsMoreChecks, StandingProof
 from clnb.runtime.outcomes import Outcome
 from clnb.runtime.vulkan.clock import Clock
 from clnb.runtime.vulkan.memory import Span
@@ -38,6 +39,7 @@ class Prepared:
     def __init__(
         self,
         plan: Plan,
+        proof: StandingProof | None,
         values: Sequence[Validated],
         groups: Sequence[Group],
         validators: Sequence[Callable[[Any], Validated]],
@@ -65,6 +67,7 @@ class Prepared:
         self._packed: Mapping[int, bytes] = {ordinal: values[ordinal] for ordinal in by_value}
         # The objects that those bytes came from. The same object again needs no packing.
         self._given: list[tuple[int, object]] = [(ordinal, _MAY_CHANGE) for ordinal in by_value]
+        self._proof = proof if proof and proof.prover.scalars else None
         self._has_run = False
         self._batch: Batch | None = None  # what a repeat submits, if the device is idle
         self._batch_report: Span | None = None  # where that copies its report
@@ -106,6 +109,8 @@ class Prepared:
             packed[ordinal] = pack(value)
             given.append((ordinal, value if isinstance(value, _IMMUTABLE) else _MAY_CHANGE))
         if packed != self._packed:
+            if self._proof and not self._proof.holds_for(packed):
+                raise NeedsMoreChecks
             self._given = [(ordinal, _MAY_CHANGE) for ordinal in packed]  # should an interrupt come
             self._fill_in(packed)
         self._given = given

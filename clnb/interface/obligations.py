@@ -1,0 +1,56 @@
+"""What a launch must show of a kernel to run it without some of its checks, and what it showed.
+
+The compiler writes the range of each access's offset, and each loop's trip count, as a formula in
+the launch's ids, sizes and by-value arguments. A launch evaluates them on intervals.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Formula(NamedTuple):
+    """One step, whose value is a range of integers. `runtime/launching/formulas.py` has each op."""
+
+    op: str
+    bits: int  # of the signed integer that the result wraps in
+    operands: tuple[int, ...] = ()  # earlier formulas, by their places
+    numbers: tuple[int, ...] = ()
+    name: str = ""
+
+
+class AccessObligation(NamedTuple):
+    offset: int  # the formula for it, in bytes
+    size: int
+    align: int  # that the offset must be a multiple of
+    ordinals: tuple[int, ...]  # the arguments that it may be in
+    variable_bytes: int | None  # of the smallest variable that it may be in
+
+
+class LoopObligation(NamedTuple):
+    trips: int  # the formula for how often it goes back to its start
+    instructions: int  # in one turn, without those of inner loops
+    parent: int | None  # an earlier loop
+
+
+@dataclass(frozen=True)
+class Obligations:
+    """Those of one kernel."""
+
+    formulas: tuple[Formula, ...] = ()
+    accesses: tuple[AccessObligation, ...] = ()
+    loops: tuple[LoopObligation, ...] = ()
+    are_all: bool = False  # nothing else in the kernel needs a check or a poll
+
+
+class Proof(NamedTuple):
+    """What holds for one launch. Bit n of a mask stands for obligation n."""
+
+    safe_accesses: int = 0
+    short_loops: int = 0
+    is_short: bool = False  # the whole launch, so that no work-item need poll as it starts
+    is_complete: bool = False  # nothing is left to check
+
+    def implies(self, other: Proof) -> bool:
+        return all(ours & theirs == theirs for ours, theirs in zip(self, other, strict=True))

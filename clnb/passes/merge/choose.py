@@ -1,0 +1,137 @@
+"""Choose how many work-items to merge, and along which axis, from the kernel's traits."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from clnb.interface.records import Size3
+from clnb.interface.variants import REGROUPED_INVOCATIONS, Variant, largest_tile
+from clnb.ir.ops import Op
+from clnb.ir.values import Block, Function, Variable
+from clnb.passes.merge.traits import Pattern, Traits
+from clnb.passes.optimize.widen_accesses import is_scalar_buffer
+
+_WARP = 32
+_SOFTWARE_LANES = 8
+_MAX_MERGED_SIZE = 4000  # in instructions
+
+
+class Choice(NamedTuple):
+    """As the fields of a Merge. The reason completes "Merged:" or "Not merged:"."""
+
+    invocations: Size3
+    factors: Size3 = (1, 1, 1)
+    are_adjacent: tuple[bool, bool, bool] = (False, True, True)
+    reason: str = ""
+
+
+def choose(function: Function, exit: Block, variant: Variant, asked: int | None) -> Choice:
+    """`asked` is what -merge-work-items says."""
+    traits = [Traits(function, exit, axis) for axis in range(variant.work_dim)]
+    # A GPU's warp lies along x, and loses if that is cut short. A CPU gains from neighbours there.
+    axes = [0, 1, 2] if variant.target.may_be_lavapipe else [1, 2, 0]
+    axes = [a for a in axes if a < variant.work_dim and not traits[a].parts_before_barrier]
+    if not axes:
+        return Choice(
+            variant.local_size, reason="a branch may part the work-items before a barrier"
+        )
+    if asked:
+        return _as_asked(variant, asked, axes)
+    group = _regrouped(variant) if variant.may_regroup else variant.local_size
+    reasons = []
+    for axis in axes:
+        factor, reason = _wanted(traits[axis], variant)
+        while factor > 1 and not _fits(variant, traits[axis], axis, factor):
+            factor //= 2
+            reason = reason if factor > 1 else "the group is too small, or the kernel too long"
+        if factor > 1:
+            are_adjacent = variant.target.may_be_lavapipe or _can_be_widened(traits[0]), True, True
+            factors = _along(axis, factor)
+            invocations = group if variant.may_regroup else _divided(group, factors)
+            return Choice(invocations, factors, are_adjacent, reason)
+        reasons.append(reason)
+    return Choice(group, reason=reasons[0])
+
+
+def _as_asked(variant: Variant, asked: int, axes: list[int]) -> Choice:
+    axis = max(axes, key=lambda each: math.gcd(asked, variant.local_size[each]))
+    factors = _along(axis, math.gcd(asked, variant.local_size[axis]))
+    reason = "-merge-work-items asks for it"
+    if factors[axis] == 1:
+        reason = f"the group cannot be divided by {asked}"
+    are_adjacent = variant.target.may_be_lavapipe, True, True
+    return Choice(_divided(variant.local_size, factors), factors, are_adjacent, reason)
+
+
+def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
+    """The factor that would pay best, and why."""
+    if traits.has_divergent_loops:
+        return 1, "data decides when each work-item leaves a loop"
+    if traits.has_private_arrays:
+        return 1, "the private arrays of several work-items would not fit the registers"
+    if variant.target.may_be_lavapipe:
+        return 8, "the software device spends much on each invocation"
+    loads = [each for each in traits.accesses if each.is_load]
+    deepest = max((each.depth for each in loads), default=0)
+    inner = {each.pattern for each in loads if each.depth == deepest and each.is_global}
+    shares_loads = any(each.pattern is Pattern.SAME and each.depth == deepest for each in loads)
+    if deepest == 1 and Pattern.STRIDED in inner and variant.work_dim == 1:
+        return 1, "each work-item walks memory of its own, and more of them would crowd the cache"
+    if shares_loads and deepest:
+        return 4, "its loop loads what neighbouring work-items share"
+    if traits.has_barriers:
+        return 8 if variant.work_dim == 1 else 4, "fewer invocations wait at each barrier"
+    if any(each.instruction.type.size >= 16 for each in loads if each.is_global):
+        return 1, "its loads are wide enough to keep the memory busy"
+    return 4, "more loads are then on their way at once"
+
+
+def _fits(variant: Variant, traits: Traits, axis: int, factor: int) -> bool:
+    if factor > variant.most_merged or factor * traits.size > _MAX_MERGED_SIZE:
+        return False
+    if variant.may_regroup:
+        return _regrouped(variant)[axis] * factor <= largest_tile(variant.work_dim)[axis]
+    size = variant.local_size
+    if variant.target.may_be_lavapipe:
+        return size[axis] % factor == 0 and math.prod(size) >= _SOFTWARE_LANES * factor
+    remaining = size[0] if axis == 0 else math.prod(size)
+    return size[axis] % factor == 0 and remaining >= _WARP * factor
+
+
+def _can_be_widened(along_x: Traits) -> bool:
+    """Whether neighbours along x would make each access one of a vector."""
+    varying = [each for each in along_x.accesses if each.pattern is not Pattern.SAME]
+    return all(
+        each.is_global
+        and each.is_aligned
+        and each.pattern is Pattern.ADJACENT
+        and each.instruction.op is not Op.ATOMIC_ELEMENT
+        and is_scalar_buffer(variable := each.instruction.operands[0])
+        and isinstance(variable, Variable)
+        and variable.element.size <= 4
+        for each in varying
+    )
+
+
+def _regrouped(variant: Variant) -> Size3:
+    """A full group of powers of two, as like the one that was asked for as may be."""
+    largest = largest_tile(variant.work_dim)
+    shape = [
+        min(1 << n.bit_length() - 1, most)
+        for n, most in zip(variant.local_size, largest, strict=True)
+    ]
+    while math.prod(shape) < REGROUPED_INVOCATIONS:
+        shape[0 if variant.work_dim == 1 or shape[0] < _WARP else 1] *= 2
+    while math.prod(shape) > REGROUPED_INVOCATIONS:
+        shape[shape.index(max(shape))] //= 2
+    return shape[0], shape[1], shape[2]
+
+
+def _along(axis: int, factor: int) -> Size3:
+    x, y, z = (factor if each == axis else 1 for each in range(3))
+    return x, y, z
+
+
+def _divided(size: Size3, factors: Size3) -> Size3:
+    return size[0] // factors[0], size[1] // factors[1], size[2] // factors[2]

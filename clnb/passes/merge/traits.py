@@ -1,0 +1,147 @@
+"""What a kernel does, as far as that decides whether merging along an axis would pay."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from clnb.ir.graph import Dominators
+from clnb.ir.ops import CONVERGENT, Op
+from clnb.ir.values import Block, Function, Instruction, Value, Variable
+from clnb.passes.analysis.linear import LinearForms
+from clnb.passes.analysis.loops import Loop, find_loops, is_convergent
+from clnb.passes.analysis.uniformity import Uniformity, id_axis, is_private
+
+_GLOBAL = ("StorageBuffer", "PhysicalStorageBuffer", "UniformConstant")
+
+
+class Pattern(Enum):
+    """How the places that neighbouring work-items reach differ."""
+
+    SAME = auto()
+    ADJACENT = auto()
+    STRIDED = auto()  # by a fixed distance, other than one element
+    SCATTERED = auto()
+
+
+class MemoryAccess(NamedTuple):
+    instruction: Instruction
+    is_global: bool  # or else local
+    pattern: Pattern
+    depth: int  # of the loops around it
+    is_aligned: bool  # its index is the id plus a multiple of 4
+
+    @property
+    def is_load(self) -> bool:
+        return self.instruction.op in (Op.READ, Op.TEXEL_FETCH, Op.TEXEL_SAMPLE)
+
+
+class Traits:
+    """Of a kernel along one axis."""
+
+    def __init__(self, function: Function, exit: Block, axis: int) -> None:
+        self.uniformity = uniformity = Uniformity(function, exit, [axis])
+        dominators = Dominators(function.blocks[0])
+        code = [each for block in dominators.order for each in block.instructions]
+        self._axis, self._forms = axis, LinearForms(code, distributes=True)
+        self._from_memory, loops = from_memory(function), find_loops(dominators)
+        self.size = sum(50 if each.op is Op.CALL else 1 for each in code)
+        self.has_barriers = any(each.op in CONVERGENT for each in code)
+        self.has_loops = bool(loops)
+        self.has_private_arrays = any(
+            is_private(variable := each.operands[0]) and _is_array(variable)
+            for each in code
+            if each.op is Op.WRITE
+        )
+        self.accesses = [
+            self._describe(each, _depth(loops.get(block)))
+            for block in dominators.order
+            for each in block.instructions
+            if reaches_memory(each) and not _is_for_checks(each)
+        ]
+        parted = (block for region in uniformity.regions.values() for block in region.blocks)
+        self.parts_before_barrier = any(map(is_convergent, parted))
+        repeated = [b for b, region in uniformity.regions.items() if b in region.blocks]
+        # A loop that each work-item leaves in its own time, as data decides.
+        self.has_divergent_loops = any(
+            block.terminator.operands[0] in self._from_memory for block in repeated
+        )
+
+    def _describe(self, access: Instruction, depth: int) -> MemoryAccess:
+        variable, index, *_ = access.operands
+        assert isinstance(variable, Variable)
+        is_global = variable.storage_class in _GLOBAL
+        if variable.image:
+            is_same = access not in self.uniformity.varying
+            pattern = Pattern.SAME if is_same else Pattern.ADJACENT
+            return MemoryAccess(access, is_global, pattern, depth, is_aligned=False)
+        terms, constant, _ = self._forms[index]
+        pattern, is_aligned = self._pattern(index), constant % 4 == 0
+        for atom, coefficient in terms:
+            is_aligned &= coefficient % 4 == 0 or self._is_id(self._forms.atoms.get(atom))
+        return MemoryAccess(access, is_global, pattern, depth, is_aligned)
+
+    def _is_id(self, value: Value | None) -> bool:
+        return isinstance(value, Instruction) and id_axis(value) == self._axis
+
+    def _pattern(self, index: Value) -> Pattern:
+        if index not in self.uniformity.varying:
+            return Pattern.SAME
+        pattern, atoms = Pattern.ADJACENT, self._forms.atoms
+        for atom, coefficient in self._forms[index].terms:
+            factors = [atoms.get(each) for each in self._forms.factors(atom)]
+            varying = [each for each in factors if each in self.uniformity.varying]
+            if any(each in self._from_memory for each in varying):
+                return Pattern.SCATTERED
+            # Any other function of an id, such as a clamp or a loop's counter, keeps its pace.
+            if varying and (len(factors) > 1 or abs(coefficient) > 1):
+                pattern = Pattern.STRIDED
+        return pattern
+
+
+def _depth(loop: Loop | None) -> int:
+    depth = 0
+    while loop:
+        depth, loop = depth + 1, loop.parent
+    return depth
+
+
+def _is_array(variable: Value) -> bool:
+    return isinstance(variable, Variable) and variable.length is not None
+
+
+def _is_for_checks(access: Instruction) -> bool:
+    variable = access.operands[0]
+    return isinstance(variable, Variable) and variable.is_internal
+
+
+def reaches_memory(instruction: Instruction) -> bool:
+    """Whether it is a load, a store or an atomic, on global or local memory."""
+    variable = instruction.operands[0] if len(instruction.operands) > 1 else None
+    return isinstance(variable, Variable) and variable.storage_class in (*_GLOBAL, "Workgroup")
+
+
+def from_memory(function: Function) -> set[Value]:
+    """The values that depend on data, or on a float, and so may differ in any way."""
+    users = function.users()
+    todo: list[Value] = [
+        each
+        for each in function.instructions()
+        if reaches_memory(each)
+        or each.op is Op.FCMP
+        or (each.op is Op.READ and is_private(each.operands[0]))
+        or (each.op is Op.PHI and any(_is_choice(value, each) for value in each.operands))
+    ]
+    found: set[Value] = set()
+    while todo:
+        if (value := todo.pop()) not in found:
+            found.add(value)
+            todo += users[value]
+    return found
+
+
+def _is_choice(value: Value, phi: Instruction) -> bool:
+    """Whether a loop picks its variable's next value from several, as Collatz's does."""
+    if not isinstance(value, Instruction) or value.op not in (Op.PHI, Op.SELECT):
+        return False
+    return any(isinstance(arm, Instruction) and phi in arm.operands for arm in value.operands)
