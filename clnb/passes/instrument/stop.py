@@ -50,6 +50,7 @@ def make_loops_stoppable(function: Function, state: CheckState, short: set[Block
                 del headers[header]
     counted = {header.instructions[len(header.phis)] for header in headers}
     entry = function.blocks[0].instructions[0]
+    end = _early_end(function, state, reports=function is state.kernel)
 
     def visit(instruction: Instruction, build: Builder) -> None:
         if instruction is entry:
@@ -57,9 +58,9 @@ def make_loops_stoppable(function: Function, state: CheckState, short: set[Block
                 build.emit(Op.WRITE, VOID, (counter, i32(0)))
         if instruction in counted:
             is_due = _count(build, turns, _TURNS_BETWEEN_POLLS)
-            build.if_else(is_due, lambda: _poll_in_loop(build, state, polls))
+            build.if_else(is_due, lambda: _poll_in_loop(build, state, polls, end))
         elif instruction in always:
-            _poll_in_loop(build, state, polls)
+            _poll_in_loop(build, state, polls, end)
 
     rewrite(function, visit)
 
@@ -160,10 +161,10 @@ def poll_at_start(build: Builder, state: CheckState, group_ids: list[Value]) -> 
     x, y, z = group_ids
     is_due = build.compare("eq", build.bit_and(build.add(build.add(x, y), z), period - 1), 0)
     build.if_else(is_due, lambda: _ask_host(build, state))
-    _end_if(build, state, _read_stopped(build, state), reports=False)
+    _end_if(build, _read_stopped(build, state), _early_end(build.function, state, reports=False))
 
 
-def _poll_in_loop(build: Builder, state: CheckState, polls: Variable) -> None:
+def _poll_in_loop(build: Builder, state: CheckState, polls: Variable, end: Block) -> None:
     def look_further() -> list[Value]:
         _ask_host(build, state)
         # After a fault, what the work-item read may be why it does not finish.
@@ -171,7 +172,7 @@ def _poll_in_loop(build: Builder, state: CheckState, polls: Variable) -> None:
 
     is_due = _count(build, polls, _POLLS_BETWEEN_HOST_LOOKS)
     (fault,) = build.if_else(is_due, look_further, lambda: [i32(0)])
-    _end_if(build, state, build.bit_or(fault, _read_stopped(build, state)), reports=True)
+    _end_if(build, build.bit_or(fault, _read_stopped(build, state)), end)
 
 
 def _read_stopped(build: Builder, state: CheckState) -> Value:
@@ -186,15 +187,20 @@ def _ask_host(build: Builder, state: CheckState) -> None:
     build.if_else(build.compare("ne", flag, 0), pass_on)
 
 
-def _end_if(build: Builder, state: CheckState, reason: Value, reports: bool) -> None:
-    end, go_on = build.new_block(), build.new_block()
-    build.branch(build.compare("ne", reason, 0), end, go_on)
-    build.block = end
-    result = build.function.return_type
-    if reports and build.function is state.kernel:
+def _early_end(function: Function, state: CheckState, reports: bool) -> Block:
+    """One serves all of a function's loops, since drivers take long over each copy of a report."""
+    build, result = Builder(function), function.return_type
+    start = build.block
+    if reports:
         state.write_report(build)
     zeros: list[Value] = [Constant(lane, 0) for lane in result.lanes]
     build.append(Op.RETURN, VOID, [] if result is VOID else [build.pack_record(zeros)])
+    return start
+
+
+def _end_if(build: Builder, reason: Value, end: Block) -> None:
+    go_on = build.new_block()
+    build.branch(build.compare("ne", reason, 0), end, go_on)
     build.block = go_on
 
 
