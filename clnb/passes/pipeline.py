@@ -34,6 +34,7 @@ from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
 from clnb.passes.optimize.narrow_integers import narrow_integers
 from clnb.passes.optimize.simplify import simplify
+from clnb.passes.optimize.unroll_loops import unroll_loops
 from clnb.target import Target
 
 # Is shown the kernel after each pass, with the pass's name.
@@ -106,6 +107,12 @@ PIPELINE = (
         lambda f, _: touch_descriptors(f),
         Scope.KERNEL,
         lambda c: c.target.may_be_lavapipe,
+    ),
+    Pass(
+        "unroll_loops",
+        lambda f, _: unroll_loops(f),
+        Scope.KERNEL,
+        lambda c: c.variant and c.variant.most_merged == 1 and not c.target.may_be_lavapipe,
     ),
     # Last, so that the checks are merged too, and so that it copies only finished code.
     Pass("merge_work_items", merge_work_items, Scope.KERNEL, lambda c: c.variant and not c.merging),

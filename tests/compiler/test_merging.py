@@ -1,11 +1,14 @@
 """Merged work-items give what they would alone: results, text and faults."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from random_merging import RandomGroupKernel
 
 import clnb
+from clnb.runtime.devices import open_device
 from clnb.runtime.launching import plans
 from clnb.spirv.disassembler import disassemble
 
@@ -66,7 +69,7 @@ def test_every_element_is_done_once_whatever_the_range(built, check, dtype, coun
     assert built[-1].merging.startswith("Merged")
 
 
-@pytest.mark.parametrize("shape", [(37, 29), (256, 256), (9, 5, 11), (64, 64, 64)])
+@pytest.mark.parametrize("shape", [(137, 129), (256, 256), (131, 129, 3), (128, 128, 64)])
 def test_a_regrouped_grid_is_covered_once(built, shape):
     source = """kernel void k(global int* y) {
         size_t row = get_global_id(2) * get_global_size(1) + get_global_id(1);
@@ -133,3 +136,21 @@ def test_a_store_that_changes_nothing_goes_and_the_others_stay(built):
     compile_anew(source).k(clnb.Raw(y), z, 0, global_size=10)
     assert_array_equal(y, expected)
     assert z[0] == 5
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_loop_that_is_unrolled_for_a_gpu_takes_each_turn_once(monkeypatch, check):
+    context = open_device()
+    monkeypatch.setattr(context, "target", replace(context.target, may_be_lavapipe=False))
+    source = """kernel void k(global uint* y, global const uint* x, int n) {
+        int i = get_global_id(0); uint sum = 0, last = 1;
+        for (int k = i; k < n; k++) { uint old = sum; sum = 3 * last + x[k]; last = old; }
+        y[i] = sum; }"""
+    x, expected = np.arange(50, dtype=np.uint32), []
+    for first in range(60):
+        total, last = 0, 1
+        for value in range(first, 50):
+            total, last = (3 * last + value) % 2**32, total
+        expected.append(total)
+    y = compile_anew(source, check=check).k(np.zeros(60, np.uint32), x, 50, global_size=60)
+    assert_array_equal(y.outputs["y"], expected)

@@ -9,7 +9,7 @@ from heapq import heappop, heappush
 
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import CONVERGENT, Op
-from clnb.ir.values import Block
+from clnb.ir.values import Block, Constant, Instruction, Value
 
 
 @dataclass(eq=False)
@@ -32,6 +32,36 @@ def is_plain_return(block: Block) -> bool:
 
 def is_convergent(block: Block) -> bool:
     return any(each.op in CONVERGENT for each in block.instructions)
+
+
+def counts_up(loop: Loop) -> bool:
+    """Whether the header ends in `if (k < limit)`, and each turn adds 1 to k. Such a loop ends."""
+    branch = loop.header.terminator
+    if branch.op is not Op.BRANCH or [each in loop.blocks for each in branch.blocks] != [
+        True,
+        False,
+    ]:
+        return False
+    (test,) = branch.operands
+    if not isinstance(test, Instruction) or test.op is not Op.ICMP or test.name[1:] != "lt":
+        return False
+    counter, limit = test.operands
+    if not isinstance(counter, Instruction) or counter not in loop.header.phis:
+        return False
+    incoming = zip(counter.operands, counter.blocks, strict=True)
+    return (
+        counter.type.is_int
+        and counter.type.bits >= 32
+        and not any(limit in block.instructions for block in loop.blocks)
+        and all(_is_one_more(value, counter) for value, source in incoming if source in loop.blocks)
+    )
+
+
+def _is_one_more(value: Value, counter: Value) -> bool:
+    if not isinstance(value, Instruction) or value.op is not Op.ADD:
+        return False
+    left, right = value.operands
+    return left is counter and isinstance(right, Constant) and right.bits == 1
 
 
 def find_loops(dominators: Dominators) -> dict[Block, Loop]:

@@ -15,7 +15,7 @@ from clnb.ir.ops import EFFECTS, Op
 from clnb.ir.rewriter import rewrite
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable, i32
-from clnb.passes.analysis.loops import Loop, find_loops, is_convergent
+from clnb.passes.analysis.loops import Loop, counts_up, find_loops, is_convergent
 from clnb.passes.instrument.state import CheckState
 
 _TURNS_IN_A_CHUNK = 1024
@@ -78,7 +78,7 @@ def _can_be_chunked(loop: Loop) -> bool:
 
 def _run_in_chunks(function: Function, loop: Loop) -> Instruction:
     """Returns the jump that starts the next chunk."""
-    header, branch = loop.header, loop.header.terminator
+    header, branch, is_counted = loop.header, loop.header.terminator, counts_up(loop)
     inside, exit = sorted(branch.blocks, key=lambda each: each not in loop.blocks)
     test, stays_if_true = branch.operands[0], inside is branch.blocks[0]
     sources = [each for each in function.blocks if header in each.successors]
@@ -100,7 +100,7 @@ def _run_in_chunks(function: Function, loop: Loop) -> Instruction:
         phi.blocks = [after if each is header else each for each in phi.blocks]
 
     header.instructions.pop()
-    if stays_if_true and isinstance(test, Instruction) and _counts_up(test, loop):
+    if isinstance(test, Instruction) and is_counted:
         counter, limit = test.operands
         is_long = build.bit_and(
             build.compare(test.name, starts[counter], limit),
@@ -124,28 +124,6 @@ def _run_in_chunks(function: Function, loop: Loop) -> Instruction:
     build.block = between
     build.jump(outer)
     return between.terminator
-
-
-def _counts_up(test: Instruction, loop: Loop) -> bool:
-    """Whether this is the `k < limit` of a loop that adds 1 to k. Such a loop always ends."""
-    if test.op is not Op.ICMP or test.name not in ("slt", "ult"):
-        return False
-    counter, limit = test.operands
-    if not isinstance(counter, Instruction) or counter not in loop.header.phis:
-        return False
-    return (
-        counter.type.is_int
-        and counter.type.bits >= 32
-        and not any(limit in block.instructions for block in loop.blocks)
-        and all(_is_one_more(each, counter) for each in counter.operands[1:])
-    )
-
-
-def _is_one_more(value: Value, counter: Value) -> bool:
-    if not isinstance(value, Instruction) or value.op is not Op.ADD:
-        return False
-    left, right = value.operands
-    return left is counter and isinstance(right, Constant) and right.bits == 1
 
 
 def _count(build: Builder, counter: Variable, period: int) -> Value:

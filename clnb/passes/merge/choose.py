@@ -13,6 +13,8 @@ from clnb.passes.merge.traits import Pattern, Traits
 from clnb.passes.optimize.widen_accesses import is_scalar_buffer
 
 _WARP = 32
+_NARROW_GROUP = 4, REGROUPED_INVOCATIONS // 4, 1
+_WIDE_BYTES = 16
 _SOFTWARE_LANES = 8
 _MAX_MERGED_SIZE = 4000  # in instructions
 
@@ -38,11 +40,15 @@ def choose(function: Function, exit: Block, variant: Variant, asked: int | None)
         )
     if asked:
         return _as_asked(variant, asked, axes)
-    group = _regrouped(variant) if variant.may_regroup else variant.local_size
+    group = variant.local_size
+    if variant.may_regroup and not variant.target.may_be_lavapipe and _runs_along_y(traits):
+        group, axes = _NARROW_GROUP, [0]
+    elif variant.may_regroup:
+        group = _full_group(variant)
     reasons = []
     for axis in axes:
         factor, reason = _wanted(traits[axis], variant)
-        while factor > 1 and not _fits(variant, traits[axis], axis, factor):
+        while factor > 1 and not _fits(variant, traits[axis], group, axis, factor):
             factor //= 2
             reason = reason if factor > 1 else "the group is too small, or the kernel too long"
         if factor > 1:
@@ -51,7 +57,8 @@ def choose(function: Function, exit: Block, variant: Variant, asked: int | None)
             invocations = group if variant.may_regroup else _divided(group, factors)
             return Choice(invocations, factors, are_adjacent, reason)
         reasons.append(reason)
-    return Choice(group, reason=reasons[0])
+    # Groups that run long start seldom enough, and their author may know which shape suits them.
+    return Choice(variant.local_size if traits[0].has_loops else group, reason=reasons[0])
 
 
 def _as_asked(variant: Variant, asked: int, axes: list[int]) -> Choice:
@@ -78,25 +85,39 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
     shares_loads = any(each.pattern is Pattern.SAME and each.depth == deepest for each in loads)
     if deepest == 1 and Pattern.STRIDED in inner and variant.work_dim == 1:
         return 1, "each work-item walks memory of its own, and more of them would crowd the cache"
-    if shares_loads and deepest:
+    if shares_loads and deepest and not traits.has_images:
         return 4, "its loop loads what neighbouring work-items share"
     if traits.has_barriers:
         return 8 if variant.work_dim == 1 else 4, "fewer invocations wait at each barrier"
-    if any(each.instruction.type.size >= 16 for each in loads if each.is_global):
-        return 1, "its loads are wide enough to keep the memory busy"
+    if traits.has_images:
+        return 2, "neighbouring work-items read the same texels"
+    if variant.work_dim == 1 and any((each.step_bytes or 0) >= _WIDE_BYTES for each in loads):
+        return 1, "each work-item loads enough to keep the memory busy"
     return 4, "more loads are then on their way at once"
 
 
-def _fits(variant: Variant, traits: Traits, axis: int, factor: int) -> bool:
+def _fits(variant: Variant, traits: Traits, group: Size3, axis: int, factor: int) -> bool:
     if factor > variant.most_merged or factor * traits.size > _MAX_MERGED_SIZE:
         return False
     if variant.may_regroup:
-        return _regrouped(variant)[axis] * factor <= largest_tile(variant.work_dim)[axis]
-    size = variant.local_size
+        return group[axis] * factor <= largest_tile(variant.work_dim)[axis]
     if variant.target.may_be_lavapipe:
-        return size[axis] % factor == 0 and math.prod(size) >= _SOFTWARE_LANES * factor
-    remaining = size[0] if axis == 0 else math.prod(size)
-    return size[axis] % factor == 0 and remaining >= _WARP * factor
+        return group[axis] % factor == 0 and math.prod(group) >= _SOFTWARE_LANES * factor
+    remaining = group[0] if axis == 0 else math.prod(group)
+    return group[axis] % factor == 0 and remaining >= _WARP * factor
+
+
+def _runs_along_y(traits: list[Traits]) -> bool:
+    """Whether work-items that reach neighbouring memory mostly lie along y, and not along x."""
+    if len(traits) != 2:
+        return False
+    score = 0
+    for along_x, along_y in zip(traits[0].accesses, traits[1].accesses, strict=True):
+        # A scattered store costs more than a scattered load, which a cache may serve.
+        weight = 8**along_x.depth * (1 if along_x.is_load else 2)
+        score += weight if along_x.pattern is Pattern.STRIDED else 0
+        score -= weight if along_y.pattern is Pattern.STRIDED else 0
+    return score > 0
 
 
 def _can_be_widened(along_x: Traits) -> bool:
@@ -114,18 +135,10 @@ def _can_be_widened(along_x: Traits) -> bool:
     )
 
 
-def _regrouped(variant: Variant) -> Size3:
-    """A full group of powers of two, as like the one that was asked for as may be."""
-    largest = largest_tile(variant.work_dim)
-    shape = [
-        min(1 << n.bit_length() - 1, most)
-        for n, most in zip(variant.local_size, largest, strict=True)
-    ]
-    while math.prod(shape) < REGROUPED_INVOCATIONS:
-        shape[0 if variant.work_dim == 1 or shape[0] < _WARP else 1] *= 2
-    while math.prod(shape) > REGROUPED_INVOCATIONS:
-        shape[shape.index(max(shape))] //= 2
-    return shape[0], shape[1], shape[2]
+def _full_group(variant: Variant) -> Size3:
+    if variant.work_dim == 1:
+        return REGROUPED_INVOCATIONS, 1, 1
+    return _WARP, REGROUPED_INVOCATIONS // _WARP, 1
 
 
 def _along(axis: int, factor: int) -> Size3:

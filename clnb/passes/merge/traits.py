@@ -28,6 +28,7 @@ class MemoryAccess(NamedTuple):
     instruction: Instruction
     is_global: bool  # or else local
     pattern: Pattern
+    step_bytes: int | None  # from one work-item to the next, where that is a known number
     depth: int  # of the loops around it
     is_aligned: bool  # its index is the id plus a multiple of 4
 
@@ -53,6 +54,7 @@ class Traits:
             for each in code
             if each.op is Op.WRITE
         )
+        self.has_images = any(each.op in (Op.TEXEL_FETCH, Op.TEXEL_SAMPLE) for each in code)
         self.accesses = [
             self._describe(each, _depth(loops.get(block)))
             for block in dominators.order
@@ -74,12 +76,16 @@ class Traits:
         if variable.image:
             is_same = access not in self.uniformity.varying
             pattern = Pattern.SAME if is_same else Pattern.ADJACENT
-            return MemoryAccess(access, is_global, pattern, depth, is_aligned=False)
+            return MemoryAccess(access, is_global, pattern, None, depth, is_aligned=False)
         terms, constant, _ = self._forms[index]
         pattern, is_aligned = self._pattern(index), constant % 4 == 0
+        step_bytes = None
         for atom, coefficient in terms:
-            is_aligned &= coefficient % 4 == 0 or self._is_id(self._forms.atoms.get(atom))
-        return MemoryAccess(access, is_global, pattern, depth, is_aligned)
+            if self._is_id(self._forms.atoms.get(atom)):
+                step_bytes = abs(coefficient) * variable.element.size
+            else:
+                is_aligned &= coefficient % 4 == 0
+        return MemoryAccess(access, is_global, pattern, step_bytes, depth, is_aligned)
 
     def _is_id(self, value: Value | None) -> bool:
         return isinstance(value, Instruction) and id_axis(value) == self._axis

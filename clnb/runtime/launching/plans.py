@@ -36,6 +36,7 @@ _SAFE_PRIVATE_BYTES = 4 << 10  # Vulkan states no limit; NVIDIA's driver refuses
 # most work-items that may share an invocation from there on. Few steps make few variants.
 _GPU_MERGE_STEPS = ((1 << 23, 8), (1 << 20, 4), (1 << 19, 2))
 _SOFTWARE_MERGE_STEPS = ((1 << 14, 8),)
+_THINNEST_REGROUPED = 128
 _CACHED_PLANS = 128
 _CACHED_PIPELINES = 32
 
@@ -149,8 +150,11 @@ def _may_regroup(owner: DeviceKernel, range: Range) -> bool:
     # However narrow the compiler's groups are, one dispatch must hold them all.
     narrowest = (REGROUPED_INVOCATIONS, 1, 1) if range.dimensions == 1 else (1, 1, 1)
     counts = range._replace(local_size=narrowest).group_counts
+    # Its groups lie in the first two dimensions, and would be mostly idle in a range that is thin.
+    is_thick = min(range.global_size[: min(range.dimensions, 2)]) >= _THINNEST_REGROUPED
     return (
-        owner.compiled.may_pad
+        is_thick
+        and owner.compiled.may_pad
         and owner.compiled.options.merge_work_items is None
         and owner.instruments in (UNCHECKED, BOUNDS_CHECKS)
         and not owner.kernel.usage.sees_groups
