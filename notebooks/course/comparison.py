@@ -59,7 +59,7 @@ class Comparison:
         first, shape = self._first, self.got.shape
         if len(shape) == 1:
             places = [(i,) for i in _around(first[0], shape[0], _COLUMNS)]
-            rows = [_row("index", (f"<th>{i}</th>" for (i,) in places))]
+            rows = [_row("index", (_heading(i) for (i,) in places))]
             for name, array in inputs.items():
                 if array.shape == shape and not array.dtype.names:
                     rows.append(_row(name, (_cell(array[at]) for at in places)))
@@ -67,12 +67,12 @@ class Comparison:
             rows.append(_row(f"your {self.name}", map(self._your_cell, places)))
         else:
             ys, xs = (_around(first[axis], shape[axis], _GRID_SIDE) for axis in (0, 1))
-            heads = [f"<th>{x}</th>" for x in xs]
-            rows = [_row("expected", [*heads, "<th>yours</th>", *heads])]
+            heads = [_heading(x) for x in xs]
+            rows = [_row("expected", [*heads, _heading("yours"), *heads])]
             for y in ys:
                 line = [(y, x, *first[2:]) for x in xs]
                 expected = [_cell(self.expected[at]) for at in line]
-                rows.append(_row(str(y), [*expected, f"<th>{y}</th>", *map(self._your_cell, line)]))
+                rows.append(_row(str(y), [*expected, _heading(y), *map(self._your_cell, line)]))
         return f'<table style="margin:8px 0 0 0">{"".join(rows)}</table>'
 
     def _your_cell(self, at: tuple[int, ...]) -> str:
@@ -90,5 +90,10 @@ def _cell(value: Any, style: str = "") -> str:
     return f"<td{style}>{f'{value:.5g}' if value.dtype.kind == 'f' else value}</td>"
 
 
+def _heading(label: object) -> str:
+    """Not a `th`, which a sanitized export shows as a raw tag."""
+    return f"<td><b>{escape(str(label))}</b></td>"
+
+
 def _row(label: str, cells: Iterable[str]) -> str:
-    return f"<tr><th>{escape(label)}</th>{''.join(cells)}</tr>"
+    return f"<tr>{_heading(label)}{''.join(cells)}</tr>"

@@ -1,4 +1,8 @@
-"""What a check says about an answer, as text, as HTML and as data for the grader."""
+"""What a check says about an answer, as text, as HTML and as data for the grader.
+
+A sanitized export shows most tags as text, so the HTML of a verdict has only `div`, `table`, `tr`,
+`td`, `b`, `code` and `pre`.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +40,7 @@ class Verdict:
     hint: str = ""
     details: str = ""  # shown as it is, in a fixed-width font
     table: str = ""  # HTML
-    nudge: str = ""  # folded away, so that it spoils nothing
+    nudge: str = ""  # folded away in JupyterLab, so that it spoils nothing
 
     def __repr__(self) -> str:
         title = _LOOKS[self.status][1].format(self.exercise)
@@ -46,7 +50,7 @@ class Verdict:
         colour, title = _LOOKS[self.status]
         body = f"<b>{escape(title.format(self.exercise))}</b> {_with_code(self.hint)}"
         if self.nudge:
-            body += f"<details><summary>Where to start</summary>{_with_code(self.nudge)}</details>"
+            body += _folded("Where to start", _with_code(self.nudge))
         html = panel(colour, body + preformatted(self.details) + self.table)
         record = {"exercise": self.exercise, "status": self.status, "hint": self.hint}
         return {"text/html": html, "text/plain": repr(self)}, {"verdict": record}
@@ -54,6 +58,11 @@ class Verdict:
 
 def _with_code(text: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+
+
+def _folded(title: str, html: str) -> str:
+    """In JupyterLab, clnb's editor extension folds a section under its first child."""
+    return f'<div class="clnb-section"><b>{escape(title)}</b><div>{html}</div></div>'
 
 
 def panel(colour: str, html: str) -> str:

@@ -7,6 +7,7 @@ from course import checker
 from course.comparison import Comparison
 from course.diagnosis import diagnose
 from course_tools import FOLDER, run
+from nbconvert.filters import clean_html
 from nbformat.v4 import new_code_cell, new_notebook
 
 import clnb
@@ -79,8 +80,16 @@ def test_an_answer_that_fits_only_the_small_case_fails():
 
 def test_the_nudge_for_an_empty_answer_is_folded_away():
     html = fahrenheit("")._repr_mimebundle_()[0]["text/html"]
-    shown, folded = html.split("<details>")
+    shown, folded = html.split('<div class="clnb-section">')
     assert "stores nothing" in shown and "<code>get_global_id(0)</code>" in folded
+
+
+def test_a_sanitized_export_shows_no_tags_of_a_verdict():
+    grid = np.arange(12).reshape(3, 4)
+    pieces = [fahrenheit(body)._repr_mimebundle_()[0]["text/html"] for body in ("", "f[i] = 1;")]
+    pieces.append(Comparison("y", grid + 1, grid, grid, 0).table({}))
+    for html in pieces:
+        assert clean_html(html).count("&lt;") == html.count("&lt;")
 
 
 def test_an_input_may_not_change():
