@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from clnb.errors import CompileError, DeviceError, compile_error
+from clnb.errors import CompileError, DeviceError, Location, compile_error
 from clnb.frontend.library_cache import library_function
 from clnb.frontend.llvm.remap_metadata import with_remap_metadata
 from clnb.frontend.read import import_program
@@ -214,15 +214,19 @@ class Compilation:
             printf_has_ids=True,
             tile=_tile(context) if variant.may_regroup else None,
             merging=context.merging,
+            invocations=context.invocations,
+            polled_loops=_polled_loops(context),
             checks=context.instruments.describe() if context.instruments else None,
             has_loops_or_atomics=any(block.continue_target for block in lowered.blocks)
             or any(each.op is Op.ATOMIC_ELEMENT for each in lowered.instructions()),
         )
 
-    def stages(self, name: str) -> list[tuple[str, str]]:
+    def stages(self, name: str, variant: Variant | None = None) -> list[tuple[str, str]]:
         """The kernel's IR as imported and after each pass, with the pass's name."""
         stages: list[tuple[str, str]] = []
-        self._lower(name, None, lambda step, kernel: stages.append((step, format_function(kernel))))
+        self._lower(
+            name, variant, lambda step, kernel: stages.append((step, format_function(kernel)))
+        )
         return stages
 
 
@@ -230,6 +234,13 @@ def _tile(context: Context) -> Size3:
     assert context.invocations
     x, y, z = map(operator.mul, context.invocations, context.merge_factors)
     return x, y, z
+
+
+def _polled_loops(context: Context) -> tuple[Location | None, ...]:
+    if not (context.instruments and context.variant and context.obligations):
+        return ()
+    short, headers = context.variant.proof.short_loops, context.obligations.headers
+    return tuple(each.terminator.location for n, each in enumerate(headers) if not short >> n & 1)
 
 
 def _without_keeps(kernel: Function) -> Function:

@@ -42,4 +42,5 @@ class Compiled(Protocol):
 
     def executable(self, name: str, variant: Variant) -> Executable: ...
 
-    def stages(self, name: str) -> list[tuple[str, str]]: ...
+    def stages(self, name: str, variant: Variant | None = None) -> list[tuple[str, str]]:
+        """The IR after each pass: for a launch, or without a variant, for any host."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from clnb.errors import Location
 from clnb.interface.checks import Instrumentation
 from clnb.interface.images import ImageFormat
 from clnb.interface.instruments import Instruments
@@ -93,6 +94,10 @@ class Executable:
     has_loops_or_atomics: bool = True
     tile: Size3 | None = None  # the work-items that one Vulkan group runs, if it has regrouped
     merging: str = ""  # what was decided about merging work-items, and why
+    # These three are for the inspector. A stored module has none of them.
+    invocations: Size3 | None = None  # in one Vulkan group
+    polled_loops: tuple[Location | None, ...] = ()  # the kernel's own that were not proven short
+    variant: Variant | None = field(default=None, compare=False)  # that it was built for
 
 
 class NeedsRangeConstants(Exception):

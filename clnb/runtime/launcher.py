@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,9 @@ from clnb.interface.records import (
     POD_KINDS,
     ArgInfo,
     KernelInterface,
+    Size3,
 )
+from clnb.interface.variants import Executable
 from clnb.runtime.arguments import Array, Local, Raw, Validated, find_owners, validator
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import Device, open_device
@@ -110,6 +113,27 @@ class Launch:
                 value = np.array2string(value, threshold=100, prefix=f"{name} = ")
             lines.append(f"{name} = {value}")
         return "\n".join(lines)
+
+
+class LaunchRecord(NamedTuple):
+    """What a launch was prepared to run. It is plain data, and keeps nothing on the device."""
+
+    device_name: str
+    range: Range
+    dispatches: tuple[tuple[Executable, Size3], ...]  # the range's, each with its group counts
+
+    @property
+    def executable(self) -> Executable:
+        """That of the whole groups, where a range has partial ones too."""
+        return self.dispatches[0][0]
+
+
+_latest_launches: WeakKeyDictionary[Compiled, dict[str, LaunchRecord]] = WeakKeyDictionary()
+
+
+def latest_launch(compiled: Compiled, name: str) -> LaunchRecord | None:
+    """The kernel's launch that was prepared last. A repeat leaves no record, so costs nothing."""
+    return _latest_launches.get(compiled, {}).get(name)
 
 
 class _Call(NamedTuple):
@@ -263,6 +287,7 @@ class Launcher:
                 prepared = Prepared(
                     plan, proof, call.values, call.groups, self._validators, holdings, scratch
                 )
+                self._record(plan, context)
                 if entry and holdings.may_be_kept:
                     is_kept = True
                     context.when_dropped(prepared, holdings.close)
@@ -271,6 +296,11 @@ class Launcher:
             finally:
                 if not is_kept:
                     holdings.close()
+
+    def _record(self, plan: Plan, context: DeviceContext) -> None:
+        dispatches = tuple((step.built.executable, step.group_counts) for step in plan.steps)
+        record = LaunchRecord(context.name, plan.range, dispatches)
+        _latest_launches.setdefault(self._compiled, {})[self._kernel.name] = record
 
     def _plan(self, context: DeviceContext, call: _Call) -> tuple[Plan, StandingProof | None]:
         from clnb.runtime.launching.device_kernel import DeviceKernel

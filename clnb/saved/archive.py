@@ -193,8 +193,8 @@ class SavedProgram:
     def obligations(self, name: str) -> Obligations:
         return self._rebuilt.obligations(name)
 
-    def stages(self, name: str) -> list[tuple[str, str]]:
-        return self._rebuilt.stages(name)
+    def stages(self, name: str, variant: Variant | None = None) -> list[tuple[str, str]]:
+        return self._rebuilt.stages(name, variant)
 
 
 def _is_plain(program: ProgramInterface, kernel: KernelInterface, variant: Variant) -> bool:

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -152,11 +152,12 @@ class CachedProgram:
         return self._result((name, "obligations"), Obligations, lambda it: it.obligations(name))
 
     def executable(self, name: str, variant: Variant) -> Executable:
-        return self._result((name, variant), Executable, lambda it: it.executable(name, variant))
+        built = self._result((name, variant), Executable, lambda it: it.executable(name, variant))
+        return replace(built, variant=variant)  # it is in the key, so need not be on the disk
 
-    def stages(self, name: str) -> list[tuple[str, str]]:
+    def stages(self, name: str, variant: Variant | None = None) -> list[tuple[str, str]]:
         with _lock:
-            return self._compilation.stages(name)
+            return self._compilation.stages(name, variant)
 
     def is_current(self) -> bool:
         """Whether compiling again would give the same."""

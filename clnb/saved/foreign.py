@@ -88,5 +88,5 @@ class ForeignModule:
     def obligations(self, name: str) -> Obligations:
         return Obligations()
 
-    def stages(self, name: str) -> list[tuple[str, str]]:
+    def stages(self, name: str, variant: Variant | None = None) -> list[tuple[str, str]]:
         raise ClnbError("A .spv module has no source, so there are no passes to show.")

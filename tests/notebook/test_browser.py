@@ -12,11 +12,17 @@ MARKUP = '</script><img src=x onerror="console.error(1)">'
 SOURCE = f"{BLEND}// {MARKUP}\n"
 MANY = "".join(SAXPY.replace("saxpy", f"step{number}") for number in range(60))
 TITLES = ("Arguments", "Descriptor map", "Storage classes", "Code", "What if")
+GATHER = """%%clkernel -merge-work-items=4
+kernel void gather(global int* y, global const int* x) {
+    size_t i = get_global_id(0);
+    y[i] = x[x[i]];  // <b>next</b>
+}"""
 CELLS = {
     "load": "%load_ext clnb\nimport clnb, ipywidgets, numpy as np",
     "blend": f"%%clkernel --name program\n{SOURCE}",
     "python": "",
     "probe": "",
+    "gather": GATHER,
 }
 
 expect.set_options(timeout=60_000)
@@ -121,6 +127,22 @@ def test_code_lights_counterparts_and_steps_through_passes(inspector):
     button(panel, "Pass by pass").click()
     panel.get_by_role("button", name="lower_pointers").click()
     expect(panel.locator(".removed").first).to_contain_text("pointer_add")
+
+
+def test_code_tells_of_a_launch_when_it_is_opened_again(notebook):
+    cell = notebook.run("gather").locator(".clnb-live")
+    expect(open_view(cell, "Code").locator(".clnb-launch")).to_contain_text("depends on the launch")
+    button(cell, "Code").click()
+    launch = "import numpy; print(gather(*numpy.zeros((2, 65536), 'i4')).global_size)"
+    expect(notebook.run("probe", launch)).to_contain_text("65536")
+    panel = open_view(cell, "Code")
+    expect(panel.locator(".clnb-launch")).to_contain_text("The range was 65,536")
+    expect(panel.locator(".clnb-launch td")).to_contain_text(["4", "bounds test", "<b>next</b>"])
+    button(panel, "Pass by pass").click()
+    panel.get_by_role("button", name="merge_work_items").click()
+    expect(panel.locator(".added").first).to_be_visible()
+    button(panel, "Exported module").click()
+    expect(panel.get_by_role("button", name="merge_work_items")).to_have_count(0)
 
 
 def test_a_switch_marks_what_moves_and_leaves_the_kernel(notebook, inspector):

@@ -8,8 +8,8 @@ import traitlets
 from notebook_tools import BLEND, MANDELBROT, SAXPY, Page
 
 import clnb
+from clnb.notebook.views.code.passes import diff
 from clnb.notebook.views.page import as_text, standalone_page
-from clnb.notebook.views.passes import diff
 from clnb.notebook.views.report import TITLES
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +11,15 @@ from clnb.interface.descriptor_map import describe
 from clnb.interface.records import KernelInterface
 from clnb.notebook.views.arguments import argument_blocks, describe_arguments
 from clnb.notebook.views.blocks import Block, Section, Words
-from clnb.notebook.views.code import Code, code_blocks
+from clnb.notebook.views.code.launch import LAUNCH_TITLE, describe_launch, launch_blocks
+from clnb.notebook.views.code.panes import Code, code_blocks
 from clnb.notebook.views.descriptors import descriptor_blocks, entries
 from clnb.notebook.views.limits import meters
 from clnb.notebook.views.storage import describe_storage, storage_blocks
 from clnb.notebook.views.what_if import Switches, describe_what_if, switches_of, what_if_blocks
 from clnb.notebook.views.wording import family, place
 from clnb.runtime.devices import Device
+from clnb.runtime.launcher import latest_launch
 
 TITLES = {
     "arguments": "Arguments",
@@ -91,19 +93,36 @@ class Report:
         }
         return {"view": view, "data": data}
 
-    def sections(self, views: Sequence[str], pages: Iterable[Page] = ()) -> list[Section]:
-        """The static form of the tables among `views`, and of the heavy views among `pages`."""
+    def sections(self, views: Sequence[str], pages: Collection[Page] = ()) -> list[Section]:
+        """The static form of the tables among `views`, and of the heavy views among `pages`.
+
+        Launches are cheap to describe, so they are there before Code has been opened.
+        """
         if not self.kernels:
             return [(TITLES["arguments"], [Words("The program has no kernels.")])]
         sections: list[Section] = [
             (TITLES[view], self._table_blocks(view)) for view in views if view in TABLE_VIEWS
         ]
+        if "code" in views:
+            shown = next((page["kernel"] for page in pages if page["view"] == "code"), None)
+            if blocks := self._launch_blocks(shown):
+                sections.append((LAUNCH_TITLE, blocks))
         for page in pages:
             if page["view"] == "code":
                 sections.append((TITLES["code"], code_blocks(page["data"])))
             elif page["view"] == "what_if":
                 sections.append((TITLES["what_if"], what_if_blocks(page["data"])))
         return sections
+
+    def _launch_blocks(self, shown: str | None) -> list[Block]:
+        """For each kernel that has been launched, and for the one whose code is shown."""
+        blocks: list[Block] = []
+        for name in self.kernels:
+            record = latest_launch(self.compilation, name)
+            if record or name == shown:
+                blocks += [Words(name, "heading")] if len(self.kernels) > 1 else []
+                blocks += launch_blocks(describe_launch(self.compilation, name, record))
+        return blocks
 
     def _table_blocks(self, view: str) -> list[Block]:
         if view == "arguments":

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from clnb.notebook.views.blocks import Block, Notes, Table, Words
-from clnb.notebook.views.code import has_foreign_lines, source_pane
-from clnb.notebook.views.source_lines import SourceLines
+from clnb.notebook.views.code.panes import has_foreign_lines, source_pane
+from clnb.notebook.views.code.source_lines import SourceLines
 from clnb.recording import trace as tracing
 from clnb.recording.trace import WARP_SIZE, Trace
 

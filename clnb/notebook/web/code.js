@@ -1,22 +1,38 @@
 import { counted, segmented } from "./controls.js";
 import { h, present } from "./dom.js";
 import { highlighter } from "./highlight.js";
+import { drawLaunch } from "./launch.js";
 import { drawPasses } from "./passes.js";
 
 export function drawCode(data, context) {
-  const state = (context.memory.code ??= { mode: "beside", pass: null, hidden: {} });
+  const state = (context.memory.code ??= { mode: "beside", pass: null, build: "launch", hidden: {} });
   const body = h("div");
   const status = h("small", { role: "status" });
   const show = (mode) => {
     state.mode = mode;
     status.textContent = "";
-    const parts = mode === "passes" ? drawPasses(data, state, context) : listings(data, state, status, context);
+    const parts = mode === "passes" ? builds(data, state, context) : listings(data, state, status, context);
     body.replaceChildren(...present([parts]));
     context.markSelection();
   };
   show(state.mode);
   const modes = [["beside", "Side by side"], ["above", "Source on top"], ["passes", "Pass by pass"]];
-  return [h("div.clnb-toolbar", {}, segmented("Code", modes, state.mode, show), status), body];
+  return [h("div.clnb-toolbar", {}, segmented("Code", modes, state.mode, show), status), body, drawLaunch(data.launch)];
+}
+
+/** The passes of the exported module, or those of the variant that the latest launch ran. */
+function builds(data, state, context) {
+  if (!data.variant) return drawPasses(data, state, context);
+  const holder = h("div");
+  const show = (build) => {
+    if (build !== state.build) state.pass = null;
+    state.build = build;
+    holder.replaceChildren(drawPasses(build === "launch" ? data.variant : data, state, context));
+    context.markSelection();
+  };
+  show(state.build);
+  const choices = [["launch", "Latest launch"], ["module", "Exported module"]];
+  return [h("div.clnb-toolbar", {}, segmented("Passes of", choices, state.build, show)), holder];
 }
 
 function listings(data, state, status, { kernel }) {

@@ -44,7 +44,7 @@ export function drawPasses({ passes, passes_problem }, state, { kernel, markSele
     next.focus();
     next.click();
   };
-  choose(state.pass ?? 0);
+  choose(Math.min(state.pass ?? 0, passes.length - 1));
   const list = h("div.clnb-passes", { role: "group", "aria-label": "Passes", onkeydown }, buttons);
   return h("div.clnb-panes", {}, list, detail);
 }

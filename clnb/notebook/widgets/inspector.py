@@ -26,6 +26,7 @@ from clnb.notebook.widgets.trace_viewer import TraceViewer
 from clnb.program import Program
 from clnb.recording.trace import Trace
 from clnb.runtime.devices import Device, find_device
+from clnb.runtime.launcher import LaunchRecord, latest_launch
 from clnb.runtime.signatures import signature_text
 
 TABLES: dict[type, str] = {
@@ -95,6 +96,7 @@ class Inspector(NotebookWidget, anywidget.AnyWidget):
     def __init__(self, report: Report, views: Sequence[str], view: str | None) -> None:
         self._report, self._views = report, views
         self._heavy_pages: dict[str, Page] = {}
+        self._launch: LaunchRecord | None = None  # that the page describes
         self._is_ready = False
         selection = next((peer.selection for peer in self._peers() if peer.selection), None)
         is_ours = selection and selection[0] in report.kernels
@@ -158,13 +160,19 @@ class Inspector(NotebookWidget, anywidget.AnyWidget):
         if not (self._is_ready and self.view and self._report.kernels):
             return
         wanted = {"view": self.view, "kernel": self.kernel, "switches": self.what_if}
-        if self._page and all(self._page.get(key, value) == value for key, value in wanted.items()):
+        is_sent = self._page and all(
+            self._page.get(k, value) == value for k, value in wanted.items()
+        )
+        is_code = self.view == "code"
+        launch = latest_launch(self._report.compilation, self.kernel) if is_code else None
+        if is_sent and launch is self._launch:
             return
         device = _current_device() if self.view == "descriptors" else None
         page = self._report.page(self.view, self.kernel, self.what_if, device)
         with self.hold_sync():
             self._view_assets = {"script": bundle("views.js"), "style": bundle("views.css")}
             self._page = page
+        self._launch = launch
         if self.view not in TABLE_VIEWS:
             self._heavy_pages[self.view] = page
             self._update_static()

@@ -11,10 +11,13 @@ from clnb.errors import ClnbError
 from clnb.interface.compiled import Compiled
 from clnb.interface.records import KernelInterface
 from clnb.interface.source import Source
+from clnb.interface.variants import Variant
 from clnb.notebook.views.blocks import Block, Table, Words
-from clnb.notebook.views.listings import LlvmModule, SpirvModule
-from clnb.notebook.views.passes import describe_passes
-from clnb.notebook.views.source_lines import Line, SourceLines
+from clnb.notebook.views.code.launch import describe_launch
+from clnb.notebook.views.code.listings import LlvmModule, SpirvModule
+from clnb.notebook.views.code.passes import describe_passes
+from clnb.notebook.views.code.source_lines import Line, SourceLines
+from clnb.runtime.launcher import latest_launch
 from clnb.spirv.disassembler import disassemble
 
 _MAX_LINES = 4000  # more would make the page sluggish
@@ -42,13 +45,8 @@ class Code:
         first = 0
         if at and not has_foreign_lines(source):
             first = self._source.number(at.file, at.line)
-        try:
-            passes, problem = describe_passes(self._compilation.stages(kernel.name)), ""
-        except ClnbError as error:
-            passes, problem = [], str(error)
-        for step in passes:
-            if len(step["lines"]) > _MAX_LINES:
-                step["lines"][_MAX_LINES:] = [("@", "the rest is left out")]
+        record = latest_launch(self._compilation, kernel.name)
+        variant = record.executable.variant if record else None
         panes = [
             _pane("LLVM IR", "llvm", lambda: self._llvm.listing(kernel.name)),
             _pane("SPIR-V", "spirv", lambda: self._spirv_lines(kernel.name)),
@@ -62,9 +60,20 @@ class Code:
             "is_linked": not has_foreign_lines(source),
             "first_line": first,
             "lines_before": source.lines_before,
-            "passes": passes,
-            "passes_problem": problem,
+            **self._passes(kernel.name),
+            "launch": describe_launch(self._compilation, kernel.name, record),
+            "variant": self._passes(kernel.name, variant) if variant else None,
         }
+
+    def _passes(self, kernel: str, variant: Variant | None = None) -> dict[str, Any]:
+        try:
+            passes, problem = describe_passes(self._compilation.stages(kernel, variant)), ""
+        except ClnbError as error:
+            passes, problem = [], str(error)
+        for step in passes:
+            if len(step["lines"]) > _MAX_LINES:
+                step["lines"][_MAX_LINES:] = [("@", "the rest is left out")]
+        return {"passes": passes, "passes_problem": problem}
 
     def _spirv_lines(self, kernel: str) -> list[Line]:
         """SPIR-V does not record who called an inlined line. Where one line did, LLVM tells."""
@@ -115,9 +124,11 @@ def code_blocks(data: dict[str, Any]) -> list[Block]:
         ]
         listing = "\n".join([*lines, pane["note"]]).rstrip()
         blocks += [Words(pane["title"], "heading"), Words(listing, "code")]
-    if data["passes"]:
-        rows = [(s["name"], s["added"], s["removed"], s["purpose"]) for s in data["passes"]]
-        blocks += [Words("Passes", "heading"), Table(("pass", "added", "removed", "purpose"), rows)]
+    for title, build in (("Passes", data), ("Passes of the latest launch", data["variant"])):
+        if build and build["passes"]:
+            rows = [(s["name"], s["added"], s["removed"], s["purpose"]) for s in build["passes"]]
+            header = "pass", "added", "removed", "purpose"
+            blocks += [Words(title, "heading"), Table(header, rows)]
     return blocks
 
 

@@ -16,8 +16,12 @@ _MAX_EXACT_LINES = 1500
 _NUMBERED = re.compile(r"%\d+|\bb\d+\b")
 _PURPOSES = {
     "import": "The kernel in clnb's own IR, as read from LLVM's.",
-    "instrument": "Add the checks that need no pointers, and the report of faults.",
-    "make_loops_stoppable": "Make each loop without a small trip count poll the stop flag.",
+    "rule_out_merging": "Look for what forbids merging work-items. It changes no code.",
+    "instrument": "Add the report of faults, and the checks that need no pointers. "
+    "Bounds tests come in lower_pointers.",
+    "make_loops_stoppable": "Make each loop that is not proven short poll the stop flag.",
+    "merge_work_items": "Give one invocation the work of several work-items, where that pays. "
+    "Either way, share repeated values and widen accesses.",
     "demote_phis": "Keep the values of phis in variables, before control flow changes.",
     "restructure": "Arrange the blocks as the nested ifs, switches and loops that Vulkan needs.",
 }

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
-from clnb.notebook.views.source_lines import Line, SourceLines
+from clnb.notebook.views.code.source_lines import Line, SourceLines
 
 _LLVM_NAME = r'(?:"[^"]*"|[\w.$-]+)'
 _LLVM_FUNCTION = re.compile(rf"^define [^@\n]*@({_LLVM_NAME})\(.*?^}}", re.MULTILINE | re.DOTALL)
