@@ -19,6 +19,10 @@ from clnb.version import __version__
 MAX_BYTES, MAX_ENTRIES = 256 << 20, 4096
 _FOLDERS = 16
 
+# The bytes and entries that each folder had room for when it was last looked through, less what
+# this process has written since.
+_room: dict[Path, tuple[int, int]] = {}
+
 
 def digest(*parts: object) -> str:
     """A key. Its parts name all that the entry depends on, the tools that made it too."""
@@ -95,19 +99,28 @@ def write(key: str, data: bytes) -> None:
         return
     with suppress(OSError, ClnbError):
         path.parent.mkdir(0o700, exist_ok=True)
-        write_atomically(path, _seal(key, packed) + packed, is_cache=True)
-        _evict(path.parent)
+        sealed = _seal(key, packed) + packed
+        write_atomically(path, sealed, is_cache=True)
+        free_bytes, free_entries = _room.get(path.parent, (0, 0))
+        room = free_bytes - len(sealed), free_entries - 1
+        _room[path.parent] = room if min(room) >= 0 else _evict(path.parent)
 
 
-def _evict(folder: Path) -> None:
-    """Remove what was used longest ago. What a killed process left goes the same way."""
+def _evict(folder: Path) -> tuple[int, int]:
+    """Remove what was used longest ago, until an eighth is free. Returns the room that is left.
+
+    What a killed process left goes the same way.
+    """
     entries = []
     for each in os.scandir(folder):
         with suppress(OSError):  # another process was quicker
             entries.append((each.stat().st_mtime_ns, each.stat().st_size, each.path))
-    total = 0
-    for count, (_, size, path) in enumerate(sorted(entries, reverse=True), 1):
-        total += size
-        if total > MAX_BYTES // _FOLDERS or count > MAX_ENTRIES // _FOLDERS:
-            with suppress(OSError):
-                os.unlink(path)
+    most_bytes, most_entries = MAX_BYTES // _FOLDERS, MAX_ENTRIES // _FOLDERS
+    total, count = sum(size for _, size, _ in entries), len(entries)
+    for _, size, path in sorted(entries)[:-1]:
+        if 8 * total <= 7 * most_bytes and 8 * count <= 7 * most_entries:
+            break
+        with suppress(OSError):
+            os.unlink(path)
+        total, count = total - size, count - 1
+    return most_bytes - total, most_entries - count

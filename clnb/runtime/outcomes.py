@@ -200,6 +200,8 @@ class Outcomes:
 
     def unraised(self) -> list[Incident]:
         """The earliest first."""
+        if not self._kept:  # there has never been one, and looking takes microseconds
+            return []
         return sorted(
             (each for each in self._incidents.values() if each.faults), key=lambda each: each.batch
         )

@@ -50,9 +50,9 @@ class DeviceKernel:
         self.slots: list[Slot] = []
         # What fills each slot: an argument, or something that every launch shares.
         self.sources: list[ArgInfo | Resource] = []
-        self._value_blocks: list[tuple[Span, list[_Field]]] = []
+        self.value_blocks: list[tuple[Span, list[_Field]]] = []
         self.printf_span: Span | None = None
-        self._pushed = _fields([arg for arg in kernel.args if arg.kind == "pod_pushconstant"])
+        self.pushed_fields = _fields([arg for arg in kernel.args if arg.kind == "pod_pushconstant"])
         self._find_slots()
         self._check_slots(self.slots)
         self.prover: Prover | None = None
@@ -74,12 +74,9 @@ class DeviceKernel:
     def value_updates(self, values: Mapping[int, bytes]) -> list[tuple[Span, bytes]]:
         """The contents of the buffers that hold by-value arguments."""
         return [
-            (span, _with_values(bytes(span.nbytes), fields, values))
-            for span, fields in self._value_blocks
+            (span, with_values(bytes(span.nbytes), fields, values))
+            for span, fields in self.value_blocks
         ]
-
-    def with_pushed_values(self, push_constants: bytes, values: Mapping[int, bytes]) -> bytes:
-        return _with_values(push_constants, self._pushed, values)
 
     def _add(self, slot: Slot, source: ArgInfo | Resource) -> None:
         self.slots.append(slot)
@@ -104,7 +101,7 @@ class DeviceKernel:
                     self._add(slot, arg)
         for slot, args in values.items():
             size = round_up(max((arg.offset or 0) + arg.size for arg in args), 16)
-            self._value_blocks.append((self._add_own_buffer(slot, size), _fields(args)))
+            self.value_blocks.append((self._add_own_buffer(slot, size), _fields(args)))
         for each in program.literal_samplers:
             if each.mask in kernel.usage.literal_samplers:
                 sampler = self.context.textures.sampler(each.mask)
@@ -174,7 +171,7 @@ def _fields(args: Sequence[ArgInfo]) -> list[_Field]:
     )
 
 
-def _with_values(block: bytes, fields: Sequence[_Field], values: Mapping[int, bytes]) -> bytes:
+def with_values(block: bytes, fields: Sequence[_Field], values: Mapping[int, bytes]) -> bytes:
     for start, stop, ordinal in fields:
         block = block[:start] + values[ordinal] + block[stop:]
     return block

@@ -5,7 +5,7 @@ A repeat is over in microseconds, so `run` makes few calls.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from clnb.runtime.forks import refuse_after_fork
 from clnb.runtime.instruments.checks import Checks, LaunchReport, launch_facts
 from clnb.runtime.instruments.labels import LaunchLabel
 from clnb.runtime.launching.bindings import Bindings, Group, Holdings
+from clnb.runtime.launching.device_kernel import with_values
 from clnb.runtime.launching.plans import Plan
 from clnb.runtime.launching.printing import print_output
 from clnb.runtime.launching.proofs import NeedsMoreChecks, StandingProof
@@ -63,11 +64,11 @@ class Prepared:
         self._written = [arg.ordinal for arg in on_device if arg.written]
         self._waits = _is_on_host(values)
         by_value = [arg.ordinal for arg in kernel.args if arg.kind in POD_KINDS]
-        self._packers = [(ordinal, validators[ordinal]) for ordinal in by_value]
-        self._packed: Mapping[int, bytes] = {ordinal: values[ordinal] for ordinal in by_value}
+        self._validators = validators
+        self._packed: dict[int, bytes] = {ordinal: values[ordinal] for ordinal in by_value}
         # The objects that those bytes came from. The same object again needs no packing.
-        self._given: list[tuple[int, object]] = [(ordinal, _MAY_CHANGE) for ordinal in by_value]
-        self._proof = proof if proof and proof.prover.scalars else None
+        self._given: dict[int, object] = dict.fromkeys(by_value, _MAY_CHANGE)
+        self._proof, self._in_proof = proof, proof.prover.ordinals if proof else frozenset()
         self._has_run = False
         self._batch: Batch | None = None  # what a repeat submits, if the device is idle
         self._batch_report: Span | None = None  # where that copies its report
@@ -89,29 +90,29 @@ class Prepared:
         self._fill_in(self._packed)
         self._epoch = kernel.epoch
 
-    def _fill_in(self, packed: Mapping[int, bytes]) -> None:
+    def _fill_in(self, packed: dict[int, bytes]) -> None:
         """Make the commands for these by-value arguments."""
-        kernel = self._kernel
-        updates = kernel.value_updates(packed)
-        dispatches = [
-            Dispatch(built.pipeline, sets, kernel.with_pushed_values(block, packed), group_counts)
-            for (built, group_counts, block), sets in zip(self._plan.steps, self._sets, strict=True)
-        ]
+        kernel, dispatches = self._kernel, []
+        updates = kernel.value_updates(packed) if kernel.value_blocks else []
+        for (built, group_counts, block), sets in zip(self._plan.steps, self._sets, strict=True):
+            pushed = with_values(block, kernel.pushed_fields, packed)
+            dispatches.append(Dispatch(built.pipeline, sets, pushed, group_counts))
         has_more = updates or self.checks or kernel.printf_span or self.bindings.has_commands
         self._lone_dispatch = None if has_more or len(dispatches) > 1 else dispatches[0]
         self._updates, self._dispatches, self._packed = updates, dispatches, packed
         self._is_batch_current = False
 
     def _pack(self, values: Sequence[Any]) -> None:
-        packed, given = {}, []
-        for ordinal, pack in self._packers:
-            value = values[ordinal]
-            packed[ordinal] = pack(value)
-            given.append((ordinal, value if isinstance(value, _IMMUTABLE) else _MAY_CHANGE))
+        packed, given, bears_on_proof = self._packed.copy(), self._given.copy(), False
+        for ordinal, old in self._given.items():
+            if (value := values[ordinal]) is not old:
+                packed[ordinal] = data = self._validators[ordinal](value)
+                given[ordinal] = value if isinstance(value, _IMMUTABLE) else _MAY_CHANGE
+                bears_on_proof |= ordinal in self._in_proof and data != self._packed[ordinal]
+        if bears_on_proof and self._proof and not self._proof.holds_for(packed):
+            raise NeedsMoreChecks
         if packed != self._packed:
-            if self._proof and not self._proof.holds_for(packed):
-                raise NeedsMoreChecks
-            self._given = [(ordinal, _MAY_CHANGE) for ordinal in packed]  # should an interrupt come
+            self._given = dict.fromkeys(given, _MAY_CHANGE)  # in case an interrupt comes
             self._fill_in(packed)
         self._given = given
 
@@ -125,7 +126,7 @@ class Prepared:
                 queue.refuse_if_lost()
             if self._epoch != self._kernel.epoch:
                 self._find_descriptor_sets()
-            for ordinal, value in self._given:
+            for ordinal, value in self._given.items():
                 if values[ordinal] is not value:
                     self._pack(values)
                     break

@@ -41,6 +41,7 @@ class Prover:
     def __init__(self, obligations: Obligations, is_software: bool, may_complete: bool) -> None:
         # The integers that it reads of by-value arguments.
         self.scalars = [each for each in obligations.formulas if each.op == "argument"]
+        self.ordinals = frozenset(each.numbers[0] for each in self.scalars)
         budgets = _SOFTWARE_BUDGETS if is_software else _GPU_BUDGETS
         prove = partial(_prove, obligations, self.scalars, budgets, may_complete)
         self.prove = lru_cache(_CACHED_PROOFS)(prove)

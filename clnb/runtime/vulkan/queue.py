@@ -132,11 +132,18 @@ class Queue:
         api.CmdDispatch(commands, x, y, z)
 
     def dispatch_again(self, work: Dispatch) -> bool:
-        """Add a step, if the open batch has room, and its latest dispatch was this very one."""
+        """Add a step, if the open batch has room, and has this pipeline and these sets bound."""
         batch = self._open
-        if batch is None or batch.latest is not work or batch.steps >= _STEPS_IN_BATCH:
+        if batch is None or (latest := batch.latest) is None or batch.steps >= _STEPS_IN_BATCH:
             return False
-        api, commands, (x, y, z) = self.api, batch.commands, work.group_counts
+        api, commands, (pipeline, sets, pushed, (x, y, z)) = self.api, batch.commands, work
+        if latest is not work:
+            if latest.pipeline is not pipeline or latest.sets is not sets:
+                return False
+            batch.latest = None  # in case an interrupt comes
+            if pushed:
+                api.CmdPushConstants(commands, pipeline.layout, _COMPUTE, 0, len(pushed), pushed)
+            batch.latest = work
         api.CmdPipelineBarrier(commands, _STAGES, _STAGES, 0, 1, self._between, 0, NULL, 0, NULL)
         batch.steps += 1
         api.CmdDispatch(commands, x, y, z)
