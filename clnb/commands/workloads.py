@@ -150,6 +150,74 @@ def _resize(scalars: int) -> Workload:
     return Workload(args, (width, height), None)
 
 
+def _median(scalars: int) -> Workload:
+    width, height = math.isqrt(scalars) - 20, math.isqrt(scalars) * 3 // 4 - 2
+    args = np.zeros((height, width), np.uint8), _random_bytes(height, width), *_ints(width, height)
+    return _rounded_up(args, (width, height), (32, 8))
+
+
+def _alpha_blend(scalars: int) -> Workload:
+    width, height = math.isqrt(scalars), math.isqrt(scalars) * 9 // 16
+    front, back = _random_bytes(2, height, width, 4)
+    return Workload((np.zeros_like(front), front, back), (width, height), None)
+
+
+def _advect(scalars: int) -> Workload:
+    n = int((scalars // 4) ** (1 / 3) + 1e-6) - 2
+    velocity = (_random(n, n, n, seed=seed) for seed in (1, 2, 3))
+    args = _zeros(n, n, n), _random(n, n, n), *velocity, np.int32(n), np.float32(1.5)
+    return _rounded_up(args, (n, n, n), (8, 4, 4))
+
+
+def _rms_norm(scalars: int) -> Workload:
+    rows, columns, group = scalars // 1024, 768, 128
+    arrays = _zeros(rows, columns), _random(rows, columns), _random(columns, seed=1)
+    args = *arrays, np.int32(columns), np.float32(1e-5), Local(group, np.float32)
+    return Workload(args, (rows * group,), (group,))
+
+
+def _gcd(scalars: int) -> Workload:
+    n = scalars // 4 - 100
+    pairs = ((_random(n, seed=seed) * 1e6).astype(np.uint32) for seed in range(2))
+    return _rounded_up((np.zeros(n, np.uint32), *pairs, np.uint32(n)), (n,), (64,))
+
+
+def _triangle_areas(scalars: int) -> Workload:
+    side = math.isqrt(scalars // 8)  # of a square mesh, with two triangles to a cell
+    cells = np.arange(side * side, dtype=np.int32).reshape(side, side, 1)[:-1, :-1]
+    faces = (cells + np.array([0, 1, side, 1, side + 1, side], np.int32)).reshape(-1, 3)
+    n = len(faces)
+    return _rounded_up((_zeros(n), _random(side * side, 3), faces, np.int32(n)), (n,), _GROUP)
+
+
+def _dct8x8(scalars: int) -> Workload:
+    n = math.isqrt(scalars)
+    basis = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2
+    basis[0] /= math.sqrt(2)
+    args = _zeros(n, n), _random_bytes(n, n), basis.astype(np.float32), np.uint32(n)
+    return Workload(args, (n, n), (8, 8))
+
+
+def _find_motif(scalars: int) -> Workload:
+    n, length, mismatches = scalars // 2, 12, 2
+    dna = np.resize(np.frombuffer(b"ACGT", np.int8)[_random_bytes(_RANDOM_PERIOD) % 4], n)
+    args = np.zeros(n, np.int32), dna, dna[100:][:length].copy(), *_ints(n, length, mismatches)
+    return Workload(args, (n,), None)
+
+
+def _disparity(scalars: int) -> Workload:
+    width, height = math.isqrt(scalars // 64) * 5 // 4, math.isqrt(scalars // 64) - 7
+    left, radius, shifts = _random_bytes(height, width), 2, 16
+    args = np.zeros_like(left), left, np.roll(left, -5, 1), *_ints(width, height, radius, shifts)
+    return _rounded_up(args, (width, height), _TILE)
+
+
+def _column_stddev(scalars: int) -> Workload:
+    rows, columns = 500, scalars // 512
+    args = _zeros(columns), _random(rows, columns), *_ints(rows, columns)
+    return Workload(args, (columns,), None)
+
+
 # Takes the number of scalars in a typical array: a power of four, 65,536 or more.
 Maker = Callable[[int], Workload]
 
@@ -180,7 +248,18 @@ EVERYDAY: dict[str, Maker] = {
     "resize": _resize,
 }
 # Everyday kernels that the compiler's heuristics are not tuned on. They are reported apart.
-HELD_OUT: dict[str, Maker] = {}
+HELD_OUT: dict[str, Maker] = {
+    "median": _median,
+    "alpha_blend": _alpha_blend,
+    "advect": _advect,
+    "rms_norm": _rms_norm,
+    "gcd": _gcd,
+    "triangle_areas": _triangle_areas,
+    "dct8x8": _dct8x8,
+    "find_motif": _find_motif,
+    "disparity": _disparity,
+    "column_stddev": _column_stddev,
+}
 WORKLOADS = ORIGINAL | EVERYDAY | HELD_OUT
 
 # A peer uploads the first argument only for these.
