@@ -56,9 +56,8 @@ def test_small_integers_are_not_zero(type, dtype, check):
 
 
 def test_a_denormal_has_bits():
-    source = (
-        "kernel void k(global int* y, global float* x) { *y = (as_uint(fabs(*x)) & INT_MAX) != 0; }"
-    )
+    value = "fabs(*x)" if clnb.use().kind == "software" else "*x"  # a GPU's fabs may flush it
+    source = f"kernel void k(global int* y, global float* x) {{ *y = (as_uint({value}) & INT_MAX) != 0; }}"
     y = np.zeros(1, np.int32)
     clnb.compile(source).k(y, np.array([1], np.uint32).view(np.float32))
     assert_array_equal(y, 1)
