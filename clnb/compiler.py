@@ -27,7 +27,7 @@ from clnb.ir.printer import format_function
 from clnb.ir.types import VOID
 from clnb.ir.values import Function, Root, RootKind
 from clnb.passes.analysis.missing_features import find_missing_feature
-from clnb.passes.analysis.needs_int64 import needs_int64
+from clnb.passes.analysis.needs_int64 import must_split_int64, needs_int64
 from clnb.passes.analysis.obligations import KernelObligations, find_obligations
 from clnb.passes.analysis.usage import find_usage
 from clnb.passes.context import Context
@@ -155,6 +155,8 @@ class Compilation:
             program = replace(program, constant_data=program.launch_tables)
         target = variant.target if variant else self._portable_target
         if not variant and not needs_int64(function, self._imported.names_long):
+            target = replace(target, int64=False)
+        if variant and must_split_int64(function, variant):
             target = replace(target, int64=False)
         if self.options.denorms_are_zero:
             target = replace(target, flushes_doubles=False)  # so nothing is done about it

@@ -30,6 +30,7 @@ from clnb.passes.memory.lower_pointers import lower_pointers
 from clnb.passes.memory.lower_printf import lower_printf
 from clnb.passes.merge.merge_work_items import merge_work_items
 from clnb.passes.merge.obstacles import rule_out_merging
+from clnb.passes.optimize.flatten_loops import flatten_loops
 from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
 from clnb.passes.optimize.narrow_integers import narrow_integers
@@ -93,6 +94,7 @@ PIPELINE = (
     ),
     Pass("lower_pointers", lower_pointers),
     _SIMPLIFY,
+    Pass("flatten_loops", lambda f, _: flatten_loops(f), Scope.HELPERS, lambda c: c.variant),
     Pass("narrow_integers", lambda f, c: narrow_integers(f, c.target)),
     _SIMPLIFY,
     Pass("lower_clamps", lambda f, _: lower_clamps(f)),

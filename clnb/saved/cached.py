@@ -107,6 +107,7 @@ class CachedProgram:
         self._given, self.options, self.target = source, options, target
         self._known: _Summary | None = None
         self._built: Compilation | None = None
+        self._is_first_build = False  # so the disk has nothing of it yet
 
     def __reduce__(self) -> tuple[object, ...]:
         source = self._given if self._given.is_frozen else self.source
@@ -129,7 +130,8 @@ class CachedProgram:
             result: T | None = self._remembered(name)[0]
             if result is None:
                 key = self._key and digest(self._key, name)
-                if (result := _read(key, type) if key else None) is None:
+                is_new = self._is_first_build
+                if (result := _read(key, type) if key and not is_new else None) is None:
                     result = make(self._compilation)
                     if key:
                         _write(key, result)
@@ -189,7 +191,7 @@ class CachedProgram:
         summary = _read(self._request, _Summary)
         if summary and self._holds(summary):
             return summary
-        started = time.time()
+        started, self._is_first_build = time.time(), True
         built = self._build(self._given)
         files = file_digests(built.source, self.options)
         is_sure = is_reproducible(built.source, self.options, files, started)

@@ -13,11 +13,17 @@ T = TypeVar("T")
 _hints = cache(typing.get_type_hints)
 
 
+@cache
+def _field_names(kind: type) -> tuple[str, ...] | None:
+    is_dataclass = dataclasses.is_dataclass(kind)
+    return tuple(each.name for each in dataclasses.fields(kind)) if is_dataclass else None
+
+
 def to_plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {
-            each.name: to_plain(getattr(value, each.name)) for each in dataclasses.fields(value)
-        }
+    if value is None or value.__class__ in (int, bool, str):
+        return value
+    if (names := _field_names(value.__class__)) is not None:
+        return {name: to_plain(getattr(value, name)) for name in names}
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, bytes):

@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from clnb.errors import CompileError, compile_error
@@ -23,12 +24,17 @@ _PAST_A_LIMIT = (
 def clang_command() -> list[str]:
     if chosen := os.environ.get("CLNB_CLANG"):
         return split_options(chosen)
+    return [*_packaged_clang()]
+
+
+@cache
+def _packaged_clang() -> tuple[str, str]:
     package = importlib.util.find_spec("ziglang")
     if package is None or package.origin is None:
         raise compile_error(
             "clang is missing", hint="install the ziglang package, or set CLNB_CLANG"
         )
-    return [str(Path(package.origin).with_name("zig")), "clang"]
+    return str(Path(package.origin).with_name("zig")), "clang"
 
 
 def clang_identity() -> object:

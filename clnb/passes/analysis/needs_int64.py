@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from clnb.interface.instruments import Instrument
+from clnb.interface.variants import Variant
 from clnb.ir.ops import Op
 from clnb.ir.types import F64, I64, Type
-from clnb.ir.values import Function, Instruction
+from clnb.ir.values import Function, Instruction, RootKind
 
 _NOT_IN_WORDS = {Op.ATOMIC, Op.SUBGROUP}
 _SLOWER_IN_WORDS = {Op.LOAD, Op.STORE, Op.ARGUMENT, Op.UDIV, Op.UREM, Op.SDIV}
@@ -23,6 +25,22 @@ def needs_int64(kernel: Function, program_names_long: bool) -> bool:
             if program_names_long and (function.is_library or op in _SLOWER_IN_WORDS):
                 return True
     return False
+
+
+def must_split_int64(kernel: Function, variant: Variant) -> bool:
+    """Whether a variant computes in pairs of words, though its device has Int64.
+
+    Beside 64-bit integers, NVIDIA's driver 580 at times reads a private array wrongly.
+    """
+    if not variant.target.miscompiles_idioms or variant.is_wide or variant.by_address:
+        return False
+    own = [each for each in kernel.with_callees() if not each.is_library]
+    code = (instruction for function in own for instruction in function.instructions())
+    return (
+        any(root.kind is RootKind.PRIVATE for function in own for root in function.roots())
+        and Instrument.RACES not in variant.instruments  # its shadow needs 64-bit atomics
+        and not any(each.op in _NOT_IN_WORDS and I64 in _types(each) for each in code)
+    )
 
 
 def _types(instruction: Instruction) -> set[Type]:

@@ -67,7 +67,8 @@ class Prepared:
         self._validators = validators
         self._packed: dict[int, bytes] = {ordinal: values[ordinal] for ordinal in by_value}
         # The objects that those bytes came from. The same object again needs no packing.
-        self._given: dict[int, object] = dict.fromkeys(by_value, _MAY_CHANGE)
+        self._nothing_given = dict.fromkeys(by_value, _MAY_CHANGE)
+        self._given: dict[int, object] = self._nothing_given
         self._proof, self._in_proof = proof, proof.prover.ordinals if proof else frozenset()
         self._has_run = False
         self._batch: Batch | None = None  # what a repeat submits, if the device is idle
@@ -112,7 +113,7 @@ class Prepared:
         if bears_on_proof and self._proof and not self._proof.holds_for(packed):
             raise NeedsMoreChecks
         if packed != self._packed:
-            self._given = dict.fromkeys(given, _MAY_CHANGE)  # in case an interrupt comes
+            self._given = self._nothing_given  # in case an interrupt comes
             self._fill_in(packed)
         self._given = given
 
