@@ -10,7 +10,8 @@ from clnb.runtime.vulkan.memory import Span
 from clnb.runtime.vulkan.queue import Queue
 
 _STOP_WAIT_S = 2
-_STOPPED = "The kernel was stopped. A checked launch leaves its numpy arrays as they were."
+_FINISH_WAIT_S = 0.7  # for launches that are proven short, and so have no polls
+_STOPPED = "The kernel was stopped. A stopped launch leaves its numpy arrays as they were."
 _LEFT_WAIT = "The wait for the device was interrupted."
 
 
@@ -34,7 +35,7 @@ class StopFlag:
         self._stopping_thread, self._has_told = threading.get_ident(), False
         self._flag[0] = 1
         can_stop = self._last_checked_batch > self._queue.completed
-        return self._queue.is_idle_within(_STOP_WAIT_S if can_stop else 0.05)
+        return self._queue.is_idle_within(_STOP_WAIT_S if can_stop else _FINISH_WAIT_S)
 
     def _on_interrupt(self, interrupt: KeyboardInterrupt) -> None:
         is_checked = self._last_checked_batch > self._queue.completed
