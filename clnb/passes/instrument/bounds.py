@@ -118,8 +118,7 @@ class Bounds(Instrumenter):
             check_image_access(build, state, self._pointers[build.function], instruction)
 
     def finish(self, build: Builder) -> None:
-        if self.state.variant.target.is_old_lavapipe:
-            note_cut_loops(build, self.state)
+        note_cut_loops(build, self.state)
         self.state.write_report(build)
 
     def check(

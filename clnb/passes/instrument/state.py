@@ -58,6 +58,8 @@ class CheckState:
         self.keys = KeyLayout(self.variant.group_bits, local_bits)
         self.sites: dict[Site, int] = {}
         self.uses: dict[Root, list[Use]] = defaultdict(list)
+        # The headers of the loops that tell whether others were cut. They get no poll.
+        self.sentinel_loops: set[Block] = set()
         self._sizes = WordBlock("sizes", "Uniform", (0, self.bindings.sizes))
         self.report = Variable("report", "StorageBuffer", I32, 0, binding=(0, self.bindings.report))
         self.report.decorations = ("Coherent", "Restrict")

@@ -34,7 +34,9 @@ def make_loops_stoppable(function: Function, state: CheckState, short: set[Block
         (source, block)
         for block in dominators.order
         for source in dominators.predecessors[block]
-        if position[source] >= position[block] and block not in short
+        if position[source] >= position[block]
+        and block not in short
+        and block not in state.sentinel_loops
     ]
     if not back_edges:
         return
@@ -170,6 +172,7 @@ def _early_end(function: Function, state: CheckState, reports: bool) -> Block:
     build, result = Builder(function), function.return_type
     start = build.block
     if reports:
+        note_cut_loops(build, state)  # a loop that is cut may leave by any of its exits
         state.write_report(build)
     zeros: list[Value] = [Constant(lane, 0) for lane in result.lanes]
     build.append(Op.RETURN, VOID, [] if result is VOID else [build.pack_record(zeros)])
@@ -187,12 +190,19 @@ def note_cut_loops(build: Builder, state: CheckState) -> None:
 
     Once that is spent, every loop ends after one turn, and so does this one of two.
     """
-    report_words = build.emit(Op.ARRAY_LENGTH, I32, [state.report])
-    two = build.add(build.resize(build.compare("ne", report_words, 0), I32), 1)  # not to the driver
-    (turns,) = build.loop(
-        [i32(0)], lambda turns: build.compare("ult", turns, two), lambda n: [build.add(n, 1)]
-    )
+    if not state.variant.target.is_old_lavapipe:
+        return
+
+    # The limit is made inside the loop: what comes before may end up on an exit of a cut one.
+    def goes_on(turns: Value) -> Value:
+        report_words = build.emit(Op.ARRAY_LENGTH, I32, [state.report])
+        one = build.resize(build.compare("ne", report_words, 0), I32)  # unknown to the driver
+        return build.compare("ule", turns, one)
+
+    before = build.block
+    (turns,) = build.loop([i32(0)], goes_on, lambda turns: [build.add(turns, 1)])
+    state.sentinel_loops.update(before.successors)
     # It replaces any other fault, which may only follow from it.
     site = i32(state.number(Site("loop_limit", state.context.kernel.location)))
-    is_cut = build.compare("ne", turns, two)
+    is_cut = build.compare("ne", turns, 2)
     state.set(build, "bounds_site", build.select(is_cut, site, state.get(build, "bounds_site")))

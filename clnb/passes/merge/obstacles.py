@@ -26,6 +26,8 @@ def _obstacle(kernel: Function, context: Context) -> str | None:
         return "the range is too small to keep the device busy with fewer invocations"
     if variant.instruments not in (UNCHECKED, BOUNDS_CHECKS):
         return "races and traces are about each work-item by itself"
+    if variant.target.is_old_lavapipe:
+        return "this driver cuts loops short, and that would go unnoticed"
     if len(instructions) > _MAX_INSTRUCTIONS:
         return "the kernel is too long to be copied"
     if variant.is_instrumented and any(not each.is_library for each in kernel.callees()):
