@@ -76,7 +76,7 @@ OPTION_SPELLINGS = (
     *sorted((*_FOR_CLANG, *_SWITCHES, *(f"{name}=" for name in _SIZES))),
     *(f"-arch={each}" for each in _ARCHITECTURES),
     *(f"-cl-std={each}" for each in _STANDARDS),
-    "-merge-work-items=",
+    *(f"-merge-work-items={each}" for each in (0, 2, 4, 8)),
     *(f"-spv-version={each}" for each in _SPIRV_VERSIONS),
 )
 # What a stored program that names no -arch was built with: a 32-bit size_t, and no errors or
