@@ -172,11 +172,12 @@ def test_without_checks_the_wait_ends_and_says_that_the_device_is_busy(capsys):
         "kernel void k(global uint* y, uint n) { uint x = *y; while (n--) x = x * x + n; *y = x; }"
     )
     kernel, y = clnb.compile(source, check=False).k, np.ones(1, np.uint32)
-    turns = int(1.5 * 10**6 / kernel.benchmark(y, 10**6).seconds)  # for about 1.5 s
+    kernel(y, 1)  # so that the interrupt does not come while it is built
     interrupt_soon()
     with pytest.raises(KeyboardInterrupt):
-        kernel(y, min(turns, 2**32 - 1))
+        kernel(y, 2**31)  # seconds on any device, and longer on a busy one
     assert "still busy" in capsys.readouterr().err
+    y[:] = 1
     assert kernel(y, 1).outputs["y"] == 1
 
 
