@@ -94,49 +94,68 @@ class Site:
     lanes: int = 0  # of a vector that is subscripted
 
 
+class Scope(Enum):
+    """Which pairs of accesses a set of shadow words compares."""
+
+    LAUNCH = "launch"  # of any two work-items, where no barrier orders the memory
+    GROUPS = "groups"  # of two work-groups
+    EPOCH = "epoch"  # of two work-items of one group, between the same two barriers
+
+
 @dataclass(frozen=True)
 class ShadowRegion:
-    """64-bit words that remember who used each granule of one buffer or local array."""
+    """32-bit words that remember who used each granule of one buffer or local array.
+
+    For each scope, a granule has two keys for each class of access, and then the first value
+    that was written.
+    """
 
     variable: str
     ordinal: int | None
     variable_bytes: int
     granule: int
-    actions: tuple[str, ...]  # each has two words a granule
+    classes: tuple[str, ...]  # of "write", "read" and "atomic"
+    scopes: tuple[Scope, ...]
+    sites: tuple[int, ...]  # a key's site counts among these, from 1
     per_group: bool
+
+    @property
+    def words_per_scope(self) -> int:
+        return 2 * len(self.classes) + ("write" in self.classes)
+
+    @property
+    def words_per_granule(self) -> int:
+        return self.words_per_scope * len(self.scopes)
 
 
 class KeyLayout(NamedTuple):
-    """A shadow word: from the top, the group, the epoch, a value's hash, the local id, the site.
+    """A key names an access. From the top: the group or the epoch, the local id, and the site.
 
-    Two words keep the greatest key, and the greatest with all but the epoch complemented. So
-    whatever order accesses come in, one of them shows any other group, or else any other
-    work-item of the latest epoch.
+    Two words keep the greatest key, and the greatest with the work-item complemented. So whatever
+    order accesses come in, one of them shows any other work-item. The site has the bits that are
+    left, and is all ones where they are too few.
     """
 
     group_bits: int
     local_bits: int
 
-    @property
-    def hash_bits(self) -> int:
-        return min(64 - self.group_bits - EPOCH_BITS - self.local_bits - SITE_BITS, 24)
+    def field(self, scope: Scope, name: str) -> tuple[int, int]:
+        """The shift of "site", "local" or "outer", and its mask before shifting."""
+        outer_bits = EPOCH_BITS if scope is Scope.EPOCH else self.group_bits
+        site_bits = min(32 - outer_bits - self.local_bits, SITE_BITS)
+        shift, bits = {
+            "site": (0, site_bits),
+            "local": (site_bits, self.local_bits),
+            "outer": (site_bits + self.local_bits, outer_bits),
+        }[name]
+        return shift, (1 << bits) - 1
 
-    def field(self, name: str) -> tuple[int, int]:
-        """Its shift, and its mask before shifting."""
-        widths = {
-            "site": SITE_BITS,
-            "local": self.local_bits,
-            "hash": self.hash_bits,
-            "epoch": EPOCH_BITS,
-            "group": self.group_bits,
-        }
-        return sum(list(widths.values())[: list(widths).index(name)]), (1 << widths[name]) - 1
+    def work_item_mask(self, scope: Scope) -> int:
+        names = ("local",) if scope is Scope.EPOCH else ("local", "outer")
+        return sum(mask << shift for shift, mask in (self.field(scope, each) for each in names))
 
-    def mask(self, *names: str) -> int:
-        return sum(mask << shift for shift, mask in map(self.field, names))
-
-    def read(self, key: int, name: str) -> int:
-        shift, mask = self.field(name)
+    def read(self, scope: Scope, key: int, name: str) -> int:
+        shift, mask = self.field(scope, name)
         return key >> shift & mask
 
 
@@ -148,7 +167,8 @@ class Instrumentation:
     sites: tuple[Site, ...]
     keys: KeyLayout
     regions: tuple[ShadowRegion, ...] = ()
-    # Shadow memory starts with two words for each of these barriers, in each group.
+    # Shadow memory starts with two words for each of these barriers, in each group. Each is a
+    # count of passes above a complemented local id.
     barriers: tuple[Location | None, ...] = ()
 
     @property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from clnb.interface.instruments import Instrument
 from clnb.interface.variants import Variant
 from clnb.ir.ops import Op
 from clnb.ir.types import F64, I64, Type
@@ -36,11 +35,9 @@ def must_split_int64(kernel: Function, variant: Variant) -> bool:
         return False
     own = [each for each in kernel.with_callees() if not each.is_library]
     code = (instruction for function in own for instruction in function.instructions())
-    return (
-        any(root.kind is RootKind.PRIVATE for function in own for root in function.roots())
-        and Instrument.RACES not in variant.instruments  # its shadow needs 64-bit atomics
-        and not any(each.op in _NOT_IN_WORDS and I64 in _types(each) for each in code)
-    )
+    return any(
+        root.kind is RootKind.PRIVATE for function in own for root in function.roots()
+    ) and not any(each.op in _NOT_IN_WORDS and I64 in _types(each) for each in code)
 
 
 def _types(instruction: Instruction) -> set[Type]:

@@ -1,75 +1,104 @@
 """Find races, reads of unwritten local memory and divergent barriers, in shadow memory.
 
 Each access first adds itself to its granule's words and then looks at the others, with a fence
-between. So of two accesses that race, at least one sees the other, whatever the timing.
+between. So of two accesses that race, at least one sees the other, whatever the timing. All words
+have 32 bits, since many devices have no wider atomics.
+
+Accesses fall into classes: writes, reads and atomics. Two work-items race if they are in different
+classes. Writes of one value do not race, so only those of the first value count as writes, and
+any other counts as a read. That loses nothing: it races with the first writer, unless that is the
+same work-item, and then whatever races with it races with the first write too.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from clnb.errors import DeviceError
 from clnb.interface.checks import (
     EPOCH_BITS,
     INCOMPLETE_WORD,
-    SITE_BITS,
     Category,
     Instrumentation,
+    Scope,
     ShadowRegion,
 )
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Fence, Op, Query
-from clnb.ir.types import BOOL, I32, I64, VOID, Type, int_type, record
-from clnb.ir.values import Constant, Function, Instruction, Parameter, Root, Value, Variable, i32
+from clnb.ir.types import BOOL, I32, VOID, Type, int_type, record
+from clnb.ir.values import (
+    FALSE,
+    Constant,
+    Function,
+    Instruction,
+    Parameter,
+    Root,
+    Value,
+    Variable,
+    i32,
+)
 from clnb.passes.analysis.accesses import Use
 from clnb.passes.instrument.base import CheckedAccess, Instrumenter
 from clnb.passes.instrument.state import CheckState, ask, is_group_barrier, linear_index
 
 _LAST_EPOCH = (1 << EPOCH_BITS) - 1
+_HASH_BITS = 32 - EPOCH_BITS
 _GOLDEN = 0x9E3779B1
-_RIVALS = {
-    "read": ("write", "atomic"),
-    "write": ("read", "write", "atomic"),
-    "atomic": ("read", "write"),
-}
 
 
 class Races(Instrumenter):
     def __init__(self, state: CheckState) -> None:
-        target, uses = state.context.target, state.uses
-        if not target.int64_atomics:
-            raise DeviceError(
-                f"check='all' needs 64-bit atomics (shaderBufferInt64Atomics), which "
-                f"{target.name} lacks. Use check=True, or the software device."
-            )
         self.state = state
         self._users = state.kernel.users()
         self.shadow = Variable(
-            "shadow", "StorageBuffer", I64, 0, binding=(0, state.bindings.shadow)
+            "shadow", "StorageBuffer", I32, 0, binding=(0, state.bindings.shadow)
         )
         self.shadow.decorations = ("Coherent", "Restrict")
         barriers = [each for each in state.kernel.instructions() if each.op is Op.BARRIER]
         self.barriers = {each: n for n, each in enumerate(filter(is_group_barrier, barriers))}
         self.has_sub_group_barriers = len(self.barriers) < len(barriers)
-        self.regions: dict[Root, ShadowRegion] = {}
-        self._meetings: dict[tuple[str, tuple[str, ...]], Function] = {}
-        local_bytes = dict(state.variant.local_bytes)
-        for root, own in uses.items():
-            actions = tuple(sorted({self._action(use, own) for use in own}))
-            is_local = root.address_space == "local"
-            if is_local or (
-                root.address_space == "global" and actions not in (("read",), ("atomic",))
-            ):
-                granule = min(4, *(use.element.size for use in own))
-                size = (
-                    local_bytes[root.ordinal]
-                    if is_local and root.ordinal is not None
-                    else root.size
-                )
-                self.regions[root] = ShadowRegion(
-                    root.name, root.ordinal, size, granule, actions, is_local
-                )
+        self._meetings: dict[tuple[str, tuple[str, ...], Scope], Function] = {}
+        self.regions = {
+            root: region
+            for root, uses in state.uses.items()
+            if (region := self._region(root, uses))
+        }
+
+    def _region(self, root: Root, uses: Sequence[Use]) -> ShadowRegion | None:
+        """None for memory in which nothing can race."""
+        variant, is_local = self.state.variant, root.address_space == "local"
+        actions = {self._action(use, uses) for use in uses}
+        classes = actions | {"read"} if "write" in actions else actions
+        if not is_local and (root.address_space != "global" or len(classes) < 2):
+            return None
+        size = root.size
+        scopes: tuple[Scope, ...] = (Scope.LAUNCH,)
+        if is_local:
+            scopes = (Scope.EPOCH,)
+            if root.ordinal is not None:
+                size = dict(variant.local_bytes)[root.ordinal]
+        elif any(each.detail_as(Fence).global_memory for each in self.barriers):
+            scopes = (Scope.GROUPS, Scope.EPOCH)
+        sites = (
+            number
+            for site, number in self.state.sites.items()
+            if site.kind == "access"
+            and (site.variable == root.name or (site.ordinal, root.ordinal) in variant.aliases)
+        )
+        return ShadowRegion(
+            variable=root.name,
+            ordinal=root.ordinal,
+            variable_bytes=size,
+            granule=min(4, *(use.element.size for use in uses)),
+            classes=tuple(sorted(classes)),
+            scopes=scopes,
+            sites=tuple(sites),
+            per_group=is_local,
+        )
+
+    def _atomic(self, build: Builder, operation: str, word: Value, *operands: Value) -> Value:
+        return build.emit(Op.ATOMIC_ELEMENT, I32, (self.shadow, word, *operands), Atomic(operation))
 
     @staticmethod
     def _action(use: Use, all_uses: Sequence[Use]) -> str:
@@ -102,7 +131,7 @@ class Races(Instrumenter):
             return
         state, fence, index = self.state, instruction.detail_as(Fence), self.barriers[instruction]
         # Told on arrival: lavapipe abandons a group once any whole bundle of it has returned.
-        self._keep_greatest(build, index, 0, state.increase(build, f"barrier_{index}"))
+        self._keep_greatest(build, index, state.increase(build, f"barrier_{index}"), False)
         for name, is_ordered in (
             ("local_epoch", fence.local_memory),
             ("global_epoch", fence.global_memory),
@@ -112,17 +141,21 @@ class Races(Instrumenter):
                     build, name, build.glsl("UMin", state.increase(build, name), i32(_LAST_EPOCH))
                 )
 
-    def _keep_greatest(self, build: Builder, barrier: int, which: int, count: Value) -> None:
+    def _keep_greatest(self, build: Builder, barrier: int, count: Value, is_least: bool) -> None:
         """Each group keeps, for each barrier, who passed it most often and who least often."""
-        first = build.mul(self.state.get(build, "group"), 2 * len(self.barriers))
-        key = build.reinterpret([build.invert(self.state.get(build, "local")), count], [I64])
-        operands = self.shadow, build.add(first, 2 * barrier + which), *key
-        build.emit(Op.ATOMIC_ELEMENT, I64, operands, Atomic("umax"))
+        state, local_bits = self.state, self.state.keys.local_bits
+        count = build.glsl("UMin", count, i32(I32.mask >> local_bits))
+        key = build.bit_or(
+            build.shl(build.invert(count) if is_least else count, local_bits),
+            build.binary(Op.XOR, state.get(build, "local"), (1 << local_bits) - 1),
+        )
+        first = build.mul(state.get(build, "group"), 2 * len(self.barriers))
+        self._atomic(build, "umax", build.add(first, 2 * barrier + is_least), key)
 
     def finish(self, build: Builder) -> None:
         state = self.state
         for index in self.barriers.values():
-            self._keep_greatest(build, index, 1, build.invert(state.get(build, f"barrier_{index}")))
+            self._keep_greatest(build, index, state.get(build, f"barrier_{index}"), True)
         if self.barriers:
             latest = build.glsl(
                 "UMax", state.get(build, "local_epoch"), state.get(build, "global_epoch")
@@ -160,45 +193,38 @@ class Races(Instrumenter):
             use.op is Op.ATOMIC
             and instruction.detail_as(Atomic).operation not in ("store", "exchange")
         )
-        first_granule = offset.as_index(build, granule)
-        start = state.host_word(
-            len(state.context.kernel.args) + list(self.regions).index(root), "shadow"
-        )
+        first_granule, number = offset.as_index(build, granule), list(self.regions).index(root)
+        start = state.host_word(len(state.context.kernel.args) + number, "shadow")
         if region.per_group:
             granules = -(-region.variable_bytes // granule)
             first_granule = build.add(first_granule, build.mul(state.get(build, "group"), granules))
-        epoch = state.get(build, f"{root.address_space}_epoch")
-        fields = {name: state.get(build, name) for name in ("group", "local")}
-        key = self._key(build, site=i32(min(site, (1 << SITE_BITS) - 1)), epoch=epoch, **fields)
-        pieces = (
-            build.reinterpret(values, [int_type(8 * granule)] * (use.type.size // granule))
-            if values
-            else []
-        )
+        keys = [self._key(build, root, scope, site) for scope in region.scopes]
+        count, lane_bytes = use.type.size // granule, use.type.lanes[0].size
+        pieces = build.reinterpret(values, [int_type(8 * granule)] * count) if values else [i32(0)]
         width = state.get(build, "sub_group_size") if self.has_sub_group_barriers else i32(1)
-        meet, lane_bytes = self._meeting(action, region.actions), use.type.lanes[0].size
-        count = use.type.size // granule
         are_used = [Constant(BOOL, i * granule // lane_bytes in used_lanes) for i in range(count)]
 
+        def meet(word: Value, value: Value, level: int) -> None:
+            """In one scope, and then in the next, which takes every rival to be of its group."""
+            function = self._meeting(action, region, region.scopes[level])
+            operands = build.add(word, level * region.words_per_scope), keys[level], value, width
+            has_rival, rival = build.unpack(
+                build.emit(Op.CALL, function.return_type, operands, function)
+            )
+            state.note(
+                build, Category.RACE, has_rival, site, position, rival, i32(2 * number + level)
+            )
+            if level + 1 < len(region.scopes):
+                build.if_else(build.invert(has_rival), partial(meet, word, value, level + 1))
+
         def check_granule(index: Value) -> None:
-            own = key
-            if pieces:
-                mixed = build.mul(
-                    build.resize(build.choose(index, pieces, pieces[0]), I32), _GOLDEN
-                )
-                own = build.bit_or(
-                    key, self._key(build, hash=build.lshr(mixed, 32 - state.keys.hash_bits))
-                )
             word = build.add(
-                start, build.mul(build.add(first_granule, index), 2 * len(region.actions))
+                start, build.mul(build.add(first_granule, index), region.words_per_granule)
             )
-            rival, is_unwritten = build.unpack(
-                build.emit(Op.CALL, meet.return_type, (word, own, width), meet)
-            )
-            halves = build.reinterpret([rival], [I32, I32])
-            state.note(build, Category.RACE, build.compare("ne", rival, 0), site, position, *halves)
             if region.per_group and needs_a_value:
+                is_unwritten = self._is_unwritten(build, region, word)
                 state.note(build, Category.UNINITIALIZED, is_unwritten, site, position)
+            meet(word, build.resize(build.choose(index, pieces, pieces[0]), I32), 0)
 
         def check_if_used(index: Value) -> None:
             build.if_else(build.choose(index, are_used, are_used[0]), lambda: check_granule(index))
@@ -208,79 +234,99 @@ class Races(Instrumenter):
         else:  # drivers inline each call, and take long over its atomics
             build.for_range(i32(0), i32(count), 1, check_if_used, "dont_unroll")
 
-    def _key(self, build: Builder, **fields: Value) -> Value:
-        key: Value = Constant(I64, 0)
-        for name, value in fields.items():
-            key = build.bit_or(
-                key, build.shl(build.resize(value, I64), self.state.keys.field(name)[0])
-            )
+    def _is_unwritten(self, build: Builder, region: ShadowRegion, word: Value) -> Value:
+        writers: Value = i32(0)
+        for index, each in enumerate(region.classes):
+            if each != "read":
+                found = self._atomic(build, "load", build.add(word, 2 * index))
+                writers = build.bit_or(writers, found)
+        return build.compare("eq", writers, 0)
+
+    def _key(self, build: Builder, root: Root, scope: Scope, site: int) -> Value:
+        state, sites = self.state, self.regions[root].sites
+        unknown = state.keys.field(scope, "site")[1]
+        key: Value = i32(min(sites.index(site) + 1, unknown) if site in sites else unknown)
+        outer = f"{root.address_space}_epoch" if scope is Scope.EPOCH else "group"
+        for field, name in (("local", "local"), ("outer", outer)):
+            shift = state.keys.field(scope, field)[0]
+            key = build.bit_or(key, build.shl(state.get(build, name), shift))
         return key
 
-    def _meeting(self, action: str, actions: tuple[str, ...]) -> Function:
-        """A function that adds an access to a granule. It gives a rival's key or 0, and whether
-        nothing had written the granule.
+    def _field(self, build: Builder, scope: Scope, key: Value, name: str) -> Value:
+        shift, mask = self.state.keys.field(scope, name)
+        return build.bit_and(build.lshr(key, shift), mask)
+
+    def _meeting(self, action: str, region: ShadowRegion, scope: Scope) -> Function:
+        """A function that adds an access to a granule. It gives whether that has a rival, and the
+        rival's key.
         """
-        if (action, actions) in self._meetings:
-            return self._meetings[action, actions]
-        first_word, key, sub_group_size = parameters = [
-            Parameter(I32),
-            Parameter(I64),
-            Parameter(I32),
-        ]
-        function = Function(f"meet_{action}", record((I64, BOOL)), parameters)
-        build, flipped = Builder(function), self.state.keys.mask("group", "hash", "local")
+        classes = region.classes
+        if (action, classes, scope) in self._meetings:
+            return self._meetings[action, classes, scope]
+        first_word, key, value, sub_group_size = parameters = [Parameter(I32) for _ in range(4)]
+        function = Function(f"meet_{action}", record((BOOL, I32)), parameters)
+        build, flips = Builder(function), (0, self.state.keys.work_item_mask(scope))
 
-        def atomic(of: str, which: int, operation: str, *operands: Value) -> Value:
-            word = build.add(first_word, 2 * actions.index(of) + which)
-            return build.emit(
-                Op.ATOMIC_ELEMENT, I64, (self.shadow, word, *operands), Atomic(operation)
+        def words_of_class(step: int) -> Value:
+            """Of the access's own class, or of one that many further round."""
+            place, other_place = (
+                i32(2 * ((classes.index(each) + step) % len(classes)))
+                for each in (action, "read" if action == "write" else action)
             )
+            return build.add(first_word, build.select(is_first, place, other_place))
 
-        earlier = [
-            atomic(action, which, "umax", build.binary(Op.XOR, key, flipped if which else 0))
-            for which in (0, 1)
-        ]
+        is_first: Value = FALSE
+        if action == "write":
+            value_word = build.add(first_word, 2 * len(classes))
+            is_first = self._is_first_value(build, scope, value_word, key, value)
+        own = words_of_class(0)
+        for which, flip in enumerate(flips):
+            self._atomic(build, "umax", build.add(own, which), build.binary(Op.XOR, key, flip))
         build.emit(Op.FENCE, VOID, (), Fence(False, True, scope="device"))
-        rival: Value = Constant(I64, 0)
-        writers: Value = Constant(I64, 0)
-        for other in actions:
-            words = (
-                earlier if other == action else [atomic(other, which, "load") for which in (0, 1)]
-            )
-            if other != "read":
-                writers = build.bit_or(writers, words[0])
-            for which, word in enumerate(words if other in _RIVALS[action] else ()):
-                theirs = build.binary(Op.XOR, word, flipped if which else 0)
-                races = self._races(build, key, theirs, sub_group_size, action == other)
-                rival = build.select(
-                    build.bit_and(build.compare("ne", word, 0), races), theirs, rival
-                )
-        build.append(Op.RETURN, VOID, [build.pack_record([rival, build.compare("eq", writers, 0)])])
-        self._meetings[action, actions] = function
+        has_rival: Value = FALSE
+        rival: Value = i32(0)
+        for others in map(words_of_class, range(1, len(classes))):
+            for which, flip in enumerate(flips):
+                # Zero is the least key. Where it is a real one, the other word shows it too.
+                word = self._atomic(build, "load", build.add(others, which))
+                theirs = build.binary(Op.XOR, word, flip)
+                is_unordered = self._is_unordered(build, scope, key, theirs, sub_group_size)
+                races = build.bit_and(build.compare("ne", word, 0), is_unordered)
+                has_rival = build.bit_or(has_rival, races)
+                rival = build.select(races, theirs, rival)
+        build.append(Op.RETURN, VOID, [build.pack_record([has_rival, rival])])
+        self._meetings[action, classes, scope] = function
         return function
 
-    def _races(
-        self, build: Builder, ours: Value, theirs: Value, sub_group_size: Value, both_write: bool
+    def _is_first_value(
+        self, build: Builder, scope: Scope, word: Value, key: Value, value: Value
     ) -> Value:
-        keys = self.state.keys
+        """Whether the scope's first write stored this value. A hash of zero means none yet."""
+        mixed = build.mul(value, _GOLDEN)
+        empty: Value = i32(0)
+        hash_mask = I32.mask
+        if scope is Scope.EPOCH:  # which starts afresh after each barrier
+            empty = build.shl(self._field(build, scope, key, "outer"), _HASH_BITS)
+            self._atomic(build, "umax", word, empty)
+            mixed, hash_mask = build.lshr(mixed, EPOCH_BITS), (1 << _HASH_BITS) - 1
+        own = build.glsl("UMax", mixed, i32(1))
+        found = self._atomic(build, "compare_exchange", word, build.bit_or(empty, own), empty)
+        first = build.bit_and(found, hash_mask)
+        return build.bit_or(build.compare("eq", first, 0), build.compare("eq", first, own))
 
-        def field(key: Value, name: str) -> Value:
-            shift, mask = keys.field(name)
-            return build.bit_and(build.resize(build.lshr(key, shift), I32), mask)
-
-        def differs(name: str) -> Value:
-            return build.compare("ne", field(ours, name), field(theirs, name))
-
+    def _is_unordered(
+        self, build: Builder, scope: Scope, ours: Value, theirs: Value, sub_group_size: Value
+    ) -> Value:
+        outers = [self._field(build, scope, key, "outer") for key in (ours, theirs)]
+        if scope is Scope.GROUPS:
+            return build.compare("ne", *outers)
         # Where a kernel has sub-group barriers, a sub-group counts as one work-item.
         items = (
-            build.binary(Op.UDIV, field(key, "local"), sub_group_size) for key in (ours, theirs)
+            build.binary(Op.UDIV, self._field(build, scope, key, "local"), sub_group_size)
+            for key in (ours, theirs)
         )
-        within_group = build.all_of(
-            [
-                build.compare("ne", *items),
-                build.invert(differs("epoch")),
-                build.compare("ne", field(ours, "epoch"), _LAST_EPOCH),
-            ]
-        )
-        is_unordered = build.bit_or(differs("group"), within_group)
-        return build.bit_and(is_unordered, differs("hash")) if both_write else is_unordered
+        is_other_item = build.compare("ne", *items)
+        if scope is Scope.LAUNCH:
+            return build.bit_or(build.compare("ne", *outers), is_other_item)
+        is_followed = build.compare("ne", outers[0], _LAST_EPOCH)
+        return build.all_of([is_other_item, build.compare("eq", *outers), is_followed])

@@ -42,14 +42,14 @@ class _BoundsDecoder(Decoder):
 class _RaceDecoder(Decoder):
     def __init__(self, facts: LaunchFacts, device_name: str, limits: Limits) -> None:
         groups = math.prod(facts.range.group_counts)
-        self.reported_bytes = 16 * len(facts.checks.barriers) * groups
-        starts, words = [], self.reported_bytes // 8
+        self.reported_bytes = 8 * len(facts.checks.barriers) * groups
+        starts, words = [], self.reported_bytes // 4
         for region in facts.checks.regions:
             starts.append(words)
             size = region.variable_bytes or facts.sizes[region.ordinal or 0]
             granules = -(-size // region.granule) * (groups if region.per_group else 1)
-            words += 2 * len(region.actions) * granules
-        self.shadow_bytes, self.table_words = 8 * words, tuple(starts)
+            words += region.words_per_granule * granules
+        self.shadow_bytes, self.table_words = 4 * words, tuple(starts)
         advice = "Check a smaller launch, or use check=True."
         if self.shadow_bytes > limits.buffer_bytes:
             raise DeviceError(
@@ -64,7 +64,7 @@ class _RaceDecoder(Decoder):
 
     def first_fault(self, reader: FaultReader, shadow: NDArray[np.uint8]) -> KernelFault | None:
         """Each kind can cause those after it, so the earliest kind is the one to tell."""
-        if fault := reader.barrier_fault(shadow.view(np.uint64)):
+        if fault := reader.barrier_fault(shadow.view(np.uint32)):
             return fault
         if record := reader.lowest_record(Category.RACE):
             return reader.race_fault(record)

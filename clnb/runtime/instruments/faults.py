@@ -16,6 +16,7 @@ from clnb.interface.checks import (
     Category,
     Instrumentation,
     Record,
+    Scope,
     Site,
     categories_of,
     category_start,
@@ -197,22 +198,28 @@ class FaultReader:
         )
         return x, y, z
 
-    def barrier_fault(self, words: NDArray[np.uint64]) -> KernelFault | None:
+    def barrier_fault(self, words: NDArray[np.uint32]) -> KernelFault | None:
         if not self.checks.barriers:
             return None
-        # By group and barrier: the complemented local id and the count, of the most and the least.
-        keys = words.view(np.uint32).reshape(-1, len(self.checks.barriers), 2, 2)
-        uneven = np.argwhere(keys[:, :, 0, 1] > ~keys[:, :, 1, 1])
+        # By group and barrier, the work-items that passed it most often and least often.
+        keys, local_bits = (
+            words.reshape(-1, len(self.checks.barriers), 2),
+            self.checks.keys.local_bits,
+        )
+        greatest, smallest = keys[..., 0] >> local_bits, ~keys[..., 1] >> local_bits
+        uneven = np.argwhere(greatest > smallest)
         if not len(uneven):
             return None
         group, barrier = map(int, uneven[0])
-        (most_id, most), (least_id, least) = keys[group, barrier]
-        who, other = (self._global_id(group, int(~each)) for each in (most_id, least_id))
+        most, least = greatest[group, barrier], smallest[group, barrier]
+        who, other = (
+            self._global_id(group, int(~key) % (1 << local_bits)) for key in keys[group, barrier]
+        )
         text = f"reached this barrier, but work-item {other} of its group never did"
-        if ~least:
+        if least:
             text = (
                 f"reached this barrier {most} times, but work-item {other} of its group only "
-                f"{~least}"
+                f"{least}"
             )
         hint = (
             "all of a group must reach each barrier; keep it out of branches, loops and early "
@@ -222,19 +229,28 @@ class FaultReader:
             "barrier", self.checks.barriers[barrier], who, text, hint, other_global_id=other
         )
 
+    def _group_of(self, who: Size3) -> int:
+        range = self.range
+        x, y, z = (
+            (i - o) // n for i, o, n in zip(who, range.offset, range.local_size, strict=True)
+        )
+        return x + range.group_counts[0] * (y + range.group_counts[1] * z)
+
+    def _rival(self, record: Record, who: Size3) -> tuple[Site, Size3]:
+        """A race's details are the rival's key, and twice the region's number plus the scope's."""
+        keys, key = self.checks.keys, record.first_detail
+        region = self.checks.regions[record.second_detail // 2]
+        scope = region.scopes[record.second_detail % 2]
+        group = self._group_of(who) if scope is Scope.EPOCH else keys.read(scope, key, "outer")
+        number = keys.read(scope, key, "site")
+        is_known = number != keys.field(scope, "site")[1]
+        site = self.checks.sites[region.sites[number - 1] - 1] if is_known else Site("access", None)
+        return site, self._global_id(group, keys.read(scope, key, "local"))
+
     def race_fault(self, record: Record) -> KernelFault:
         site, index, who = self._element(record)
-        key, keys = record.second_detail << 32 | record.first_detail, self.checks.keys
-        other_site = self.checks.sites[keys.read(key, "site") - 1]
-        other = self._global_id(keys.read(key, "group"), keys.read(key, "local"))
-        groups = (
-            [
-                (i - o) // n
-                for i, o, n in zip(each, self.range.offset, self.range.local_size, strict=True)
-            ]
-            for each in (who, other)
-        )
-        if next(groups) != next(groups):
+        other_site, other = self._rival(record, who)
+        if self._group_of(who) != self._group_of(other):
             hint = (
                 "they are in different work-groups, which no barrier orders; use an atomic, or a "
                 "second launch"
@@ -245,12 +261,13 @@ class FaultReader:
             hint = f"put barrier(CLK_{site.address_space.upper()}_MEM_FENCE) between them"
             if self._line(site.location) == self._line(other_site.location):
                 hint += ", reading into a variable first; or use an atomic"
-        if (other_site.action != "read", who) > (site.action != "read", other):  # the writer first
+        comes_first = (other_site.action != "read", who) > (site.action != "read", other)
+        if other_site.action and comes_first:  # the writer, or else the lower work-item
             site, who, other_site, other = other_site, other, site, who
         text = (
             f"{_VERBS[site.action]} {_element_name(site, index)}, and work-item {other} "
-            f"{_VERBS[other_site.action]} it on {self._line(other_site.location)}, with nothing "
-            "to order the two"
+            f"{_VERBS.get(other_site.action, 'used')} it on {self._line(other_site.location)}, "
+            "with nothing to order the two"
         )
         fields = {"variable": site.variable, "index": index, "other_global_id": other}
         return self._fault("race", site.location, who, text, hint, other_site.location, **fields)
