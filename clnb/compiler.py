@@ -64,6 +64,7 @@ class Compilation:
             miscompiles_idioms=True,
             may_be_lavapipe=True,
             is_old_lavapipe=False,
+            divides_large_floats=False,
             rounds_to_even=(),
             preserves_denormals=(),
         )
@@ -178,8 +179,10 @@ class Compilation:
 
     def _emitter(self, version: tuple[int, int], target: Target, with_lines: bool) -> Emitter:
         is_finite = {"-cl-fast-relaxed-math", "-cl-finite-math-only"} & {*self.options.clang_flags}
+        # Without this mode, Metal would reorder the library's sums too.
+        needs_specials = target.is_metal or not is_finite
         modes = {
-            "SignedZeroInfNanPreserve": () if is_finite else target.preserves_specials,
+            "SignedZeroInfNanPreserve": target.preserves_specials if needs_specials else (),
             "RoundingModeRTE": target.rounds_to_even,
             "DenormPreserve": () if self.options.denorms_are_zero else target.preserves_denormals,
         }

@@ -21,6 +21,10 @@ class Target:
     miscompiles_idioms: bool = True  # see passes/legalize/hide_idioms.py
     may_be_lavapipe: bool = True  # see the same, and passes/legalize/touch_descriptors.py
     is_old_lavapipe: bool = False  # it cuts loops short, and takes fences for barriers
+    is_metal: bool = False  # SPIRV-Cross translates its modules
+    is_old_metal: bool = False  # before 3.2, which has no fences
+    confines_accesses: bool = True  # its robustBufferAccess can be relied on
+    divides_large_floats: bool = False  # see passes/legalize/scale_divisions.py
     # Float widths for which each execution mode may be asked for.
     preserves_specials: tuple[int, ...] = (16, 32, 64)
     rounds_to_even: tuple[int, ...] = ()

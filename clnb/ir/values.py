@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import TypeVar
 
 from clnb.errors import Location
-from clnb.interface.images import ImageInfo
+from clnb.interface.images import ImageFormat, ImageInfo
 from clnb.ir.ops import Callee, Detail, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, Type
 
@@ -122,6 +122,7 @@ class Variable(Value):
     built_in: str | None = None
     decorations: tuple[str, ...] = ()
     image: ImageInfo | None = None  # its one entry of `elements` is the sampled type
+    format: ImageFormat | None = None  # of a storage image, where the launch has told it
     is_sampler: bool = False
     is_internal: bool = False  # it serves the checks
 

@@ -67,6 +67,7 @@ class DeviceContext:
             adapter.target(),
             fused_fma=findings.fused_fma,
             flushes_doubles=findings.flushes_doubles,
+            divides_large_floats=findings.divides_large_floats,
             is_old_lavapipe=findings.cuts_loops_short,
         )
         atexit.register(self._settle)

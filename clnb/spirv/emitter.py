@@ -9,6 +9,7 @@ from clnb.ir.types import I32, vector
 from clnb.ir.values import Function
 from clnb.spirv.functions import FunctionWriter
 from clnb.spirv.grammar import BUILT_INS, ENUMS, EXECUTION_MODES
+from clnb.spirv.names import helper_name
 from clnb.spirv.variables import Variables
 from clnb.spirv.words import ModuleWords, string
 
@@ -31,7 +32,9 @@ class Emitter:
                 self._variables, lambda f: self._written[f][0], self._with_lines
             )
             for callee in function.callees():
-                _, other = self._write(callee)
+                if callee not in self._written:
+                    self.module.name(self._write(callee)[0], helper_name(callee.name))
+                _, other = self._written[callee]
                 writer.global_variables |= other.global_variables
                 writer.float_widths |= other.float_widths
             self._written[function] = self.module.new_id(), writer
@@ -41,6 +44,7 @@ class Emitter:
     def add_kernel(self, kernel: Function, local_size: Size3 | None) -> int:
         """Without a size, specialization constants 0 to 2 give it."""
         module, (id, writer) = self.module, self._write(kernel)
+        module.name(id, kernel.name)
         # From SPIR-V 1.4 on, an entry point lists all its variables, not just its inputs.
         listed = [
             variable

@@ -69,7 +69,6 @@ class FunctionWriter:
         result = module.type(function.return_type)
         parameters = [module.type(each.type) for each in function.parameters]
         head.add("Function", result, id, 0, module.shared_type("TypeFunction", result, *parameters))
-        module.name(id, function.name)
         self._ids.update({each: module.new_id() for each in function.parameters})
         self._ids.update({each: module.new_id() for each in function.blocks})
         for parameter, type in zip(function.parameters, parameters, strict=True):
@@ -283,12 +282,18 @@ class FunctionWriter:
         assert isinstance(variable, Variable)
         assert variable.image
         image = variable.image
-        handle = self._op("Load", self.variables.image_type(image), self._id(variable))
+        handle = self._op("Load", self.variables.image_type(image, variable.format), self._id(variable))
         return (
             image,
             handle,
             self.module.shared_type("TypeVector", self.variables.texel_scalar(image), 4),
         )
+
+    def _require_without_format(self, access: Instruction, action: str) -> None:
+        variable = access.operands[0]
+        assert isinstance(variable, Variable)
+        if not variable.format:
+            self.module.require(f"StorageImage{action}WithoutFormat")
 
     def _lod(self, image: ImageInfo) -> list[int]:
         return [self.module.constant(0)] if image.sampled and not image.buffer else []
@@ -309,14 +314,14 @@ class FunctionWriter:
             lod = self._lod(image)
             id = self._op("ImageFetch", texel, handle, where, *[_LOD] * len(lod), *lod)
         else:
-            module.require("StorageImageReadWithoutFormat")
+            self._require_without_format(instruction, "Read")
             id = self._op("ImageRead", texel, handle, where)
         return self._op("Bitcast", instruction.type, id) if image.element == "int" else id
 
     def _write_texel(self, instruction: Instruction) -> None:
         image, handle, texel = self._image(instruction)
         _, where, value = self._operands(instruction)
-        self.module.require("StorageImageWriteWithoutFormat")
+        self._require_without_format(instruction, "Write")
         value = self._op("Bitcast", texel, value) if image.element == "int" else value
         self._code.add("ImageWrite", handle, where, value)
 

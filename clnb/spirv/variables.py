@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import replace
 
-from clnb.interface.images import ImageInfo
+from clnb.interface.images import ImageFormat, ImageInfo
 from clnb.ir.types import F32, I32, Type
 from clnb.ir.values import SpecLength, Variable
 from clnb.spirv.grammar import BUILT_INS, OPCODES, STORAGE_CLASSES
+from clnb.spirv.names import variable_name
 from clnb.spirv.words import ModuleWords, Section, string
 
 BLOCK_CLASSES = ("StorageBuffer", "Uniform", "PushConstant")
@@ -17,6 +18,22 @@ _NARROW_STORAGE = {
     16: ("StorageBuffer16BitAccess", "SPV_KHR_16bit_storage"),
 }
 _BUFFER_DIM = 5
+# SPIR-V's Image Format for one, two and four channels.
+_IMAGE_FORMATS = {
+    ("float", 32): (3, 6, 1),
+    ("float", 16): (9, 7, 2),
+    ("unorm", 16): (14, 12, 10),
+    ("unorm", 8): (15, 13, 4),
+    ("snorm", 16): (19, 17, 16),
+    ("snorm", 8): (20, 18, 5),
+    ("int", 32): (24, 25, 21),
+    ("int", 16): (28, 26, 22),
+    ("int", 8): (29, 27, 23),
+    ("uint", 32): (33, 35, 30),
+    ("uint", 16): (38, 36, 31),
+    ("uint", 8): (39, 37, 32),
+}
+_BASIC_IMAGE_FORMATS = {1, 2, 3, 4, 5, 21, 22, 23, 24, 30, 31, 32, 33}
 
 
 class Variables:
@@ -38,7 +55,7 @@ class Variables:
         self._ids[key] = id = module.new_id()
         section = in_function if storage_class == "Function" else module.globals
         section.add("Variable", pointer, id, STORAGE_CLASSES[storage_class], *initial)
-        module.name(id, variable.name)
+        module.name(id, variable_name(variable.name))
         if variable.binding:
             module.decorate(id, "DescriptorSet", variable.binding[0])
             module.decorate(id, "Binding", variable.binding[1])
@@ -76,7 +93,7 @@ class Variables:
         if variable.is_sampler:
             return module.shared_type("TypeSampler")
         if variable.image:
-            return self.image_type(variable.image)
+            return self.image_type(variable.image, variable.format)
         if variable.storage_class in BLOCK_CLASSES:
             return self._block(variable)
         element = module.type(variable.element)
@@ -119,7 +136,7 @@ class Variables:
         module.name(block, f"{variable.name}_block")
         module.decorate(block, "Block")
         for index, (name, _, offset) in enumerate(members):
-            module.names.add("MemberName", block, index, *string(name))
+            module.names.add("MemberName", block, index, *string(variable_name(name)))
             module.decorate_member(block, index, "Offset", offset)
         return block
 
@@ -135,11 +152,16 @@ class Variables:
         scalar: Type = F32 if image.element == "float" else I32
         return self.module.type(scalar)
 
-    def image_type(self, image: ImageInfo) -> int:
+    def image_type(self, image: ImageInfo, format: ImageFormat | None = None) -> int:
         if image.dim == 1:
             family = "Buffer" if image.buffer else "1D"
             self.module.require(("Sampled" if image.sampled else "Image") + family)
         dim = _BUFFER_DIM if image.buffer else image.dim - 1
-        # Not depth, not multisampled, and of unknown format.
-        operands = dim, 0, image.arrayed, 0, 1 if image.sampled else 2, 0
+        number = 0
+        if format:
+            number = _IMAGE_FORMATS[format.kind, format.bits][format.channels.bit_length() - 1]
+            if number not in _BASIC_IMAGE_FORMATS:
+                self.module.require("StorageImageExtendedFormats")
+        # Not depth, and not multisampled.
+        operands = dim, 0, image.arrayed, 0, 1 if image.sampled else 2, number
         return self.module.shared_type("TypeImage", self.texel_scalar(image), *operands)

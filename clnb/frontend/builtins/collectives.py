@@ -9,6 +9,7 @@ from clnb.frontend.builtins.work_items import query
 from clnb.frontend.importer.call import Call
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Fence, GroupOperation, Op
+from clnb.ir.reductions import combine, identity
 from clnb.ir.types import BOOL, I32, VOID, Type
 from clnb.ir.values import Constant, Root, RootKind, Value, float_constant, i32
 
@@ -165,29 +166,18 @@ class _Scratch:
         self.barrier()
 
 
-def _identity(operation: str, type: Type) -> Constant:
-    if operation in ("FMin", "FMax"):
-        return float_constant(type, float("inf" if operation == "FMin" else "-inf"))
-    top = 1 << type.bits - 1
-    return Constant(type, {"UMin": -1, "SMin": top - 1, "SMax": top}.get(operation, 0))
-
-
 def _group_scan(call: Call, value: Value, operation: str, scan: str) -> Value:
     """Hillis and Steele's scan: each round adds the value from twice as far back."""
     build, scratch = call.build, _Scratch(call, value.type)
     own, count = query(build, "local_linear_id"), query(build, "local_linear_size")
-    identity = _identity(operation, value.type)
+    neutral = identity(operation, value.type)
 
     def behind(distance: Value) -> Value:
         index = build.sub(own, build.glsl("UMin", own, distance))
-        return build.select(build.compare("uge", own, distance), scratch.read(index), identity)
+        return build.select(build.compare("uge", own, distance), scratch.read(index), neutral)
 
     def one_round(distance: Value, total: Value) -> list[Value]:
-        pair = (behind(distance), total)
-        if operation.endswith("Add"):
-            total = build.emit(Op.ADD if total.type.is_int else Op.FADD, total.type, pair)
-        else:
-            total = build.glsl(operation.replace("F", "N"), *pair)
+        total = combine(build, operation, behind(distance), total)
         scratch.publish(own, total)
         return [build.shl(distance, 1), total]
 

@@ -83,7 +83,6 @@ def language_flags(target: Target, standard: str, architecture: str) -> list[str
         f"-cl-std={standard}",
         "-cl-ext=-all," + ",".join(f"+{name}" for name in extensions(target)),
         *(f"-D{macro}" for macro in macros),
-        *([] if target.int64 else ["-U__opencl_c_int64"]),
         *("-include", str(PRELUDE)),
     ]
 

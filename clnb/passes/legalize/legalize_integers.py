@@ -6,18 +6,19 @@ Those are LLVM's odd widths, such as i24 and i128, and on a weak device i8, i16 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 from clnb.errors import compile_error
 from clnb.ir.ops import Op
 from clnb.ir.rewriter import Rewriter
-from clnb.ir.types import I32, I64, Type, record, vector
+from clnb.ir.types import F16, I32, I64, Type, record, vector
 from clnb.ir.values import FALSE, TRUE, Constant, Function, Instruction, Parameter, Value, i32
 from clnb.passes.legalize.convert_words import float_to_words, words_to_float
 from clnb.target import Target
 
 _SIGNED = (Op.SDIV, Op.ASHR, Op.SEXT, Op.STOF)
 _MOVES = (Op.PACK, Op.EXTRACT, Op.BITCAST, Op.CALL, Op.RETURN)
-_INDIVISIBLE = (Op.ATOMIC_ELEMENT, Op.SUBGROUP, Op.READ, Op.WRITE)
+_INDIVISIBLE = (Op.ATOMIC_ELEMENT, Op.READ, Op.WRITE)
 _PREFERS_FIRST = {"UMin": "ult", "UMax": "ugt", "SMin": "slt", "SMax": "sgt"}
 
 
@@ -74,8 +75,10 @@ class _Legalizer(Rewriter):
         if op in (Op.TRUNC, Op.ZEXT, Op.SEXT):
             return self._resize(operands[0], type, op is Op.SEXT)
         if op in _INDIVISIBLE and I64 in involved:  # find_missing_feature refuses these
-            instruction.operands = list(map(self._whole, operands))
-            return None
+            whole = self.build.append(op, type, list(map(self._whole, operands)), instruction.detail)
+            return _Words(type, self._words(whole)) if type is I64 else whole
+        if op is Op.BITCAST and F16 in (type, operands[0].type):
+            return self._cast_half(operands[0], type)
         widest = max(each.bits for each in involved if each.is_int)
         if op in _MOVES or widest <= self.widest_bits:
             return self._in_carriers(instruction)
@@ -116,6 +119,13 @@ class _Legalizer(Rewriter):
         words = self._words(value, signed)
         fill = self.build.binary(Op.ASHR, words[-1], 31) if signed else i32(0)
         return self._from_words(words + [fill] * _word_count(type), type)
+
+    def _cast_half(self, value: Value, type: Type) -> Value:
+        """A word has the bits of two halves."""
+        build, halves = self.build, vector(F16, 2)
+        if type is F16:
+            return build.unpack(build.bitcast(self._words(value)[0], halves))[0]
+        return self._from_words([build.bitcast(build.pack([value, value]), I32)], type)
 
     # Up to the widest legal width: compute in the next one. A pair of words can only be moved.
 
@@ -266,12 +276,25 @@ class _Legalizer(Rewriter):
         return [self.build.select(condition, *pair) for pair in zip(negated, words, strict=True)]
 
     def _divide(self, op: Op, left: list[Value], right: list[Value]) -> list[Value]:
-        """Long division, a bit at a time, in a register of remainder above quotient."""
-        build, count = self.build, len(left)
+        build = self.build
         signs = [
             build.compare("slt", each[-1], 0) if op is Op.SDIV else FALSE for each in (left, right)
         ]
-        left, divisor = self._negate_if(signs[0], left), [*self._negate_if(signs[1], right), i32(0)]
+        left, right = self._negate_if(signs[0], left), self._negate_if(signs[1], right)
+        upper = reduce(build.bit_or, [*left[1:], *right[1:]])
+
+        def in_one_word() -> list[Value]:
+            word = build.binary(Op.UREM if op is Op.UREM else Op.UDIV, left[0], right[0])
+            return [word, *[i32(0)] * (len(left) - 1)]
+
+        result = build.if_else(
+            build.compare("eq", upper, 0), in_one_word, lambda: self._long_division(op, left, right)
+        )
+        return self._negate_if(build.binary(Op.XOR, *signs), result)
+
+    def _long_division(self, op: Op, left: list[Value], right: list[Value]) -> list[Value]:
+        """Unsigned, and a bit at a time, in a register of remainder above quotient."""
+        build, count, divisor = self.build, len(left), [*right, i32(0)]
 
         def one_bit(turn: Value, *register: Value) -> list[Value]:
             shifted = self._shift(Op.SHL, list(register), i32(1))
@@ -285,6 +308,4 @@ class _Legalizer(Rewriter):
         _, *register = build.loop(
             initial, lambda turn, *_: build.compare("ult", turn, 32 * count), one_bit
         )
-        if op is Op.UREM:
-            return register[count:]
-        return self._negate_if(build.binary(Op.XOR, *signs), register[:count])
+        return register[count:-1] if op is Op.UREM else register[:count]

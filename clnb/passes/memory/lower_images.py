@@ -100,6 +100,8 @@ class _Images(Rewriter):
             binding=binding_of(arg),
             decorations=decorations.get(arg.access_qualifier, ()),
             image=replace(info, elements=(element,)),
+            # Many devices cannot read a storage image of unknown format.
+            format=None if info.sampled else self.formats.get(arg.ordinal),
         )
         return self._variables.setdefault((binding_of(arg), element), new)
 

@@ -28,6 +28,7 @@ from clnb.passes.memory.storage import (
     AddressedStorage,
     ArrayStorage,
     BufferStorage,
+    ClampedStorage,
     Storage,
     element_for,
 )
@@ -44,6 +45,9 @@ class RootPlaces:
     def __init__(self, function: Function, pointers: PointerAnalysis, context: Context) -> None:
         self.target = context.target
         self.context = context
+        variant = context.variant
+        may_stray = variant and not variant.proof.is_complete and not self.target.confines_accesses
+        self._bound_storage = ClampedStorage if may_stray else BufferStorage
         self._uses: dict[Root, list[Use]] = defaultdict(list)
         self._shares_global_memory = False
         for instruction in function.instructions():
@@ -139,7 +143,7 @@ class RootPlaces:
         data = self.context.program.constant_data
         assert data
         binding = data.descriptor_set, data.binding
-        return BufferStorage("constants", binding, self.target, ("NonWritable",))
+        return self._bound_storage("constants", binding, self.target, ("NonWritable",))
 
     def _storage(self, root: Root) -> Storage:
         uses = self._uses[root]
@@ -186,5 +190,5 @@ class RootPlaces:
         }
         decorations = tuple(name for name, is_wanted in wanted.items() if is_wanted)
         variant = self.context.variant
-        kind = AddressedStorage if variant and arg.ordinal in variant.by_address else BufferStorage
+        kind = AddressedStorage if variant and arg.ordinal in variant.by_address else self._bound_storage
         return kind(arg.name, binding_of(arg), self.target, decorations)

@@ -156,6 +156,15 @@ class BufferStorage(Storage):
         return build.resize(build.shl(words, 2), build.function.index_type)
 
 
+class ClampedStorage(BufferStorage):
+    """A buffer on a device that would let a stray access reach another array."""
+
+    def _element(self, build: Builder, type: Type, offset: Offset, op: Op) -> list[Value]:
+        view, index = super()._element(build, type, offset, op)
+        last = build.sub(build.emit(Op.ARRAY_LENGTH, I32, [view]), 1)
+        return [view, build.glsl("UMin", index, last)]
+
+
 class AddressedStorage(BufferStorage):
     """A buffer that is too large for a binding. The binding says where it is, and how large."""
 

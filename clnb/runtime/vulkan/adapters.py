@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from typing import Any
 
 from clnb.interface.variants import NARROW_BYTES
@@ -14,6 +15,7 @@ from clnb.target import Target
 _VULKAN_1_1, _VULKAN_1_3 = 1 << 22 | 1 << 12, 1 << 22 | 3 << 12
 _KINDS = ("other", "integrated GPU", "discrete GPU", "virtual GPU", "software")
 _NVIDIA = 0x10DE
+_SWIFTSHADER, _MOLTENVK = 10, 14  # VkDriverId
 _PORTABILITY = "VK_KHR_portability_enumeration"
 _CORE_FEATURES = (
     *("robustBufferAccess", "shaderInt16", "shaderInt64", "shaderFloat64"),
@@ -33,8 +35,9 @@ _FEATURE_STRUCTURES = {
 _FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
 _HOST_MEMORY = "VK_EXT_external_memory_host"
 _BUFFER_SIZE = "VK_KHR_maintenance4"
+_DRIVER = "VK_KHR_driver_properties"
 _OTHER_EXTENSIONS = (
-    *(_FLOAT_CONTROLS, _HOST_MEMORY, _BUFFER_SIZE),
+    *(_DRIVER, _FLOAT_CONTROLS, _HOST_MEMORY, _BUFFER_SIZE),
     "VK_KHR_shader_non_semantic_info",
     "VK_KHR_portability_subset",
 )
@@ -46,6 +49,9 @@ _CAPABILITIES = {
         *("StoragePushConstant8", "UniformAndStorageBuffer8BitAccess"),
         *("StoragePushConstant16", "UniformAndStorageBuffer16BitAccess"),
     )
+} | {
+    name: f"shader{name}"
+    for name in ("StorageImageReadWithoutFormat", "StorageImageWriteWithoutFormat")
 }
 _SUBGROUP_OPERATIONS = 0x37  # basic, vote, arithmetic, shuffle and relative shuffle
 
@@ -146,6 +152,7 @@ class Adapter:
     def _read_properties(self) -> None:
         self._floats = self._properties("FloatControls", _FLOAT_CONTROLS)
         self._subgroups = self._properties("Subgroup")
+        self._driver = self._properties("Driver", _DRIVER)
         # Host memory is imported in whole pages; 0 where it cannot be.
         self.page_bytes: int = self._properties(
             "ExternalMemoryHost", _HOST_MEMORY, "EXT"
@@ -195,9 +202,16 @@ class Adapter:
         is_32_apart = independence == c.VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY
         return (32,) if is_32_apart and 32 in widths else ()
 
+    def _has_metal_fences(self) -> bool:
+        """They came with macOS 15's Metal 3.2, and MoltenVK uses them from its 1.4 on."""
+        macos = int(platform.mac_ver()[0].partition(".")[0] or 0)
+        return macos >= 15 and self.properties.driverVersion >= 10400
+
     def target(self) -> Target:
         int16 = self.has("shaderInt16", "storageBuffer16BitAccess")
         operations = self._subgroups.supportedOperations
+        is_metal = self._driver.driverID == _MOLTENVK
+        is_swiftshader = self._driver.driverID == _SWIFTSHADER
         return Target(
             self.name,
             int8=self.has("shaderInt8", "storageBuffer8BitAccess"),
@@ -212,7 +226,12 @@ class Adapter:
             and self.has("shaderSubgroupExtendedTypes"),
             miscompiles_idioms=self.properties.vendorID == _NVIDIA,
             may_be_lavapipe=self.kind == "software",
-            preserves_specials=self._widths("SignedZeroInfNanPreserve"),
+            is_metal=is_metal,
+            is_old_metal=is_metal and not self._has_metal_fences(),
+            # SwiftShader confines loads and stores, but not atomics.
+            confines_accesses=not is_metal and not is_swiftshader,
+            # SwiftShader preserves them anyway. Asked to, it optimises less and gets loops wrong.
+            preserves_specials=() if is_swiftshader else self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),
             preserves_denormals=self._widths(
                 "DenormPreserve", self._floats.denormBehaviorIndependence

@@ -29,6 +29,7 @@ class Findings(NamedTuple):
     cuts_loops_short: bool
     fused_fma: bool
     flushes_doubles: bool
+    divides_large_floats: bool
 
 
 class _Probe:
@@ -109,6 +110,15 @@ def fma_module() -> bytes:
     return probe.finish()
 
 
+def quotient_module() -> bytes:
+    """first /= second;"""
+    probe = _Probe(F32)
+    real = probe.module.type(F32)
+    operands = [probe.value("Load", real, each) for each in (probe.first, probe.second)]
+    probe.add("Store", probe.first, probe.value("FDiv", real, *operands))
+    return probe.finish()
+
+
 def product_module(asks_to_preserve: bool) -> bytes:
     """first *= second, in doubles, under DenormPreserve if that is asked for."""
     probe = _Probe(F64)
@@ -137,6 +147,8 @@ def run_probe(adapter: Adapter, queue: Queue, pool: BufferPool, transfers: Trans
     sum_of_powers = run(loop_module(), np.array([_TURNS, 0], np.uint32))
     # The square's last term, 2**-24, is lost if the product is rounded.
     square_less_one = run(fma_module(), np.array([1 + 2**-12, -1], np.float32))
+    # The divisor's reciprocal is denormal.
+    two_thirds = run(quotient_module(), np.array([2.0**127, 1.5 * 2.0**127], np.float32))
     flushes_doubles = False
     # What a device offers is no guide: NVIDIA's keeps denormals without DenormPreserve.
     if target.float64:
@@ -147,6 +159,7 @@ def run_probe(adapter: Adapter, queue: Queue, pool: BufferPool, transfers: Trans
         cuts_loops_short=sum_of_powers != pow(3, _TURNS, 2**33) // 2,
         fused_fma=square_less_one != 2**-11,
         flushes_doubles=flushes_doubles,
+        divides_large_floats=abs(two_thirds - 2 / 3) <= 2.5 * 2**-24,
     )
 
 

@@ -154,13 +154,6 @@ class Textures:
                     f"{start} cannot {doing} of {format.channels} {format.kind}{format.bits} "
                     "channels. Convert the array; four channels of unorm8 or float16 always work."
                 )
-        for is_used, feature in ((arg.read, "Read"), (arg.written, "Write")):
-            name = f"shaderStorageImage{feature}WithoutFormat"
-            if is_used and arg.access_qualifier != "read_only" and not adapter.has(name):
-                fix = "Read one image and write another" if feature == "Read" else "Write a buffer"
-                raise DeviceError(
-                    f"{start} lacks {name}, which a {arg.access_qualifier} image needs. {fix}."
-                )
         longest = (
             limits.maxTexelBufferElements
             if geometry.buffer
