@@ -99,6 +99,7 @@ class Context:
         self.normalized_samplers: set[int] = set()
         self.filtered_images: set[int] = set()
         self.obligations: KernelObligations | None = None  # that the variant's proof is about
+        self.promoted_elements = 0  # of private arrays, which became plain values
         self.merging = ""  # what was decided about merging work-items, and why
         self.invocations = variant.local_size if variant else None  # in a group, after merging
         self.merge_factors = 1, 1, 1  # work-items to an invocation

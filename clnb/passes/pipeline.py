@@ -34,6 +34,7 @@ from clnb.passes.optimize.flatten_loops import flatten_loops
 from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
 from clnb.passes.optimize.narrow_integers import narrow_integers
+from clnb.passes.optimize.promote_arrays import promote_arrays
 from clnb.passes.optimize.simplify import simplify
 from clnb.passes.optimize.unroll_loops import unroll_loops
 from clnb.target import Target
@@ -98,6 +99,7 @@ PIPELINE = (
     Pass("narrow_integers", lambda f, c: narrow_integers(f, c.target)),
     _SIMPLIFY,
     Pass("lower_clamps", lambda f, _: lower_clamps(f)),
+    Pass("promote_arrays", promote_arrays, Scope.HELPERS, lambda c: c.variant),
     # After pointers, since picking a cell of memory apart makes narrow integers.
     Pass("legalize_integers", lambda f, c: legalize_integers(f, c.target)),
     _SIMPLIFY,

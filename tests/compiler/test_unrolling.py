@@ -46,6 +46,44 @@ def test_no_loop_is_left_of_it(sort):
     assert "OpLoopMerge" not in module(SOURCE.replace("SORT", sort), Target())
 
 
+@pytest.mark.parametrize("type", ["char", "uchar", "short", "uint", "long", "float"])
+@pytest.mark.parametrize("test", ["a[p] > a[q]", "a[q] <= a[p]", "(uint)a[p] > (uint)a[q]"])
+def test_swaps_keep_their_meaning_as_minima_and_maxima(type, test):
+    source = SOURCE.replace("SORT", SORTS[0]).replace("a[p] > a[q]", test)
+    source = source.replace("int a[7],", f"{type} a[7]; int").replace("int t", f"{type} t")
+    kernel = clnb.compile(source.replace("int* y", f"{type}* y")).k
+    y = np.random.default_rng(0).integers(-100 * (type != "float"), 100, (40, 7))
+    y = y.astype(kernel.args[0].dtype)
+    keys = y.astype(np.uint32) if "uint" in test else y
+    expected = np.take_along_axis(y, np.argsort(keys), 1)
+    kernel(y, global_size=40)
+    assert_array_equal(y, expected)
+
+
+def test_a_sorted_array_becomes_values_with_no_branch():
+    text = module(SOURCE.replace("SORT", SORTS[0]), Target())
+    assert text.count("SMin") == text.count("SMax") == 21
+    assert "OpBranchConditional" not in text
+
+
+def test_an_array_of_values_goes_round_a_loop_that_data_ends():
+    source = """kernel void k(global uint* y) { uint i = get_global_id(0), a[3] = {1, 2, 3};
+        for (uint n = y[i]; n; n--) {
+            uint first = a[0];
+            for (int k = 0; k < 2; k++) a[k] = a[k + 1];
+            if (n & 1) a[2] += first; else if (n == 4) break; }
+        y[i] = a[0] + 100 * a[2]; }"""
+    expected = []
+    for count in range(9):
+        a, b, c = 1, 2, 3
+        for n in range(count, 0, -1):
+            a, b, c = b, c, c + a * (n & 1)
+            if n == 4:
+                break
+        expected.append(a + 100 * c)
+    assert_array_equal(clnb.compile(source).k(np.arange(9, dtype=np.uint32)).outputs["y"], expected)
+
+
 def test_an_overrun_in_an_unrolled_loop_is_still_a_fault():
     source = SOURCE.replace("SORT", "for (int j = 0; j < 7; j++) ORDER(j, j + 1)")
     with pytest.raises(clnb.KernelFault, match=r"read a\[7\]"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from clnb.interface.records import Size3
+from clnb.ir.graph import reverse_postorder
 from clnb.ir.ops import CONVERGENT, Op
 from clnb.ir.values import Block, Function, Instruction, Variable
 from clnb.passes.analysis.uniformity import Uniformity
@@ -48,11 +49,8 @@ def plan_merge(
 
 def _is_worth_sharing(start: Block, join: Block) -> bool:
     """Whether one side of a branch has work that gains from being merged."""
-    blocks, code = [start], []
-    for block in blocks:
-        if block is not join:
-            code += block.instructions[:-1]
-            blocks += [each for each in dict.fromkeys(block.successors) if each not in blocks]
+    blocks = reverse_postorder(start, lambda each: () if each is join else each.successors)
+    code = [each for block in blocks if block is not join for each in block.instructions[:-1]]
     return len(code) > _FEW_INSTRUCTIONS or any(map(_is_global_load, code))
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from clnb.interface.records import Size3
 from clnb.interface.variants import REGROUPED_INVOCATIONS, Variant, largest_tile
 from clnb.ir.ops import Op
-from clnb.ir.values import Block, Function, Variable
-from clnb.passes.merge.traits import Pattern, Traits
+from clnb.ir.values import Variable
+from clnb.passes.merge.traits import KernelTraits, Pattern, Traits
 from clnb.passes.optimize.widen_accesses import is_scalar_buffer
 
 _WARP = 32
@@ -17,6 +17,7 @@ _NARROW_GROUP = 4, REGROUPED_INVOCATIONS // 4, 1
 _WIDE_BYTES = 16
 _SOFTWARE_LANES = 8
 _MAX_MERGED_SIZE = 4000  # in instructions
+_MAX_MERGED_ELEMENTS = 48  # of private arrays, each of which takes a register
 
 
 class Choice(NamedTuple):
@@ -28,9 +29,9 @@ class Choice(NamedTuple):
     reason: str = ""
 
 
-def choose(function: Function, exit: Block, variant: Variant, asked: int | None) -> Choice:
+def choose(kernel: KernelTraits, variant: Variant, asked: int | None) -> Choice:
     """`asked` is what -merge-work-items says."""
-    traits = [Traits(function, exit, axis) for axis in range(variant.work_dim)]
+    traits = [Traits(kernel, axis) for axis in range(variant.work_dim)]
     # A GPU's warp lies along x, and loses if that is cut short. A CPU gains from neighbours there.
     axes = [0, 1, 2] if variant.target.may_be_lavapipe else [1, 2, 0]
     axes = [a for a in axes if a < variant.work_dim and not traits[a].parts_before_barrier]
@@ -58,7 +59,7 @@ def choose(function: Function, exit: Block, variant: Variant, asked: int | None)
             return Choice(invocations, factors, are_adjacent, reason)
         reasons.append(reason)
     # Groups that run long start seldom enough, and their author may know which shape suits them.
-    return Choice(variant.local_size if traits[0].has_loops else group, reason=reasons[0])
+    return Choice(variant.local_size if kernel.has_loops else group, reason=reasons[0])
 
 
 def _as_asked(variant: Variant, asked: int, axes: list[int]) -> Choice:
@@ -75,7 +76,8 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
     """The factor that would pay best, and why."""
     if traits.has_divergent_loops:
         return 1, "data decides when each work-item leaves a loop"
-    if traits.has_private_arrays:
+    kernel = traits.kernel
+    if kernel.has_private_arrays or 2 * kernel.promoted_elements > _MAX_MERGED_ELEMENTS:
         return 1, "the private arrays of several work-items would not fit the registers"
     if variant.target.may_be_lavapipe:
         return 8, "the software device spends much on each invocation"
@@ -85,11 +87,11 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
     shares_loads = any(each.pattern is Pattern.SAME and each.depth == deepest for each in loads)
     if deepest == 1 and Pattern.STRIDED in inner and variant.work_dim == 1:
         return 1, "each work-item walks memory of its own, and more of them would crowd the cache"
-    if shares_loads and deepest and not traits.has_images:
+    if shares_loads and deepest and not kernel.has_images:
         return 4, "its loop loads what neighbouring work-items share"
-    if traits.has_barriers:
+    if kernel.has_barriers:
         return 8 if variant.work_dim == 1 else 4, "fewer invocations wait at each barrier"
-    if traits.has_images:
+    if kernel.has_images:
         return 2, "neighbouring work-items read the same texels"
     if variant.work_dim == 1 and any((each.step_bytes or 0) >= _WIDE_BYTES for each in loads):
         return 1, "each work-item loads enough to keep the memory busy"
@@ -97,7 +99,10 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
 
 
 def _fits(variant: Variant, traits: Traits, group: Size3, axis: int, factor: int) -> bool:
-    if factor > variant.most_merged or factor * traits.size > _MAX_MERGED_SIZE:
+    kernel = traits.kernel
+    if factor > variant.most_merged or factor * kernel.size > _MAX_MERGED_SIZE:
+        return False
+    if factor * kernel.promoted_elements > _MAX_MERGED_ELEMENTS:
         return False
     if variant.may_regroup:
         return group[axis] * factor <= largest_tile(variant.work_dim)[axis]

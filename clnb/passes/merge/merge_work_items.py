@@ -18,6 +18,7 @@ from clnb.passes.context import Context
 from clnb.passes.merge.branches import plan_merge
 from clnb.passes.merge.choose import choose
 from clnb.passes.merge.interleave import interleave
+from clnb.passes.merge.traits import KernelTraits
 from clnb.passes.optimize.share_values import share_values
 from clnb.passes.optimize.simplify import simplify
 from clnb.passes.optimize.widen_accesses import widen_accesses
@@ -36,7 +37,11 @@ def merge_work_items(function: Function, context: Context) -> None:
         return
     _split_edges_to_phis(merged)
     assert context.variant
-    choice = choose(merged, exit, context.variant, context.options.merge_work_items)
+    choice = choose(
+        KernelTraits(merged, exit, context.promoted_elements),
+        context.variant,
+        context.options.merge_work_items,
+    )
     if math.prod(choice.factors) == 1:
         context.invocations, context.merging = choice.invocations, f"Not merged: {choice.reason}."
     elif merge := plan_merge(merged, exit, *choice[:3]):

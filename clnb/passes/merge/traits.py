@@ -37,15 +37,15 @@ class MemoryAccess(NamedTuple):
         return self.instruction.op in (Op.READ, Op.TEXEL_FETCH, Op.TEXEL_SAMPLE)
 
 
-class Traits:
-    """Of a kernel along one axis."""
+class KernelTraits:
+    """Those that are the same along every axis."""
 
-    def __init__(self, function: Function, exit: Block, axis: int) -> None:
-        self.uniformity = uniformity = Uniformity(function, exit, [axis])
+    def __init__(self, function: Function, exit: Block, promoted_elements: int) -> None:
+        self.function, self.exit, self.promoted_elements = function, exit, promoted_elements
         dominators = Dominators(function.blocks[0])
         code = [each for block in dominators.order for each in block.instructions]
-        self._axis, self._forms = axis, LinearForms(code, distributes=True)
-        self._from_memory, loops = from_memory(function), find_loops(dominators)
+        loops = find_loops(dominators)
+        self.forms, self.from_memory = LinearForms(code, distributes=True), from_memory(function)
         self.size = sum(50 if each.op is Op.CALL else 1 for each in code)
         self.has_barriers = any(each.op in CONVERGENT for each in code)
         self.has_loops = bool(loops)
@@ -55,12 +55,22 @@ class Traits:
             if each.op is Op.WRITE
         )
         self.has_images = any(each.op in (Op.TEXEL_FETCH, Op.TEXEL_SAMPLE) for each in code)
-        self.accesses = [
-            self._describe(each, _depth(loops.get(block)))
+        self.access_depths = {
+            each: _depth(loops.get(block))
             for block in dominators.order
             for each in block.instructions
             if reaches_memory(each) and not _is_for_checks(each)
-        ]
+        }
+
+
+class Traits:
+    """Of a kernel along one axis."""
+
+    def __init__(self, kernel: KernelTraits, axis: int) -> None:
+        self.kernel, self._axis = kernel, axis
+        self._forms, self._from_memory = kernel.forms, kernel.from_memory
+        self.uniformity = uniformity = Uniformity(kernel.function, kernel.exit, [axis])
+        self.accesses = [self._describe(*each) for each in kernel.access_depths.items()]
         parted = (block for region in uniformity.regions.values() for block in region.blocks)
         self.parts_before_barrier = any(map(is_convergent, parted))
         repeated = [b for b, region in uniformity.regions.items() if b in region.blocks]
