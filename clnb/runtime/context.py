@@ -13,6 +13,7 @@ from dataclasses import replace
 from clnb.runtime.forks import has_forked, refuse_after_fork
 from clnb.runtime.outcomes import Outcomes
 from clnb.runtime.vulkan.adapters import Adapter
+from clnb.runtime.vulkan.borrowing import can_borrow
 from clnb.runtime.vulkan.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
 from clnb.runtime.vulkan.probe import probe
 from clnb.runtime.vulkan.queue import Queue
@@ -21,7 +22,7 @@ from clnb.runtime.vulkan.textures import Textures
 from clnb.runtime.vulkan.transfers import STAGING_BYTES, Transfers
 from clnb.runtime.vulkan.vk import Objects
 
-_KEPT_BYTES = 2 << 30
+_KEPT_BYTES, _SPARE_BYTES = 2 << 30, 16 << 20
 _EXIT_WAIT_S = 5
 _EXIT_REPORTS_WAIT_S = 30  # for launches that may yet show a fault
 _CELL_WAIT_S = 0.1
@@ -29,7 +30,7 @@ _SHOWN_FAULTS = 5
 
 
 class DeviceContext:
-    """An open device. `devices.py` keeps one for each adapter, until Python exits.
+    """An open device. `devices.py` keeps one for each adapter, until it is lost.
 
     All work on the device goes inside `with context.lock():`.
     """
@@ -48,12 +49,14 @@ class DeviceContext:
         )
         is_mapped = is_unified and not always_stage
         kept_bytes = min(_KEPT_BYTES, adapter.largest_heap_bytes // 8)
-        choices = (shared,) if is_mapped else (DEVICE_LOCAL, 0)
-        self.buffers = BufferPool(adapter, self.queue, choices, kept_bytes)
-        self.host_buffers = BufferPool(adapter, self.queue, (CACHED, MAPPABLE), STAGING_BYTES)
+        choices = (shared, CACHED, MAPPABLE) if is_mapped else (DEVICE_LOCAL, 0)
+        self.buffers = BufferPool(adapter, self.queue, choices, kept_bytes, _SPARE_BYTES)
+        self.host_buffers = BufferPool(
+            adapter, self.queue, (CACHED, MAPPABLE), STAGING_BYTES, spare_bytes=STAGING_BYTES
+        )
         self.transfers = Transfers(self.queue, self.host_buffers)
         # A GPU would reach such memory too, but only at the speed of its bus.
-        self.borrows_arrays = is_mapped and adapter.kind == "software" and adapter.page_bytes > 0
+        self.borrows_arrays = is_mapped and adapter.kind == "software" and can_borrow(adapter)
         # A running kernel sees the host's writes to device memory; host memory it may cache.
         flags = BufferPool(adapter, self.queue, (DEVICE_LOCAL | MAPPABLE, MAPPABLE), 0)
         self.stop_flag = StopFlag(self.queue, flags.take(4), self.name)
@@ -81,6 +84,14 @@ class DeviceContext:
             with self.queue.lock:
                 self.run_releases()
         return self.queue.lock
+
+    def close_lost(self) -> None:
+        """Free all that a lost device holds. Its `lock` refuses every later use."""
+        with self.queue.lock:
+            assert self.queue.is_lost
+            atexit.unregister(self._settle)
+            self.stop_flag.set()  # after some errors, kernels still run
+            self.api.close()
 
     def when_dropped(self, owner: object, release: Callable[[], None]) -> None:
         """In the place of a `__del__`, which would swallow an interrupt that came while it ran."""

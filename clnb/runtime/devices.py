@@ -47,7 +47,12 @@ def _open(adapter: Adapter) -> DeviceContext:
     from clnb.runtime.context import DeviceContext
 
     with _lock:
-        if adapter not in _contexts or _contexts[adapter].queue.is_lost:
+        is_lost = adapter in _contexts and _contexts[adapter].queue.is_lost
+        lost = _contexts.pop(adapter) if is_lost else None
+    if lost:  # outside `_lock`, for which a thread that holds the device's lock may be waiting
+        lost.close_lost()
+    with _lock:
+        if adapter not in _contexts:
             _contexts[adapter] = DeviceContext(adapter)
         return _contexts[adapter]
 

@@ -282,7 +282,9 @@ class FunctionWriter:
         assert isinstance(variable, Variable)
         assert variable.image
         image = variable.image
-        handle = self._op("Load", self.variables.image_type(image, variable.format), self._id(variable))
+        handle = self._op(
+            "Load", self.variables.image_type(image, variable.format), self._id(variable)
+        )
         return (
             image,
             handle,

@@ -15,9 +15,9 @@ _CPP_KEYWORDS = """
 """
 # What translated code names, and a variable would hide.
 _METAL_NAMES = r"""
-    access array as_type atomic\w* bool\d clamp clz copysign ctz fabs fmax fmin fmod half\d? isfinite
-    mad mem_flags memory_order\w* metal mulhi object_data packed_\w+ popcount ray_data reverse_bits
-    rint rsqrt sampler select simd\w+ spv[A-Z]\w* texture\w+ threadgroup\w+ vec
+    access array as_type atomic\w* bool\d clamp clz copysign ctz fabs fmax fmin fmod half\d?
+    isfinite mad mem_flags memory_order\w* metal mulhi object_data packed_\w+ popcount ray_data
+    reverse_bits rint rsqrt sampler select simd\w+ spv[A-Z]\w* texture\w+ threadgroup\w+ vec
     u?(char|short|int|long)\d? float\d
 """
 _RESERVED = re.compile("|".join((_CPP_KEYWORDS + _METAL_NAMES).split()))

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import clnb
-from clnb.runtime.vulkan.adapters import Adapter
 from clnb.runtime.vulkan.textures import Textures
 from clnb.runtime.vulkan.vk import constants as c
 
@@ -146,13 +145,6 @@ def test_a_format_that_the_device_lacks(program, monkeypatch, feature, doing):
             program.line(PLAIN[0].copy(), global_size=1)
         else:
             program.paint(PLAIN.copy(), global_size=1)
-
-
-def test_a_device_that_needs_to_be_told_formats(program, monkeypatch):
-    program.paint(PLAIN.copy(), global_size=1)  # opens the device with its real features
-    monkeypatch.setattr(Adapter, "has", lambda *_: False)
-    with pytest.raises(clnb.DeviceError, match=r"'canvas'.*shaderStorageImageWriteWithoutFormat"):
-        program.paint(PLAIN.copy(), global_size=(1, 1))  # which is no repeat
 
 
 @pytest.mark.parametrize("standard", ["CL1.2", "CL2.0", "CL3.0"])

@@ -15,7 +15,7 @@ FEATURES = {
     "cl_khr_fp64": ("CL1.2", "float64", "fabs(*cells - 1.0)"),
     "__opencl_c_fp64": ("CL3.0", "float64", "fabs(*cells - 1.0)"),
     "cl_khr_fp16": ("CL1.2", "float16", "sqrt((half)*cells + 1)"),
-    "__opencl_c_int64": ("CL1.2", "int64", "(long)*cells / 3 + 1"),
+    "__opencl_c_int64": ("CL1.2", "", "(long)*cells / 3 + 1"),
     "cl_khr_global_int32_base_atomics": ("CL1.2", "", "!atom_inc(cells)"),
     "cl_khr_global_int32_extended_atomics": ("CL1.2", "", "!atom_or(cells, 1)"),
     "cl_khr_local_int32_base_atomics": ("CL1.2", "", "!atom_inc(tile)"),

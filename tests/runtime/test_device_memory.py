@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import clnb
 from clnb.runtime import devices
 from clnb.runtime.context import DeviceContext
-from clnb.runtime.vulkan import transfers
+from clnb.runtime.vulkan import memory, transfers, vk
 
 ADD = """
 kernel void add(global int* y, global const int* x, int a) {
@@ -27,6 +27,14 @@ kernel void fill(global int* y, int a) { y[get_global_id(0)] = a; }
 def level(request, monkeypatch):
     """The two take different paths through the runtime."""
     monkeypatch.setenv("CLNB_CHECK", request.param)
+
+
+@pytest.fixture
+def fresh(monkeypatch):
+    """The device, opened once more, with nothing on it."""
+    context = DeviceContext(devices.find_device(None)._adapter)
+    monkeypatch.setitem(devices._contexts, context.adapter, context)
+    return context
 
 
 def ints(count):
@@ -132,10 +140,9 @@ def test_running_out_of_memory_spoils_nothing(context, monkeypatch):
     assert_array_equal(y, 2 * ints(len(y)))
 
 
-def test_no_more_is_allocated_than_the_heap_holds(monkeypatch):
-    context, arrays = DeviceContext(devices.find_device(None)._adapter), []
-    monkeypatch.setitem(devices._contexts, context.adapter, context)
-    for heap in context.adapter.memory.memoryHeaps:
+def test_no_more_is_allocated_than_the_heap_holds(fresh, monkeypatch):
+    arrays = []
+    for heap in fresh.adapter.memory.memoryHeaps:
         monkeypatch.setattr(heap, "size", 250 << 20)
     with pytest.raises(clnb.DeviceError, match="out of memory"):
         while len(arrays) < 3:
@@ -309,11 +316,82 @@ def test_benchmark_keeps_the_arguments(context):
         assert_array_equal(target, ints(4096))
 
 
-def test_a_lost_device_is_opened_again(monkeypatch):
-    lost = DeviceContext(devices.find_device(None)._adapter)
-    monkeypatch.setitem(devices._contexts, lost.adapter, lost)
-    fill, old = clnb.compile(ADD).fill, clnb.empty(4, np.int32)
-    lost.queue.is_lost = True
+def test_a_lost_device_is_destroyed_and_opened_again(fresh):
+    fill, old = clnb.compile(ADD).fill, clnb.empty(1 << 20, np.int32)
+    launch = fill(old, 1)
+    fresh.queue.is_lost = True
     with pytest.raises(clnb.DeviceError, match="device was lost"):
         old.get()
     assert_array_equal(fill(ints(4), 7).outputs["y"], 7)
+    assert not fresh.api.allocations  # and the validation layers report any object that is left
+    for use in (old.get, launch.wait, lambda: fill(old, 1)):
+        with pytest.raises(clnb.DeviceError, match="device was lost"):
+            use()
+
+
+def held_bytes(context):
+    gc.collect()
+    context.finish()
+    return sum(size for _, size in context.api.allocations.values())
+
+
+@pytest.mark.parametrize(
+    ("count", "smallest", "largest"),
+    [(10, 1 << 20, 16 << 20), (300, 1, 8 << 20), (3000, 1, 1 << 17)],
+)
+def test_memory_stays_within_twice_the_live_arrays(fresh, monkeypatch, count, smallest, largest):
+    monkeypatch.setattr(memory, "_RECENT_S", 0.01)
+    rng = np.random.default_rng(count)
+    sizes = np.geomspace(smallest, largest, count).astype(int)
+    arrays = [clnb.empty(size, np.uint8) for size in rng.permutation(sizes)]
+
+    def is_within_bound():
+        return held_bytes(fresh) <= 2 * sum(each.nbytes for each in arrays) + (64 << 20)
+
+    assert is_within_bound()
+    arrays[:] = arrays[::10]
+    assert any(is_within_bound() or time.sleep(0.05) for _ in range(1000))
+
+
+def test_arrays_that_come_and_go_do_not_pile_up(fresh):
+    for mebibytes in range(8, 40):
+        clnb.empty(mebibytes << 20, np.uint8)
+        assert held_bytes(fresh) <= 2 * (mebibytes << 20) + (64 << 20)
+
+
+def test_a_full_heap_spills_into_the_next(fresh, monkeypatch):
+    """The device's one kind of memory is shown as two heaps."""
+    real, allocate, asked = fresh.adapter.memory, fresh.api.AllocateMemory, []
+    two = vk.new("PhysicalDeviceMemoryProperties", memoryTypeCount=2, memoryHeapCount=2)
+    for index in range(2):
+        two.memoryTypes[index] = real.memoryTypes[0].propertyFlags, index
+        two.memoryHeaps[index].size = 100 << 20
+
+    def allocate_as_first_type(device, info, *rest):
+        asked.append(info.memoryTypeIndex)
+        info.memoryTypeIndex = 0
+        return allocate(device, info, *rest)
+
+    def any_type(device, buffer, needs, real=fresh.api.GetBufferMemoryRequirements):
+        real(device, buffer, needs)
+        needs.memoryTypeBits = 0b11
+
+    monkeypatch.setattr(fresh.adapter, "memory", two)
+    monkeypatch.setattr(fresh.api, "AllocateMemory", allocate_as_first_type)
+    monkeypatch.setattr(fresh.api, "GetBufferMemoryRequirements", any_type)
+    arrays = [clnb.zeros(15 << 20, np.int32) for _ in range(2)]
+    assert asked == [0, 1]
+    with pytest.raises(clnb.DeviceError, match="out of memory"):
+        clnb.empty(15 << 20, np.int32)
+    assert not arrays[1].get().any()
+
+
+def test_host_memory_is_not_imported_unless_the_driver_allows_it(monkeypatch):
+    adapter = devices.find_device(None)._adapter
+    monkeypatch.setattr(adapter.api, "GetPhysicalDeviceExternalBufferProperties", lambda *_: None)
+    context = DeviceContext(adapter)
+    monkeypatch.setitem(devices._contexts, adapter, context)
+    y = ints(2**17)
+    clnb.compile(ADD).add(y, y, 1)
+    assert_array_equal(y, 2 * ints(2**17))
+    assert not context.borrows_arrays

@@ -11,7 +11,7 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Fence, GroupOperation, Op
 from clnb.ir.reductions import combine, identity
 from clnb.ir.types import BOOL, I32, VOID, Type
-from clnb.ir.values import Constant, Root, RootKind, Value, float_constant, i32
+from clnb.ir.values import Root, RootKind, Value, i32
 
 _SCANS = {"reduce": "Reduce", "scan_inclusive": "InclusiveScan", "scan_exclusive": "ExclusiveScan"}
 _SHUFFLES = {

@@ -15,10 +15,9 @@ def adapt_to_metal(function: Function, target: Target) -> None:
     """
     for instruction in function.instructions():
         op = instruction.op
-        if op in (Op.FMUL, Op.FDIV):
-            instruction.detail = True
-        elif op in (Op.FADD, Op.FSUB) and not any(map(_is_product, instruction.operands)):
-            instruction.detail = True
+        if op in (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV):
+            may_fuse = op in (Op.FADD, Op.FSUB) and any(map(_is_product, instruction.operands))
+            instruction.detail = instruction.detail or not may_fuse
         elif op is Op.FENCE and target.is_old_metal:
             # There a fence becomes a barrier of its scope, and a group's would hang in a branch.
             instruction.detail = instruction.detail_as(Fence)._replace(scope="sub_group")

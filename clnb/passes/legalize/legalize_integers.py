@@ -75,7 +75,9 @@ class _Legalizer(Rewriter):
         if op in (Op.TRUNC, Op.ZEXT, Op.SEXT):
             return self._resize(operands[0], type, op is Op.SEXT)
         if op in _INDIVISIBLE and I64 in involved:  # find_missing_feature refuses these
-            whole = self.build.append(op, type, list(map(self._whole, operands)), instruction.detail)
+            whole = self.build.append(
+                op, type, list(map(self._whole, operands)), instruction.detail
+            )
             return _Words(type, self._words(whole)) if type is I64 else whole
         if op is Op.BITCAST and F16 in (type, operands[0].type):
             return self._cast_half(operands[0], type)

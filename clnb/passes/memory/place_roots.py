@@ -190,5 +190,9 @@ class RootPlaces:
         }
         decorations = tuple(name for name, is_wanted in wanted.items() if is_wanted)
         variant = self.context.variant
-        kind = AddressedStorage if variant and arg.ordinal in variant.by_address else self._bound_storage
+        kind = (
+            AddressedStorage
+            if variant and arg.ordinal in variant.by_address
+            else self._bound_storage
+        )
         return kind(arg.name, binding_of(arg), self.target, decorations)

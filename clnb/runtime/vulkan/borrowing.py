@@ -10,11 +10,34 @@ from clnb.errors import DeviceError
 from clnb.interface.data_types import round_up
 from clnb.runtime.vulkan import vk
 from clnb.runtime.vulkan.adapters import Adapter
-from clnb.runtime.vulkan.memory import Buffer, Span, allocate, bound_size, create_buffer
+from clnb.runtime.vulkan.memory import (
+    Buffer,
+    Span,
+    allocate,
+    bound_size,
+    buffer_usage,
+    create_buffer,
+)
 from clnb.runtime.vulkan.queue import Queue
 from clnb.runtime.vulkan.vk import constants as c
 
 _HOST_ALLOCATION = c.VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
+
+
+def can_borrow(adapter: Adapter) -> bool:
+    """The extension alone does not promise that buffers of our usage can import host memory."""
+    if not adapter.page_bytes:
+        return False
+    wanted = vk.new(
+        "PhysicalDeviceExternalBufferInfo", usage=buffer_usage(adapter), handleType=_HOST_ALLOCATION
+    )
+    found = vk.new("ExternalBufferProperties")
+    adapter.api.GetPhysicalDeviceExternalBufferProperties(adapter.handle, wanted, found)
+    features = found.externalMemoryProperties.externalMemoryFeatures
+    return bool(
+        features & c.VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT
+        and not features & c.VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT
+    )
 
 
 def borrow(adapter: Adapter, queue: Queue, array: NDArray[Any], is_written: bool) -> Span | None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import _thread
 import itertools
+import time
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -34,11 +36,17 @@ _USAGE = (
     | c.VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
 )
 _USAGE_BY_ADDRESS, _ALLOCATE_WITH_ADDRESS = 0x20000, 0x2  # the bindings lack these two
-# Drivers may allow as few as 4,096 allocations, so buffers up to a size share them.
-_LARGEST_SHARED = 16 << 20
-_SLAB_BYTES = 64 << 20
+_SPECIAL_MEMORY = 0x10 | 0x20 | 0x40  # lazily allocated, protected, and AMD's device-coherent
+# One live buffer holds its whole slab, so slabs are small. But drivers may allow as few as 4,096
+# allocations, so they double with each so many.
+_FIRST_SLAB_BYTES, _LARGEST_SLAB_BYTES = 1 << 20, 64 << 20
+_ALLOCATIONS_PER_DOUBLING = 256
 _SLAB_SLOTS = 256
 _KEPT_BUFFERS = 256
+# With what is kept for reuse, a pool holds this much of what was in use within the last moments.
+# Sizes are rounded up by an eighth at most, so that stays under twice the arrays' own bytes.
+_HELD_PER_USED = 1.75
+_RECENT_S = 1.0
 
 Bytes = NDArray[np.uint8]
 _serials = itertools.count()
@@ -113,12 +121,15 @@ class _PooledBuffer(Buffer):
 def _capacity(size: int) -> int:
     """Sizes come in steps, so that a buffer can serve a later array of about the same size."""
     power = 1 << max(size - 1, 255).bit_length()
-    return power if power <= 1 << 20 else round_up(size, min(power // 16, _SLAB_BYTES))
+    return power if power <= 1 << 16 else round_up(size, min(power // 16, _LARGEST_SLAB_BYTES))
+
+
+def buffer_usage(adapter: Adapter) -> int:
+    return int(_USAGE | _USAGE_BY_ADDRESS if adapter.has_addresses else _USAGE)
 
 
 def create_buffer(api: vk.Objects, adapter: Adapter, size: int, **fields: object) -> Handle:
-    usage = _USAGE | _USAGE_BY_ADDRESS if adapter.has_addresses else _USAGE
-    return api.create("Buffer", size=size, usage=usage, **fields)
+    return api.create("Buffer", size=size, usage=buffer_usage(adapter), **fields)
 
 
 def address_of(api: vk.Objects, buffer: Handle) -> int:
@@ -133,18 +144,34 @@ def allocate(
     allowed: int,
     choices: tuple[int, ...],
     imported: Handle = vk.NULL,
+    may_spill: bool = True,
 ) -> Handle:
-    """Memory of an allowed type that has the first of these sets of properties that any has."""
-    types = adapter.memory.memoryTypes
-    usable = [index for index in range(adapter.memory.memoryTypeCount) if allowed >> index & 1]
-    index = next(
-        (i for flags in choices for i in usable if types[i].propertyFlags & flags == flags), None
-    )
-    if index is None:
+    """Memory of an allowed type that has the first of these sets of properties that any has.
+
+    If its heap is full and it may spill, the best type of each other heap is tried in turn.
+    """
+    types, best_by_heap = adapter.memory.memoryTypes, dict[int, int]()
+    for wanted, index in itertools.product(choices, range(adapter.memory.memoryTypeCount)):
+        if (
+            allowed >> index & 1
+            and types[index].propertyFlags & (wanted | _SPECIAL_MEMORY) == wanted
+        ):
+            best_by_heap.setdefault(types[index].heapIndex, index)
+    if not best_by_heap:
         raise DeviceError(f"{adapter.name} has no suitable kind of memory.")
+    *earlier, last = list(best_by_heap.values())[: None if may_spill else 1]
+    for index in earlier:
+        with suppress(vk.OutOfMemory):
+            return _allocate_of_type(api, adapter, size, index, imported)
+    return _allocate_of_type(api, adapter, size, last, imported)
+
+
+def _allocate_of_type(
+    api: vk.Objects, adapter: Adapter, size: int, index: int, imported: Handle
+) -> Handle:
     doing = f"allocate {size:,} bytes on {adapter.name}"
     # A driver for CPUs would promise more than there is, and the system would end the process.
-    heap, is_new = types[index].heapIndex, imported == vk.NULL
+    heap, is_new = adapter.memory.memoryTypes[index].heapIndex, imported == vk.NULL
     used = sum(taken for where, taken in api.allocations.values() if is_new and where == heap)
     if used + size > adapter.memory.memoryHeaps[heap].size:
         vk.check(c.VK_ERROR_OUT_OF_DEVICE_MEMORY, doing)
@@ -164,13 +191,21 @@ class BufferPool:
     """Buffers in one kind of memory. The device's context owns it."""
 
     def __init__(
-        self, adapter: Adapter, queue: Queue, choices: tuple[int, ...], kept_bytes: int
+        self,
+        adapter: Adapter,
+        queue: Queue,
+        choices: tuple[int, ...],
+        kept_bytes: int,
+        spare_bytes: int = 0,
     ) -> None:
+        """It keeps up to `kept_bytes` for reuse, and `spare_bytes` however little is in use."""
         self._adapter = adapter
         self._queue = queue
         self._choices = choices
         self.is_mapped = all(flags & MAPPABLE == MAPPABLE for flags in choices)
-        self._limit = kept_bytes
+        self._limit, self._spare_bytes = kept_bytes, spare_bytes
+        self._used_bytes = self._recently_used_bytes = 0
+        self._has_timer = False
         self._kept: dict[_PooledBuffer, None] = {}  # oldest first
         self._kept_by_capacity: dict[int, list[_PooledBuffer]] = defaultdict(list)
         self._kept_bytes = 0
@@ -191,24 +226,57 @@ class BufferPool:
         for buffer in reversed(self._kept_by_capacity[capacity]):
             if not idle or buffer.last_batch <= self._queue.completed:
                 self._unkeep(buffer)
-                return Span(buffer, 0, size)
+                break
+        else:
+            buffer = self._create_anywhere(capacity)
+        self._used_bytes += capacity
+        if self._used_bytes > self._recently_used_bytes:
+            self._recently_used_bytes = self._used_bytes
+        return Span(buffer, 0, size)
+
+    def _create_anywhere(self, capacity: int) -> _PooledBuffer:
+        """What is kept gives way before a slower heap is used."""
+        self.trim(self._may_keep(self._used_bytes + capacity) - capacity)
         try:
-            return Span(self._create(capacity), 0, size)
+            return self._create(capacity, may_spill=False)
         except vk.OutOfMemory:
             self._queue.wait()
             self.trim(0)
-            return Span(self._create(capacity), 0, size)
+            return self._create(capacity, may_spill=True)
+
+    def _may_keep(self, used_bytes: int) -> int:
+        """Beside what is in use now, if this much has been."""
+        held = int(_HELD_PER_USED * max(used_bytes, self._recently_used_bytes))
+        return max(held - self._used_bytes, 0) + self._spare_bytes
 
     def keep(self, buffer: _PooledBuffer) -> None:
         buffer.last_batch = self._queue.recorded
-        # Here and in `_unkeep` the one call comes last, so that no interrupt parts the three.
+        # Here and in `_unkeep` the one call comes last, so that no interrupt parts these.
         self._kept[buffer] = None
         self._kept_bytes += buffer.capacity
+        self._used_bytes -= buffer.capacity
         self._kept_by_capacity[buffer.capacity].append(buffer)
         self.trim(self._limit)
+        if self._kept_bytes > self._spare_bytes and not self._has_timer:
+            _thread.start_new_thread(self._shrink_when_unused, ())  # as in Queue.submit_soon
+            self._has_timer = True
+
+    def _shrink_when_unused(self) -> None:
+        """Let go of what was kept for work that has ended."""
+        is_settled = False
+        while not is_settled:
+            time.sleep(_RECENT_S)
+            with self._queue.lock:
+                if self._queue.is_lost:
+                    return
+                is_settled = self._recently_used_bytes == self._used_bytes
+                self._queue.collect()  # or it could not tell that the buffers are idle
+                self.trim(self._may_keep(0))
+                self._recently_used_bytes = self._used_bytes
+                self._has_timer = not is_settled
 
     def trim(self, limit: int) -> None:
-        while self._kept_bytes > limit or len(self._kept) > _KEPT_BUFFERS:
+        while self._kept_bytes > max(limit, 0) or len(self._kept) > _KEPT_BUFFERS:
             oldest = next(iter(self._kept))
             self._unkeep(oldest)
             self._queue.when_done(partial(self._destroy, oldest))
@@ -218,7 +286,7 @@ class BufferPool:
         self._kept_bytes -= buffer.capacity
         self._kept_by_capacity[buffer.capacity].remove(buffer)
 
-    def _create(self, capacity: int) -> _PooledBuffer:
+    def _create(self, capacity: int, may_spill: bool) -> _PooledBuffer:
         api = self._queue.api
         is_sparse = capacity > self._adapter.max_allocation_bytes
         flags = c.VK_BUFFER_CREATE_SPARSE_BINDING_BIT if is_sparse else 0
@@ -229,9 +297,11 @@ class BufferPool:
         slab = next((each for each in reversed(slabs) if each.free_offsets), None)
         try:
             if is_sparse:
-                return _PooledBuffer(handle, capacity, self, self._new_pieces(handle, needs), 0)
+                pieces = self._new_pieces(handle, needs, may_spill)
+                return _PooledBuffer(handle, capacity, self, pieces, 0)
             if slab is None:
-                slab = self._new_slab(round_up(needs.size, needs.alignment), needs.memoryTypeBits)
+                stride = round_up(needs.size, needs.alignment)
+                slab = self._new_slab(stride, needs.memoryTypeBits, may_spill)
                 slabs.append(slab)
         except DeviceError:
             api.destroy("Buffer", handle)
@@ -240,24 +310,35 @@ class BufferPool:
         vk.check(api.BindBufferMemory(api.device, handle, slab.memories[0], offset), "bind memory")
         return _PooledBuffer(handle, capacity, self, slab, offset)
 
-    def _new_slab(self, stride: int, allowed_types: int) -> _Slab:
+    def _new_slab(self, stride: int, allowed_types: int, may_spill: bool) -> _Slab:
         api = self._queue.api
-        slots = min(_SLAB_BYTES // stride, _SLAB_SLOTS) if stride <= _LARGEST_SHARED else 1
+        doublings = len(api.allocations) // _ALLOCATIONS_PER_DOUBLING
+        slab_bytes = min(_FIRST_SLAB_BYTES << doublings, _LARGEST_SLAB_BYTES)
+        slots = max(min(slab_bytes // stride, _SLAB_SLOTS << doublings), 1)
         size, mapped = slots * stride, None
-        memory = allocate(api, self._adapter, size, allowed_types, self._choices)
+        memory = allocate(
+            api, self._adapter, size, allowed_types, self._choices, may_spill=may_spill
+        )
         if self.is_mapped:
             address = vk.ffi.new("void**")
             vk.check(api.MapMemory(api.device, memory, 0, size, 0, address), "map memory")
             mapped = np.frombuffer(vk.ffi.buffer(address[0], size), np.uint8)
         return _Slab([memory], mapped, list(range(0, size, stride))[::-1], slots)
 
-    def _new_pieces(self, buffer: Handle, needs: Handle) -> _Slab:
+    def _new_pieces(self, buffer: Handle, needs: Handle, may_spill: bool) -> _Slab:
         api, pieces = self._queue.api, []
         step = self._adapter.max_allocation_bytes // needs.alignment * needs.alignment
         with ExitStack() as undo:
             for start in range(0, needs.size, step):
                 size = min(step, needs.size - start)
-                memory = allocate(api, self._adapter, size, needs.memoryTypeBits, self._choices)
+                memory = allocate(
+                    api,
+                    self._adapter,
+                    size,
+                    needs.memoryTypeBits,
+                    self._choices,
+                    may_spill=may_spill,
+                )
                 undo.callback(api.destroy, "Memory", memory)
                 pieces.append((memory, size))
             self._queue.bind_pieces(buffer, pieces)

@@ -46,7 +46,8 @@ class Batch:
         self.handles = vk.ffi.new("VkCommandBuffer*")
         info = vk.new("CommandBufferAllocateInfo", commandPool=pool, commandBufferCount=1)
         vk.check(api.AllocateCommandBuffers(api.device, info, self.handles), "record commands")
-        self.commands = api.created("CommandBuffer", self.handles[0])
+        self.commands = self.handles[0]  # it goes with its pool
+        api.alive["CommandBuffer"] += 1
         self.submission = vk.new("SubmitInfo", commandBufferCount=1, pCommandBuffers=self.handles)
         self.is_recording = False
         self.clear()
@@ -153,7 +154,7 @@ class Queue:
         if len(self._in_flight) >= _BATCHES_IN_FLIGHT:
             self.wait(self._in_flight[0][0])
         # In a burst the device counts as busy. If it kept up, each step would be submitted alone.
-        self._collect(keep=time.perf_counter() - self._submitted_at < _BURST_S)
+        self.collect(keep=time.perf_counter() - self._submitted_at < _BURST_S)
         batch = self._spare.pop() if self._spare else self.new_batch()
         self._begin(batch, self._for_once)
         self.recorded += 1
@@ -281,7 +282,8 @@ class Queue:
 
     # Waiting
 
-    def _collect(self, keep: int = 0) -> None:
+    def collect(self, keep: int = 0) -> None:
+        """Note the batches that are done, but for the latest few, without waiting."""
         api, in_flight = self.api, self._in_flight
         while len(in_flight) > keep and api.GetFenceStatus(api.device, in_flight[0][1].handle) == 0:
             self._retire()
@@ -330,7 +332,7 @@ class Queue:
             last = self._in_flight[-1][1]
             if self.api.WaitForFences(self.api.device, 1, last.handles, 1, _BLOCK_NS) < 0:
                 break
-            self._collect()
+            self.collect()
         return not self._in_flight
 
     def when_done(self, action: Callable[[], None]) -> None:

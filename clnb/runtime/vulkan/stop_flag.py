@@ -30,10 +30,13 @@ class StopFlag:
         self._has_told = False
         queue.on_interrupt = self._on_interrupt
 
+    def set(self) -> None:
+        self._flag[0] = 1
+
     def stop(self) -> bool:
         """End the loops of the checked launches so far. Returns whether the device is idle."""
         self._stopping_thread, self._has_told = threading.get_ident(), False
-        self._flag[0] = 1
+        self.set()
         can_stop = self._last_checked_batch > self._queue.completed
         return self._queue.is_idle_within(_STOP_WAIT_S if can_stop else _FINISH_WAIT_S)
 

@@ -6,6 +6,8 @@ Importing this may fetch a loader, so what only compiles must not import it.
 
 from __future__ import annotations
 
+import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,6 +34,10 @@ _RESULTS = {
     -10: "there are too many objects",
 }
 _DEVICE_LOST = -4
+_WINDOWS_RESET = (
+    "Windows resets a GPU that is busy for 2 seconds (its TdrDelay). clnb splits a long launch by "
+    "work-groups, so give each work-item less to do, or use several launches. "
+)
 
 
 class OutOfMemory(DeviceError):
@@ -44,9 +50,10 @@ class DeviceLost(DeviceError):
 
 def check(result: int, doing: str) -> None:
     if result == _DEVICE_LOST:
+        cause = _WINDOWS_RESET if sys.platform == "win32" else ""
         raise DeviceLost(
-            "The device was lost, most likely because a kernel ran for too long. Its arrays "
-            "are gone; the next launch opens it again."
+            f"The device was lost, most likely because a kernel ran for too long. {cause}Its "
+            "arrays are gone; the next launch opens it again."
         )
     if result < 0:
         error = OutOfMemory if result in (-1, -2) else DeviceError
@@ -106,7 +113,8 @@ class Objects(Functions):
     def __init__(self, device: Handle) -> None:
         super().__init__(device, is_device=True)
         self.device = device
-        self.alive: dict[str, int] = {}
+        self.alive: Counter[str] = Counter()
+        self._handles: dict[tuple[str, Handle], None] = {}  # oldest first
         self.allocations: dict[Handle, tuple[int, int]] = {}  # each one's heap and size
 
     def create(self, kind: str, **fields: Any) -> Handle:
@@ -116,13 +124,22 @@ class Objects(Functions):
         return self.created(kind, result[0])
 
     def created(self, kind: str, handle: Handle) -> Handle:
-        self.alive[kind] = self.alive.get(kind, 0) + 1
+        self.alive[kind] += 1
+        self._handles[kind, handle] = None
         return handle
 
     def destroy(self, kind: str, handle: Handle) -> None:
         self.alive[kind] -= 1
+        self._handles.pop((kind, handle), None)
         if kind == "Memory":
             self.allocations.pop(handle, None)
         getattr(self, "FreeMemory" if kind == "Memory" else f"Destroy{kind}")(
             self.device, handle, NULL
         )
+
+    def close(self) -> None:
+        """Destroy the device and all that is alive on it. Nothing may use any of it afterwards."""
+        self.DeviceWaitIdle(self.device)  # which returns on a lost device too
+        for kind, handle in reversed(list(self._handles)):
+            self.destroy(kind, handle)
+        self.DestroyDevice(self.device, NULL)
