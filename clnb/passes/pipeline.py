@@ -14,14 +14,17 @@ from clnb.ir.values import NULL, Function, Value
 from clnb.ir.verifier import find_fault
 from clnb.passes.context import Context
 from clnb.passes.instrument.instruments import InstrumentedKernel
+from clnb.passes.legalize.adapt_to_metal import adapt_to_metal
 from clnb.passes.legalize.apply_target import apply_target
 from clnb.passes.legalize.demote import demote_phis, demote_undominated
 from clnb.passes.legalize.drop_fences import drop_fences
+from clnb.passes.legalize.expand_sub_groups import expand_sub_groups
 from clnb.passes.legalize.hide_idioms import hide_idioms
 from clnb.passes.legalize.keep_denormals import keep_denormals
 from clnb.passes.legalize.legalize_integers import legalize_integers
 from clnb.passes.legalize.lower_work_items import lower_work_items
 from clnb.passes.legalize.make_reducible import make_reducible
+from clnb.passes.legalize.scale_divisions import scale_divisions
 from clnb.passes.legalize.structurize import structurize
 from clnb.passes.legalize.touch_descriptors import touch_descriptors
 from clnb.passes.memory.lower_arguments import lower_arguments
@@ -83,6 +86,7 @@ PIPELINE = (
     ),
     Pass("lower_images", lower_images, Scope.KERNEL),
     Pass("lower_printf", lower_printf, Scope.KERNEL),  # which asks for ids too
+    Pass("expand_sub_groups", lambda f, c: expand_sub_groups(f, c.target), Scope.KERNEL),
     Pass("lower_work_items", lower_work_items, Scope.KERNEL),
     Pass("lower_arguments", lower_arguments, Scope.KERNEL),
     Pass("apply_target", lambda f, c: apply_target(f, c.target)),
@@ -103,6 +107,11 @@ PIPELINE = (
     # After pointers, since picking a cell of memory apart makes narrow integers.
     Pass("legalize_integers", lambda f, c: legalize_integers(f, c.target)),
     _SIMPLIFY,
+    Pass(
+        "scale_divisions",
+        lambda f, _: scale_divisions(f),
+        is_needed=lambda c: not c.target.divides_large_floats,
+    ),
     Pass("hide_idioms", lambda f, c: hide_idioms(f, c.target)),
     Pass("drop_fences", lambda f, _: drop_fences(f), is_needed=lambda c: c.target.is_old_lavapipe),
     Pass("hoist_loads", lambda f, _: hoist_loads(f)),
@@ -120,6 +129,11 @@ PIPELINE = (
     ),
     # Last, so that the checks are merged too, and so that it copies only finished code.
     Pass("merge_work_items", merge_work_items, Scope.KERNEL, lambda c: c.variant and not c.merging),
+    Pass(
+        "adapt_to_metal",
+        lambda f, c: adapt_to_metal(f, c.target),
+        is_needed=lambda c: c.target.is_metal,
+    ),
     Pass("demote_phis", lambda f, _: demote_phis(f)),
     Pass("restructure", lambda f, _: _restructure(f)),
 )

@@ -25,26 +25,24 @@ class Emitter:
         self._variables = Variables(self.module)
         self._written: dict[Function, tuple[int, FunctionWriter]] = {}
 
-    def _write(self, function: Function) -> tuple[int, FunctionWriter]:
+    def _write(self, function: Function, name: str) -> tuple[int, FunctionWriter]:
         """The function's id, and a writer that knows all that it and its callees use."""
         if function not in self._written:
             writer = FunctionWriter(
                 self._variables, lambda f: self._written[f][0], self._with_lines
             )
             for callee in function.callees():
-                if callee not in self._written:
-                    self.module.name(self._write(callee)[0], helper_name(callee.name))
-                _, other = self._written[callee]
+                _, other = self._write(callee, helper_name(callee.name))
                 writer.global_variables |= other.global_variables
                 writer.float_widths |= other.float_widths
             self._written[function] = self.module.new_id(), writer
+            self.module.name(self._written[function][0], name)
             writer.write(function, self._written[function][0])
         return self._written[function]
 
     def add_kernel(self, kernel: Function, local_size: Size3 | None) -> int:
         """Without a size, specialization constants 0 to 2 give it."""
-        module, (id, writer) = self.module, self._write(kernel)
-        module.name(id, kernel.name)
+        module, (id, writer) = self.module, self._write(kernel, kernel.name)
         # From SPIR-V 1.4 on, an entry point lists all its variables, not just its inputs.
         listed = [
             variable

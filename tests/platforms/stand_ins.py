@@ -1,0 +1,56 @@
+"""What stands in for other platforms: SwiftShader for a weak GPU, and SPIRV-Cross for Metal."""
+
+import dataclasses
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from clnb.runtime.devices import open_device
+from clnb.spirv.words import ModuleWords
+from clnb.target import Target
+
+# Debian's chromium brings it.
+SWIFTSHADER = dict.fromkeys(
+    ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), "/usr/lib/chromium/vk_swiftshader_icd.json"
+) | {"CLNB_NO_DOWNLOAD": "1"}
+# What sets MoltenVK apart, by its MVKDevice.mm.
+METAL_TRAITS = {
+    "is_metal": True,
+    "is_old_metal": True,
+    "confines_accesses": False,
+    "float64": False,
+    "int64_atomics": False,
+}
+METAL = Target("Metal", miscompiles_idioms=False, may_be_lavapipe=False, **METAL_TRAITS)
+
+# Metal's own, as far as clnb's library has functions of the same name that SPIRV-Cross leaves be.
+_CLASHING_FUNCTION = re.compile(
+    r"^\w+ (atan2|log10|exp10|powr|(sin|cos|tan)pi|ilogb|nextafter|fdim|rsqrt|rint)\(", re.M
+)
+_KEYWORD_AS_NAME = re.compile(r"\b(new|delete|operator|private|using|try|friend|typename|xor)\b")
+
+
+def to_metal(spirv):
+    """The module's source in Metal, once it is seen to have none of the known faults."""
+    command = [os.environ.get("SPIRV_CROSS", "spirv-cross"), "--msl", "--msl-version", "30000", "-"]
+    done = subprocess.run(command, input=spirv, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    source = done.stdout.decode()
+    own = re.sub(r"using namespace metal;|(?s:template ?<.*?\n\};?\n)", "", source)
+    assert not _CLASHING_FUNCTION.search(own), source
+    assert not _KEYWORD_AS_NAME.search(own), source
+    assert "spvFMul" not in own, source  # which loses -0
+    return source
+
+
+@contextmanager
+def device_with(**traits):
+    """Build launches as for another device. It gives the modules that are built."""
+    context, to_bytes, modules = open_device(), ModuleWords.to_bytes, []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(context, "target", dataclasses.replace(context.target, **traits))
+        patch.setattr(ModuleWords, "to_bytes", lambda m: modules.append(to_bytes(m)) or modules[-1])
+        yield modules
