@@ -31,6 +31,8 @@ _ATOMICS = {
     for prefix in ("atom", "atomic")
     for name in ("inc", "dec", "add", "sub", "min", "max", "and", "or", "xor", "xchg", "cmpxchg")
 }
+# A name may also be pasted together, split over lines, or be in a header that a flag includes.
+_MAY_NAME_ATOMICS = re.compile(r"atom|##|%:|\?\?|\w\\|^-include")
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*\)\s*(?:__attribute__\s*\(\([^;{}]*)?\{")
 _LANES = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)$")
 _SCALAR = re.compile(r"\b(?:(u)nsigned )?(char|short|int|long|half|float|double)\b")
@@ -46,6 +48,10 @@ def run_with_built_ins(
         if failure is not None:
             return None, failure, source
         refuse_large_ranges(flags, source)
+    if not any(map(_MAY_NAME_ATOMICS.search, [*source.texts(), *more_flags])):
+        flags.append(
+            "-D__CLNB_ATOMICS_COME_LATER"
+        )  # declaring them takes a seventh of clang's time
     ir, messages = run_on_copies(flags, source)
 
     # A function named like a built-in hides all of its overloads, where other compilers keep
