@@ -11,13 +11,17 @@ from numpy.typing import NDArray
 
 from clnb.interface.data_types import round_up
 from clnb.runtime.vulkan import vk
-from clnb.runtime.vulkan.copy_threads import CopyThreads
+from clnb.runtime.vulkan.copy_threads import Copy, CopyThreads
 from clnb.runtime.vulkan.memory import BufferPool, Span
 from clnb.runtime.vulkan.queue import Queue
 
-CHUNK_BYTES = 4 << 20
-CHUNKS_IN_FLIGHT = 24
-STAGING_BYTES = CHUNK_BYTES * CHUNKS_IN_FLIGHT * 2
+# Waking a thread takes as long as copying a megabyte, so the host's work comes in large parts.
+CHUNK_BYTES, _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES = 16 << 20, 8, 1 << 20
+_LARGE_BYTES = 3 << 20  # from which the threads help
+# The bus is idle while the host copies the first chunk or the last, so those must be a small share.
+_FEWEST_CHUNKS, _SMALLEST_CHUNK_BYTES = 8, 4 << 20
+_CHUNKS_ON_HOST, _CHUNKS_ON_DEVICE = 3, 3  # that are being copied at one time
+STAGING_BYTES = 12 * CHUNK_BYTES
 
 Transfer = tuple[Span, NDArray[Any]]  # the span holds the array's items in C order
 
@@ -26,40 +30,32 @@ class _Chunk(NamedTuple):
     span: Span
     data: NDArray[Any]
 
-    def seen_in(self, span: Span) -> NDArray[Any]:
-        return np.ndarray(self.data.shape, self.data.dtype, span.mapped)
 
-
-def _pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def _pieces(array: NDArray[Any], most_bytes: int) -> Iterator[NDArray[Any]]:
     """Views that cover the array in C order, so that no layout needs a whole copy."""
     if array.flags.c_contiguous:
         array = np.frombuffer(array, np.uint8)
-    rows = CHUNK_BYTES // (array.nbytes // len(array))
+    rows = most_bytes // (array.nbytes // len(array))
     if rows:
         yield from (array[first : first + rows] for first in range(0, len(array), rows))
     else:
         for index in range(len(array)):
-            yield from _pieces(array[index, ...])
+            yield from _pieces(array[index, ...], most_bytes)
 
 
-def _chunks(transfers: Sequence[Transfer]) -> tuple[list[_Chunk], list[_Chunk]]:
-    """Those whose buffers the host can reach, and those that must be staged."""
-    direct: list[_Chunk] = []
-    staged: list[_Chunk] = []
+def _chunks(transfers: Sequence[Transfer], most_bytes: int) -> Iterator[_Chunk]:
     for span, array in transfers:
-        at = 0
         # As opaque items, so that a struct's padding is copied too.
-        for piece in _pieces(np.asarray(array).view(f"V{array.itemsize}")) if array.nbytes else ():
-            chunks = staged if span.buffer.mapped is None else direct
-            chunks.append(_Chunk(span.part(at, piece.nbytes), piece))
+        items, at = np.asarray(array).view(f"V{array.itemsize}"), 0
+        for piece in _pieces(items, most_bytes) if array.nbytes else ():
+            yield _Chunk(span.part(at, piece.nbytes), piece)
             at += piece.nbytes
-    return direct, staged
 
 
 class Transfers:
     """Copies and fills on one device, whose context owns it.
 
-    Large copies are cut into chunks: threads fill some while the device reads others.
+    A large copy is a stream of chunks: threads fill or empty some while the device moves others.
     """
 
     def __init__(self, queue: Queue, staging: BufferPool) -> None:
@@ -67,6 +63,9 @@ class Transfers:
         self._staging = staging
         self._region = vk.new("BufferCopy")
         self._threads = CopyThreads()
+        self._is_large = False  # the transfer that is under way, which then uses the threads
+        self._stages: deque[Span] = deque()  # that it holds, the oldest first
+        self._sent: deque[int] = deque()  # the batch of each of the latest large uploads' chunks
 
     def copy(self, pairs: Sequence[tuple[Span, Span]]) -> None:
         """In one step, fill the first span of each pair from the second."""
@@ -89,62 +88,105 @@ class Transfers:
         for (buffer, offset, _), data in pairs:
             api.CmdUpdateBuffer(commands, buffer.handle, offset, len(data), data)
 
-    def _copy_on_host(self, pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> None:
-        if sum(target.nbytes for target, _ in pairs) > CHUNK_BYTES:
-            self._threads.copy(pairs)
-        else:
-            for target, source in pairs:
-                target[...] = source
-
     def upload(self, transfers: Sequence[Transfer]) -> None:
         """When this returns, the host's arrays are free to change."""
-        queue, (direct, staged) = self._queue, _chunks(transfers)
-        if direct:
-            queue.wait()
-            self._copy_on_host([(each.seen_in(each.span), each.data) for each in direct])
-        for first in range(0, len(staged), CHUNKS_IN_FLIGHT):
-            if first:  # let the device take the last group while this one is filled
-                queue.submit()
-                queue.wait(queue.recorded - 1)
-            self._upload_group(staged[first : first + CHUNKS_IN_FLIGHT])
-        if sum(each.data.nbytes for each in staged) > CHUNK_BYTES:
-            queue.submit()
-            queue.wait(queue.recorded - 1)
-
-    def _upload_group(self, chunks: list[_Chunk]) -> None:
-        pairs: list[tuple[Span, _Chunk]] = []
-        try:
-            pairs += ((self._staging.take(each.data.nbytes, idle=True), each) for each in chunks)
-            self._copy_on_host([(chunk.seen_in(stage), chunk.data) for stage, chunk in pairs])
-            self.copy([(chunk.span, stage) for stage, chunk in pairs])
-        finally:
-            for stage, _ in pairs:
-                stage.buffer.give_back()
+        self._move(transfers, is_upload=True)
 
     def download(self, transfers: Sequence[Transfer]) -> None:
         """Wait for all commands, and fill the host's arrays."""
-        direct, staged = _chunks(transfers)
-        size = CHUNKS_IN_FLIGHT // 2
-        groups = deque(staged[first : first + size] for first in range(0, len(staged), size))
-        requested: deque[tuple[int, list[tuple[Span, _Chunk]]]] = deque()
-        try:
-            while groups or requested:
-                while groups and len(requested) < 2:
-                    requested.append(self._request(groups.popleft()))
-                batch, pairs = requested[0]
-                self._queue.wait(batch)
-                self._copy_on_host([(chunk.data, chunk.seen_in(stage)) for stage, chunk in pairs])
-                for stage, _ in requested.popleft()[1]:
-                    stage.buffer.give_back()
-        finally:  # an interrupt leaves some
-            for _, pairs in requested:
-                for stage, _ in pairs:
-                    stage.buffer.give_back()
+        self._move(transfers, is_upload=False)
         self._queue.wait()
-        self._copy_on_host([(each.data, each.seen_in(each.span)) for each in direct])
 
-    def _request(self, chunks: list[_Chunk]) -> tuple[int, list[tuple[Span, _Chunk]]]:
-        pairs = [(self._staging.take(each.data.nbytes), each) for each in chunks]
-        self.copy([(stage, chunk.span) for stage, chunk in pairs])
-        self._queue.submit()
-        return self._queue.recorded, pairs
+    def _move(self, transfers: Sequence[Transfer], is_upload: bool) -> None:
+        total = sum(array.nbytes for _, array in transfers)
+        chunk_bytes = min(max(total // _FEWEST_CHUNKS, _SMALLEST_CHUNK_BYTES), CHUNK_BYTES)
+        self._is_large = total >= min(_LARGE_BYTES, 2 * CHUNK_BYTES)
+        chunks = list(_chunks(transfers, chunk_bytes))
+        try:
+            if staged := [each for each in chunks if each.span.buffer.mapped is None]:
+                (self._upload_staged if is_upload else self._download_staged)(staged)
+            if direct := [each for each in chunks if each.span.buffer.mapped is not None]:
+                self._queue.wait()
+                for copies in [self._start(each, each.span, is_upload) for each in direct]:
+                    self._threads.finish(copies)
+        except BaseException:
+            self._threads.cancel()
+            while self._stages:
+                self._give_back_stage()
+            raise
+
+    def _start(self, chunk: _Chunk, mapped: Span, is_upload: bool) -> list[Copy]:
+        """Start the host's part of the work, between the chunk's data and mapped memory."""
+        there = np.ndarray(chunk.data.shape, chunk.data.dtype, mapped.mapped)
+        target, source = (there, chunk.data) if is_upload else (chunk.data, there)
+        if not self._is_large:
+            target[...] = source
+            return []
+        part_bytes = max(there.nbytes // _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES)
+        rows = -(-len(there) * part_bytes // there.nbytes)
+        parts = (slice(first, first + rows) for first in range(0, len(there), rows))
+        copies = [Copy(target[each], source[each]) for each in parts]
+        self._threads.start(copies)
+        return copies
+
+    def _take_stage(self, chunk: _Chunk, idle: bool = False) -> Span:
+        """Those of large transfers have one size, so that all share a few allocations."""
+        size = chunk.data.nbytes
+        stage = self._staging.take(CHUNK_BYTES if self._is_large else size, idle).part(0, size)
+        self._stages.append(stage)
+        return stage
+
+    def _give_back_stage(self) -> None:
+        self._stages.popleft().buffer.give_back()
+
+    def _upload_staged(self, chunks: list[_Chunk]) -> None:
+        queue = self._queue
+        filling: deque[tuple[list[Copy], Span, Span]] = deque()
+
+        def send() -> None:
+            copies, target, stage = filling.popleft()
+            self._threads.finish(copies)
+            self.copy([(target, stage)])
+            self._give_back_stage()
+            if self._is_large:
+                queue.submit()
+                self._sent.append(queue.recorded)
+
+        for chunk in chunks:
+            while self._is_large and len(self._sent) > _CHUNKS_ON_DEVICE:
+                queue.wait(self._sent.popleft())
+            stage = self._take_stage(chunk, idle=True)
+            filling.append((self._start(chunk, stage, is_upload=True), chunk.span, stage))
+            if len(filling) >= _CHUNKS_ON_HOST:
+                send()
+        while filling:
+            send()
+
+    def _download_staged(self, chunks: list[_Chunk]) -> None:
+        queue = self._queue
+        requested: deque[tuple[int, _Chunk, Span]] = deque()
+        emptying: deque[list[Copy]] = deque()
+
+        def receive() -> None:
+            batch, chunk, stage = requested.popleft()
+            queue.wait(batch)
+            emptying.append(self._start(chunk, stage, is_upload=False))
+
+        def finish() -> None:
+            self._threads.finish(emptying.popleft())
+            self._give_back_stage()
+
+        for chunk in chunks:
+            stage = self._take_stage(chunk)
+            self.copy([(stage, chunk.span)])
+            if self._is_large:
+                queue.submit()
+            requested.append((queue.recorded, chunk, stage))
+            if len(emptying) >= _CHUNKS_ON_HOST:
+                finish()
+            if len(requested) >= _CHUNKS_ON_DEVICE:
+                receive()
+        while requested:
+            receive()
+        while emptying:
+            finish()
