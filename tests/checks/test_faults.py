@@ -9,6 +9,7 @@ from planted import BOUNDS, CORRECT, OTHERS, SIZES, Mistake
 
 import clnb
 from clnb.runtime.devices import open_device
+from clnb.runtime.vulkan import stop_flag
 
 FILL = "kernel void fill(global float* y) {\n  y[get_global_id(0)] = 1;\n}"
 
@@ -167,15 +168,22 @@ def test_an_endless_loop_can_be_stopped(loop, capsys):
     assert_array_equal(kernel(y, 0, local_size=64).outputs["y"], expected)
 
 
-def test_without_checks_the_wait_ends_and_says_that_the_device_is_busy(capsys):
+def test_without_checks_the_wait_ends_and_says_that_the_device_is_busy(capsys, monkeypatch):
+    monkeypatch.setattr(stop_flag, "_FINISH_WAIT_S", 0)
     source = (
         "kernel void k(global uint* y, uint n) { uint x = *y; while (n--) x = x * x + n; *y = x; }"
     )
     kernel, y = clnb.compile(source, check=False).k, np.ones(1, np.uint32)
-    kernel(y, 1)  # so that the interrupt does not come while it is built
-    interrupt_soon()
+    kernel(y, 1)  # so that the next wait is the launch's own
+    queue, wait_for = open_device().queue, open_device().queue._wait_for
+
+    def interrupt_once(fence):
+        monkeypatch.setattr(queue, "_wait_for", wait_for)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(queue, "_wait_for", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
-        kernel(y, 2**31)  # seconds on any device, and longer on a busy one
+        kernel(y, 1 << 22)  # with no time allowed, it counts as busy however soon it ends
     assert "still busy" in capsys.readouterr().err
     y[:] = 1
     assert kernel(y, 1).outputs["y"] == 1
