@@ -9,6 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+ID_QUERIES = ("global_id", "group_id", "local_id")
+
 
 class Formula(NamedTuple):
     """One step, whose value is a range of integers. `runtime/launching/formulas.py` has each op."""
@@ -34,6 +36,15 @@ class LoopObligation(NamedTuple):
     parent: int | None  # an earlier loop
 
 
+class StoreObligation(NamedTuple):
+    """Stores to one place of a buffer that is never read. Its formulas are in `store_formulas`."""
+
+    ordinal: int
+    offset: int  # the formula for it, in bytes, which is linear in the ids
+    size: int
+    is_sure: int  # the formula that is 1 if a work-item makes one of them, whatever its data
+
+
 @dataclass(frozen=True)
 class Obligations:
     """Those of one kernel."""
@@ -42,6 +53,9 @@ class Obligations:
     accesses: tuple[AccessObligation, ...] = ()
     loops: tuple[LoopObligation, ...] = ()
     are_all: bool = False  # nothing else in the kernel needs a check or a poll
+    # Apart from the others, since only a launch on large numpy arrays evaluates them.
+    store_formulas: tuple[Formula, ...] = ()
+    stores: tuple[StoreObligation, ...] = ()
 
 
 class Proof(NamedTuple):

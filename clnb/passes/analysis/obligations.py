@@ -17,6 +17,7 @@ from clnb.ir.ops import MEMORY_ACCESSES, Op
 from clnb.ir.values import NULL, Block, Function, Instruction
 from clnb.passes.analysis.accesses import describe_use, promised_alignment
 from clnb.passes.analysis.loops import Loop, find_loops
+from clnb.passes.analysis.overwrites import find_overwrites
 from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.analysis.symbolic_ranges import SymbolicRanges
 
@@ -59,18 +60,23 @@ def find_obligations(kernel: Function) -> KernelObligations:
                     ordinals=tuple(root.ordinal for root in roots if root.ordinal is not None),
                     variable_bytes=min((r.size for r in roots if r.ordinal is None), default=None),
                 )
-    loops = {}
+    loops, stores = {}, []
     if all(dominators.dominates(b, each) for b in dominators.order for each in ranges.latches(b)):
         loops = _loop_obligations(dominators, ranges)
+        stores = find_overwrites(dominators, pointers, ranges)
     else:  # a loop has two entries
         are_all = False
     needed = [*(each.offset for each in accesses.values()), *(e.trips for e in loops.values())]
     formulas, places = _without_unused(list(ranges.formulas), needed)
+    needed = [formula for each in stores for formula in (each.offset, each.is_sure)]
+    store_formulas, moved = _without_unused(list(ranges.formulas), needed)
     obligations = Obligations(
         formulas=formulas,
         accesses=tuple(each._replace(offset=places[each.offset]) for each in accesses.values()),
         loops=tuple(each._replace(trips=places[each.trips]) for each in loops.values()),
         are_all=are_all,
+        store_formulas=store_formulas,
+        stores=tuple(s._replace(offset=moved[s.offset], is_sure=moved[s.is_sure]) for s in stores),
     )
     return KernelObligations(obligations, list(accesses), list(loops))
 

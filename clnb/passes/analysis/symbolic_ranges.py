@@ -21,6 +21,7 @@ from clnb.passes.analysis.linear import PURE, Linear, LinearForms, Terms
 
 _MAX_FACTS = 48  # that are known at one place
 _MAX_DEPTH = 60
+_MAX_CONDITION_DEPTH = 12
 _MAX_STEPS = 40_000  # for a whole kernel; what is left after them can be anything
 _EXTENSIONS = (Op.SEXT, Op.ZEXT)
 
@@ -187,6 +188,42 @@ class SymbolicRanges:
     def _extension(self, form: Linear) -> Instruction | None:
         value = None if form.atom is None or form.constant else self._forms.atoms[form.atom]
         return value if isinstance(value, Instruction) and value.op in _EXTENSIONS else None
+
+    # Conditions, whose values are 0 and 1
+
+    def truth(self, value: bool) -> int:
+        return self._formula("sum", 32, numbers=(int(value),))
+
+    def any_of(self, formulas: Sequence[int]) -> int:
+        first, *others = dict.fromkeys(formulas)
+        return self._formula("join", 32, first, *others) if others else first
+
+    def choice(self, condition: int, if_true: int, if_false: int) -> int:
+        is_same = if_true == if_false
+        return if_true if is_same else self._formula("choice", 32, condition, if_true, if_false)
+
+    def of_condition(self, value: Value, facts: Facts, depth: int = _MAX_CONDITION_DEPTH) -> int:
+        if isinstance(value, Constant):
+            return self.truth(bool(value.bits))
+        yes, no = self.truth(True), self.truth(False)
+        if not isinstance(value, Instruction) or not depth:
+            return self.any_of([yes, no])
+        if value.op is Op.ICMP and value.operands[0].type.is_int:
+            sides = (self.of(each, facts) for each in value.operands)
+            return self._formula("comparison", 32, *sides, name=value.name)
+        if value.op not in (Op.SELECT, Op.AND, Op.OR, Op.XOR):
+            return self.any_of([yes, no])
+
+        def combine() -> int:
+            assert isinstance(value, Instruction)
+            first, second, *rest = (self.of_condition(v, facts, depth - 1) for v in value.operands)
+            inverse = self.choice(second, no, yes)
+            arms = {Op.AND: [second, no], Op.OR: [yes, second], Op.XOR: [inverse, second]}
+            return self.choice(first, *arms.get(value.op, [second, *rest]))
+
+        if ("condition", value, facts) not in self._made:
+            self._made["condition", value, facts] = combine()
+        return self._made["condition", value, facts]
 
     # Atoms
 

@@ -20,6 +20,7 @@ from clnb.runtime.context import DeviceContext
 from clnb.runtime.images import Image
 from clnb.runtime.launching.large_arrays import write_header
 from clnb.runtime.launching.plans import Plan
+from clnb.runtime.launching.proofs import StandingProof
 from clnb.runtime.vulkan.borrowing import borrow
 from clnb.runtime.vulkan.memory import BufferPool, Span
 from clnb.runtime.vulkan.pipelines import Resource
@@ -64,13 +65,14 @@ class Bindings:
     def __init__(
         self,
         plan: Plan,
+        proof: StandingProof | None,
         values: Sequence[Validated],
         groups: Sequence[Group],
         holdings: Holdings,
         scratch: bool,
     ) -> None:
         self._plan, self._context, self._holdings = plan, plan.kernel.context, holdings
-        self._scratch = scratch
+        self._proof, self._scratch = proof, scratch
         # Numpy arrays, by ordinal. Small ones are assigned to and from a view of mapped memory.
         self._small_inputs: list[tuple[int, NDArray[Any]]] = []
         self._small_outputs: list[tuple[int, NDArray[Any]]] = []
@@ -109,7 +111,7 @@ class Bindings:
                 self._context.textures.check(arg, reading, is_filtered)
         is_copied = self._scratch and is_written
         if not isinstance(array, DeviceArray):
-            span = self._place_numpy(group, array, is_written)
+            span = self._place_numpy(group, array, is_written, values)
         elif is_copied:
             span = self._holdings.take(array.nbytes)
             self._copies_in.append((span, array._span))
@@ -134,7 +136,9 @@ class Bindings:
                 write_header(self._context, header, span)
                 self._by_ordinal[arg.ordinal] = header.resource
 
-    def _place_numpy(self, group: Group, array: NDArray[Any], is_written: bool) -> Span:
+    def _place_numpy(
+        self, group: Group, array: NDArray[Any], is_written: bool, values: Sequence[Validated]
+    ) -> Span:
         context, first = self._context, group[0][0]
         if span := self._borrow(group, array, is_written):
             return span
@@ -147,7 +151,8 @@ class Bindings:
             and math.prod(self._plan.range.global_size) <= _FEW_WORK_ITEMS
         )
         span = self._holdings.take(array.nbytes, context.host_buffers if is_short else None)
-        inputs = [] if len(group) == 1 and self._is_overwritten(first, array) else group[:1]
+        is_overwritten = len(group) == 1 and self._is_overwritten(first, array, values)
+        inputs = [] if is_overwritten else group[:1]
         outputs = [(arg, each) for arg, each in group if arg.written][:1]
         # Assignment would skip a struct's padding, and a subclass may give it another meaning.
         if not is_small or any(type(a) is not np.ndarray or a.dtype.kind == "V" for _, a in group):
@@ -180,11 +185,16 @@ class Bindings:
             self._holdings.hold(span.buffer.give_back, may_be_kept=False)
         return span
 
-    def _is_overwritten(self, arg: ArgInfo, array: Array) -> bool:
+    def _is_overwritten(self, arg: ArgInfo, array: Array, values: Sequence[Validated]) -> bool:
         """Whether the kernel is sure to write all of the array, and to read none of it."""
         per_item = dict(self._plan.kernel.kernel.usage.overwritten).get(arg.ordinal, 0)
         range = self._plan.range
-        return not range.offset[0] and per_item * range.global_size[0] >= array.nbytes
+        if not range.offset[0] and per_item * range.global_size[0] >= array.nbytes:
+            return True
+        # A proof holds for these scalars alone, and a launch on a large array is never kept.
+        if self._proof is None or array.nbytes <= _SMALL_BYTES or not arg.written:
+            return False
+        return self._proof.overwrites(dict(enumerate(values)), arg.ordinal)
 
     def _as_image(self, span: Span, geometry: Geometry, is_written: bool) -> Resource:
         textures = self._context.textures

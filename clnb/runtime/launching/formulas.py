@@ -148,6 +148,20 @@ def _join(_: Formula, *arms: Result) -> Result:
     return Values(low, max(each.high for each in reached), stride)
 
 
+def _comparison(formula: Formula, left: Values, right: Values) -> Values:
+    """1 where the named predicate holds, and 0 where it does not."""
+    if formula.name[0] == "u" and min(left.low, right.low) < 0:
+        return Values(0, 1)
+    least, most = left.low - right.high, left.high - right.low
+    low, high = intervals.where((least, most), formula.name[-2:], (0, 0))
+    is_sure = (low, high) == (least, most) and not (formula.name == "ne" and least < 0 < most)
+    return _fitted(formula.bits, (int(is_sure), int(low <= high)))
+
+
+def _choice(formula: Formula, condition: Values, if_true: Values, if_false: Values) -> Result:
+    return _join(formula, *((if_false, if_true)[each] for each in condition.ends))
+
+
 # Loops. A trip count's name is the predicate under which the loop goes on, unsigned if its counter
 # is read so.
 
@@ -242,6 +256,8 @@ _OPERATIONS: dict[str, Callable[..., Result]] = {
     "meet": _meet,
     "where": _where,
     "difference": _difference,
+    "comparison": _comparison,
+    "choice": _choice,
     "shrinking": _shrinking,
     "fewest": _fewest,
     **_TRIP_COUNTS,

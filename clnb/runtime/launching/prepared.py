@@ -49,7 +49,7 @@ class Prepared:
     ) -> None:
         self.context = context = plan.kernel.context
         self.global_size = plan.range.global_size[: plan.range.dimensions]
-        self.bindings = Bindings(plan, values, groups, holdings, scratch)
+        self.bindings = Bindings(plan, proof, values, groups, holdings, scratch)
         self._plan, self._kernel, self._holdings = plan, plan.kernel, holdings
         kernel, resources = plan.kernel.kernel, self.bindings.resources
         self.checks = None

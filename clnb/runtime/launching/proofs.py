@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from typing import NamedTuple
 from clnb.interface.obligations import AccessObligation, Formula, Obligations, Proof
 from clnb.interface.records import Size3
 from clnb.ir import intervals
-from clnb.runtime.launching.formulas import Result, evaluate
+from clnb.runtime.launching.formulas import Input, Result, evaluate
+from clnb.runtime.launching.overwrites import is_overwritten
 
 # In instructions, and so that an interrupt takes effect within a second: what one work-item may
 # run without a poll, and what a whole launch may.
@@ -45,14 +47,26 @@ class Prover:
         budgets = _SOFTWARE_BUDGETS if is_software else _GPU_BUDGETS
         prove = partial(_prove, obligations, self.scalars, budgets, may_complete)
         self.prove = lru_cache(_CACHED_PROOFS)(prove)
+        self._store_scalars = [each for each in obligations.store_formulas if each.op == "argument"]
+        overwrites = partial(_overwrites, obligations, self._store_scalars)
+        self._overwrites = lru_cache(_CACHED_PROOFS)(overwrites)
 
     def read(self, packed: Mapping[int, bytes]) -> list[int]:
-        values = []
-        for each in self.scalars:
-            ordinal, start = each.numbers
-            data = packed[ordinal][start : start + each.bits // 8]
-            values.append(int.from_bytes(data, "little", signed=True))
-        return values
+        return _read(self.scalars, packed)
+
+    def overwrites(self, sizes: LaunchSizes, packed: Mapping[int, bytes], ordinal: int) -> bool:
+        """Whether a launch with just these scalars writes all of a buffer, and reads none of it."""
+        scalars = tuple((value, value) for value in _read(self._store_scalars, packed))
+        return self._overwrites(sizes, scalars, ordinal)
+
+
+def _read(arguments: list[Formula], packed: Mapping[int, bytes]) -> list[int]:
+    values = []
+    for each in arguments:
+        ordinal, start = each.numbers
+        data = packed[ordinal][start : start + each.bits // 8]
+        values.append(int.from_bytes(data, "little", signed=True))
+    return values
 
 
 class StandingProof:
@@ -66,6 +80,9 @@ class StandingProof:
         self._scalars: Scalars = tuple((value, value) for value in prover.read(packed))
         self._reach = 8  # how many steps further the next attempt looks
         self.proof = prover.prove(sizes, self._scalars)
+
+    def overwrites(self, packed: Mapping[int, bytes], ordinal: int) -> bool:
+        return self.prover.overwrites(self._sizes, packed, ordinal)
 
     def holds_for(self, packed: Mapping[int, bytes]) -> bool:
         pairs = list(zip(self.prover.read(packed), self._scalars, strict=True))
@@ -91,11 +108,7 @@ def _prove(
     sizes: LaunchSizes,
     scalars: Scalars,
 ) -> Proof:
-    given = dict(zip(arguments, scalars, strict=True))
-    results = evaluate(
-        obligations.formulas,
-        lambda each: given.get(each) or _query(sizes, each.name, *each.numbers),
-    )
+    results = evaluate(obligations.formulas, _inputs(arguments, sizes, scalars))
     room = dict(sizes.argument_bytes)
     safe = [_is_safe(each, results[each.offset], room) for each in obligations.accesses]
     loops = obligations.loops
@@ -116,6 +129,26 @@ def _prove(
     is_short = total * math.prod(sizes.global_size) <= for_all
     is_complete = may_complete and obligations.are_all and is_short and all(safe) and all(short)
     return Proof(_mask(safe), _mask(short), is_short, is_complete)
+
+
+def _overwrites(
+    obligations: Obligations,
+    arguments: list[Formula],
+    sizes: LaunchSizes,
+    scalars: Scalars,
+    ordinal: int,
+) -> bool:
+    has_groups = any(each.name in ("group_id", "local_id") for each in obligations.store_formulas)
+    is_ragged = any(map(operator.mod, sizes.global_size, sizes.local_size))
+    if any(sizes.offset) or (has_groups and is_ragged):
+        return False
+    nbytes = dict(sizes.argument_bytes)[ordinal]
+    return is_overwritten(obligations, ordinal, nbytes, _inputs(arguments, sizes, scalars))
+
+
+def _inputs(arguments: list[Formula], sizes: LaunchSizes, scalars: Scalars) -> Input:
+    given = dict(zip(arguments, scalars, strict=True))
+    return lambda each: given.get(each) or _query(sizes, each.name, *each.numbers)
 
 
 def _mask(flags: list[bool]) -> int:
