@@ -59,6 +59,7 @@ class Compilation:
         # The module for any host must not lean on what one device was found to do.
         self._portable_target = replace(
             target,
+            instructions=(),
             fused_fma=False,
             flushes_doubles=False,
             miscompiles_idioms=True,

@@ -16,6 +16,8 @@ class Target:
     float64: bool = True
     int64_atomics: bool = True
     subgroups: bool = True
+    # Vulkan's names for the optional instructions that it has. Without one, it is emulated.
+    instructions: tuple[str, ...] = ()
     fused_fma: bool = False
     flushes_doubles: bool = False  # takes denormal doubles for zero
     miscompiles_idioms: bool = True  # see passes/legalize/hide_idioms.py

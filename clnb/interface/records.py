@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -160,6 +161,12 @@ class KernelInterface:
     location: Location | None = None
     allows_partial_groups: bool = False
     is_clustered: bool = False  # it has by-value arguments, and they share one struct
+
+    @property
+    def required_sub_group_size(self) -> int | None:
+        """clspv's reflection too has it only among the attributes."""
+        match = re.search(r"intel_reqd_sub_group_size\((\d+)\)", self.attributes)
+        return int(match[1]) if match else None
 
 
 @dataclass(frozen=True)

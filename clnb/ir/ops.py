@@ -22,7 +22,7 @@ class Access(NamedTuple):
 
 class Atomic(NamedTuple):
     # load, store, exchange, compare_exchange (new, then expected), add, sub, and, or, xor,
-    # smin, smax, umin or umax
+    # smin, smax, umin, umax, or on a float's bits fadd, fmin or fmax
     operation: str
     is_ordered: bool = False  # stronger than relaxed
 
@@ -47,6 +47,7 @@ class Query(NamedTuple):
 class GroupOperation(NamedTuple):
     name: str  # SPIR-V's, without OpGroupNonUniform
     scan: str | None = None
+    cluster_size: int = 0  # of a ClusteredReduce
 
 
 class SpecConstant(NamedTuple):
@@ -145,6 +146,8 @@ class Op(Enum):
     SMUL_HI = Rule(_WORD, _PAIR)
     BIT_COUNT = Rule(_WORD, (_RESULT,))
     BIT_REVERSE = Rule(_WORD, (_RESULT,))
+    # Two words of four bytes, and any word to add with saturation; their signs: ss, su or uu.
+    PACKED_DOT = Rule(_WORD, _PAIR, _RESULT, str)
     # True if the driver may contract or reorder it.
     FADD = Rule(_FLOAT, _PAIR, detail=bool | None)
     FSUB = Rule(_FLOAT, _PAIR, detail=bool | None)
@@ -203,7 +206,7 @@ class Op(Enum):
     # For the emitter. Indices follow the variable, and then any value. True means volatile.
     READ = Rule(_VALUE, (_VARIABLE,), _INTEGER, bool | None, stages=_LATE)
     WRITE = Rule(_NONE, (_VARIABLE, _VALUE), _VALUE, bool | None, _WRITES, _LATE)
-    ATOMIC_ELEMENT = Rule(_VALUE, (_VARIABLE, _INTEGER), _INTEGER, Atomic, _WRITES, _LATE)
+    ATOMIC_ELEMENT = Rule(_VALUE, (_VARIABLE, _INTEGER), _NUMBER, Atomic, _WRITES, _LATE)
     ARRAY_LENGTH = Rule(_WORD, (_VARIABLE,), stages=_LATE)
     SPEC_CONSTANT = Rule(_WORD, detail=SpecConstant, stages=_LATE)
     # The image, any sampler, the coordinates, and any texel.

@@ -18,6 +18,7 @@ from clnb.passes.legalize.adapt_to_metal import adapt_to_metal
 from clnb.passes.legalize.apply_target import apply_target
 from clnb.passes.legalize.demote import demote_phis, demote_undominated
 from clnb.passes.legalize.drop_fences import drop_fences
+from clnb.passes.legalize.emulate_instructions import emulate_instructions
 from clnb.passes.legalize.expand_sub_groups import expand_sub_groups
 from clnb.passes.legalize.hide_idioms import hide_idioms
 from clnb.passes.legalize.keep_denormals import keep_denormals
@@ -38,6 +39,7 @@ from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
 from clnb.passes.optimize.narrow_integers import narrow_integers
 from clnb.passes.optimize.promote_arrays import promote_arrays
+from clnb.passes.optimize.relax_atomics import relax_atomics
 from clnb.passes.optimize.simplify import simplify
 from clnb.passes.optimize.unroll_loops import unroll_loops
 from clnb.target import Target
@@ -70,6 +72,7 @@ def _restructure(function: Function) -> None:
 _SIMPLIFY = Pass("simplify", lambda f, _: simplify(f))
 
 PIPELINE = (
+    Pass("relax_atomics", lambda f, _: relax_atomics(f), Scope.KERNEL),
     Pass("rule_out_merging", rule_out_merging, Scope.KERNEL, lambda c: c.variant),
     Pass(
         "keep_denormals",
@@ -84,6 +87,7 @@ PIPELINE = (
         Scope.HELPERS,
         lambda c: c.instruments,
     ),
+    Pass("emulate_instructions", lambda f, c: emulate_instructions(f, c.target), Scope.HELPERS),
     Pass("lower_images", lower_images, Scope.KERNEL),
     Pass("lower_printf", lower_printf, Scope.KERNEL),  # which asks for ids too
     Pass("expand_sub_groups", lambda f, c: expand_sub_groups(f, c.target), Scope.KERNEL),

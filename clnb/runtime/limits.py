@@ -1,6 +1,7 @@
 """The limits of a device, as plain data."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,9 @@ class Limits:
     uniform_buffers: int
     descriptor_sets: int
     array_bytes: int
+
+
+class SubGroupSizes(NamedTuple):
+    usual: int
+    choices: tuple[int, ...]  # that a pipeline may ask for
+    most_in_a_group: int  # sub-groups, in a pipeline that asks

@@ -37,7 +37,15 @@ _ATOMICS = {
     **{"load": "Load", "store": "Store", "exchange": "Exchange", "add": "IAdd", "sub": "ISub"},
     **{"and": "And", "or": "Or", "xor": "Xor", "compare_exchange": "CompareExchange"},
     **{"smin": "SMin", "smax": "SMax", "umin": "UMin", "umax": "UMax"},
+    **{"fadd": "FAddEXT", "fmin": "FMinEXT", "fmax": "FMaxEXT"},
 }
+# The end of the capability's name, and of the extension's.
+_FLOAT_ATOMICS = {
+    "fadd": ("Add", "add"),
+    **dict.fromkeys(("fmin", "fmax"), ("MinMax", "min_max")),
+}
+_DOT_PRODUCTS = {"ss": "SDot", "su": "SUDot", "uu": "UDot"}
+_FOUR_BYTES = 0  # the packed format of a dot product's operands
 _SUBGROUP_CAPABILITIES = {
     **{"All": "Vote", "Any": "Vote", "Shuffle": "Shuffle", "ShuffleXor": "Shuffle"},
     **{"ShuffleUp": "ShuffleRelative", "ShuffleDown": "ShuffleRelative"},
@@ -174,6 +182,12 @@ class FunctionWriter:
         halves = self._op(name, record((I32, I32)), *self._operands(instruction))
         return self._op("CompositeExtract", I32, halves, 1)
 
+    def _packed_dot(self, instruction: Instruction) -> int:
+        for capability in ("DotProduct", "DotProductInput4x8BitPacked"):
+            self.module.require(capability, "SPV_KHR_integer_dot_product")
+        name = _DOT_PRODUCTS[instruction.name] + ("AccSat" if instruction.operands[2:] else "")
+        return self._op(name, I32, *self._operands(instruction), _FOUR_BYTES)
+
     def _extract(self, instruction: Instruction) -> int:
         operands = *self._operands(instruction), instruction.detail_as(int)
         return self._op("CompositeExtract", instruction.type, *operands)
@@ -227,6 +241,12 @@ class FunctionWriter:
         assert isinstance(variable, Variable)
         if variable.element is I64:
             self.module.require("Int64Atomics")
+        if atomic.operation in _FLOAT_ATOMICS:
+            kind, extension = _FLOAT_ATOMICS[atomic.operation]
+            self.module.require(
+                f"AtomicFloat{variable.element.bits}{kind}EXT",
+                f"SPV_EXT_shader_atomic_float_{extension}",
+            )
         orders = {
             "load": [_ACQUIRE],
             "store": [_RELEASE],
@@ -266,12 +286,14 @@ class FunctionWriter:
             self._code.add("MemoryBarrier", scope, semantics)
 
     def _subgroup(self, instruction: Instruction) -> int:
-        name, scan = instruction.detail_as(GroupOperation)
+        name, scan, cluster_size = instruction.detail_as(GroupOperation)
         self.variables.require_subgroups()
-        self.module.require("GroupNonUniform" + _SUBGROUP_CAPABILITIES.get(name, "Arithmetic"))
+        family = "Clustered" if cluster_size else _SUBGROUP_CAPABILITIES.get(name, "Arithmetic")
+        self.module.require(f"GroupNonUniform{family}")
         operands = [GROUP_OPERATIONS[scan]] if scan else []
         scope = self.module.constant(_SCOPES["sub_group"])
         operands = [scope, *operands, *self._operands(instruction)]
+        operands += [self.module.constant(cluster_size)] if cluster_size else []
         return self._op(f"GroupNonUniform{name}", instruction.type, *operands)
 
     # Images
@@ -344,6 +366,7 @@ _WRITERS: dict[Op, Callable[[FunctionWriter, Instruction], int | None]] = {
     Op.GLSL: FunctionWriter._glsl,
     Op.ICMP: FunctionWriter._compare_integers,
     Op.FCMP: FunctionWriter._compare_floats,
+    Op.PACKED_DOT: FunctionWriter._packed_dot,
     Op.EXTRACT: FunctionWriter._extract,
     Op.CALL: FunctionWriter._call,
     Op.SPEC_CONSTANT: FunctionWriter._spec_constant,

@@ -99,17 +99,9 @@ def test_long_long_from_macros_is_refused():
     assert "long long" in error.message and error.line
 
 
-@pytest.mark.parametrize(
-    "attribute", ["intel_reqd_sub_group_size(8)", "reqd_workgroup_size(8, 1, 1)"]
-)
-def test_an_attribute_that_would_be_ignored_is_refused(attribute):
-    error = failure(f"\n__attribute__(({attribute})) kernel void k() {{}}", "-w")
-    assert error.line == 2 and attribute.partition("(")[0] in error.message
-
-
-def test_ir_that_requires_a_sub_group_size_is_refused():
-    source = STORE.replace(") {", ") !intel_reqd_sub_group_size !0 {") + "!0 = !{i32 8}"
-    assert "sub_group_size" in failure(source, language="llvm").message
+def test_an_attribute_that_would_be_ignored_is_refused():
+    error = failure("\n__attribute__((reqd_workgroup_size(8, 1, 1))) kernel void k() {}", "-w")
+    assert error.line == 2 and "reqd_workgroup_size" in error.message
 
 
 def test_clang_s_memory_is_bounded(monkeypatch):

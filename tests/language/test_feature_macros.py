@@ -29,6 +29,26 @@ FEATURES = {
     "cl_khr_subgroup_extended_types": ("CL1.2", "subgroups", "sub_group_broadcast((char4)1, 0).w"),
     "cl_khr_subgroup_non_uniform_vote": ("CL1.2", "subgroups", "sub_group_elect()"),
     "cl_khr_subgroup_ballot": ("CL1.2", "subgroups", "sub_group_ballot(1).x"),
+    "cl_khr_subgroup_non_uniform_arithmetic": (
+        *("CL1.2", "subgroups"),
+        "sub_group_non_uniform_reduce_mul(1)",
+    ),
+    "cl_khr_subgroup_clustered_reduce": (
+        "CL1.2",
+        "subgroups",
+        "sub_group_clustered_reduce_or(1, 2)",
+    ),
+    "cl_khr_subgroup_rotate": ("CL1.2", "subgroups", "sub_group_clustered_rotate(1, 3, 1)"),
+    "cl_khr_extended_bit_ops": ("CL1.2", "", "bit_reverse(*cells + INT_MIN)"),
+    "cl_khr_expect_assume": (
+        "CL1.2",
+        "",
+        "(__builtin_assume(!*tile), __builtin_expect(!*cells, 0))",
+    ),
+    "cl_khr_integer_dot_product": ("CL1.2", "", "dot_4x8packed_ss_int(255, 255)"),
+    "__opencl_c_integer_dot_product_input_4x8bit": ("CL1.2", "", "dot((char4)1, (char4)1) / 4"),
+    "cl_intel_bfloat16_conversions": ("CL1.2", "", "intel_convert_as_bfloat16_float(0x3f80)"),
+    "cl_khr_work_group_uniform_arithmetic": ("CL2.0", "", "work_group_scan_exclusive_mul(5)"),
     "__opencl_c_generic_address_space": ("CL2.0", "", "!!to_global((int *)cells)"),
     "__opencl_c_work_group_collective_functions": ("CL2.0", "", "work_group_reduce_add(1)"),
     "__opencl_c_atomic_order_seq_cst": ("CL2.0", "", "!atomic_load((atomic_int *)cells)"),
@@ -55,11 +75,10 @@ FEATURES = {
     },
 }
 ABSENT = """__opencl_c_pipes __opencl_c_device_enqueue __opencl_c_program_scope_global_variables
-    __opencl_c_atomic_scope_all_devices __opencl_c_integer_dot_product_input_4x8bit
+    __opencl_c_atomic_scope_all_devices
     __opencl_c_ext_fp16_global_atomic_add cl_khr_depth_images cl_khr_gl_msaa_sharing
-    cl_khr_mipmap_image cl_khr_srgb_image_writes cl_khr_subgroup_clustered_reduce
-    cl_khr_subgroup_non_uniform_arithmetic cl_khr_subgroup_rotate cl_khr_extended_bit_ops
-    cl_khr_integer_dot_product cl_intel_subgroups cl_amd_media_ops __EMBEDDED_PROFILE__"""
+    cl_khr_mipmap_image cl_khr_srgb_image_writes cl_khr_kernel_clock
+    cl_intel_subgroups cl_amd_media_ops __EMBEDDED_PROFILE__"""
 MASKS = [(), ("float64", "float16"), ("int64", "int64_atomics", "subgroups")]
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.ir.ops import Access, Atomic, Op
 from clnb.ir.types import BOOL, I32, VOID, Type, int_type
-from clnb.ir.values import FALSE, Constant, Value, i32
+from clnb.ir.values import Constant, Value, i32
 
 
 def _atomic(call: Call, operation: str, type: Type, *operands: Value, ordered: bool) -> Value:
@@ -37,32 +35,16 @@ def _classic(call: Call, name: str) -> list[Value]:
     return [_atomic(call, name, type, *operands, ordered=False)]
 
 
-def _retry(call: Call, type: Type, update: Callable[[Value], Value], ordered: bool) -> Value:
-    """Replace the value by `update` of it with a compare-exchange loop; give the old one."""
-    build, bits = call.build, int_type(type.bits)
-
-    def attempt(expected: Value, _: Value) -> list[Value]:
-        new = update(build.bitcast(expected, type))
-        found = _atomic(call, "compare_exchange", bits, new, expected, ordered=ordered)
-        return [found, build.compare("eq", found, expected)]
-
-    first = _atomic(call, "load", bits, ordered=False)
-    old, _ = build.loop([first, FALSE], lambda _, done: build.invert(done), attempt)
-    return build.bitcast(old, type)
-
-
 def _fetch(call: Call, name: str) -> list[Value]:
     build, type, ordered = call.build, call.result.scalar, _is_ordered(call, 2)
     operand = call.scalar(1)
     if type.is_int:
         return [_atomic(call, name, type, build.resize(operand, type, True), ordered=ordered)]
-    if name in ("min", "max"):
-        choice = f"N{name.title()}"
-        return [_retry(call, type, lambda old: build.glsl(choice, old, operand), ordered)]
-    if name not in ("add", "sub"):
+    if name == "sub":
+        name, operand = "add", build.emit(Op.FNEG, operand.type, (operand,))
+    if name not in ("add", "min", "max"):
         raise NoSuchOverload
-    op = Op.FADD if name == "add" else Op.FSUB
-    return [_retry(call, type, lambda old: build.emit(op, type, (old, operand), False), ordered)]
+    return [_atomic(call, f"f{name}", type, operand, ordered=ordered)]
 
 
 def _plain(call: Call, name: str) -> list[Value]:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
 
+from clnb.errors import compile_error
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.work_items import query
-from clnb.frontend.importer.call import Call
+from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Fence, GroupOperation, Op
 from clnb.ir.reductions import combine, identity
 from clnb.ir.types import BOOL, I32, VOID, Type
-from clnb.ir.values import Root, RootKind, Value, i32
+from clnb.ir.values import Constant, Root, RootKind, Value, i32
 
 _SCANS = {"reduce": "Reduce", "scan_inclusive": "InclusiveScan", "scan_exclusive": "ExclusiveScan"}
+_OPERATIONS = "(add|mul|min|max|(?:logical_)?(?:and|or|xor))"
 _SHUFFLES = {
     # SPIR-V's Broadcast wants a constant index before version 1.5; Shuffle takes any.
     **{"broadcast": "Shuffle", "shuffle": "Shuffle", "shuffle_xor": "ShuffleXor"},
@@ -25,10 +28,25 @@ MAX_GROUP_SIZE = 1024
 
 
 def _operation(call: Call, name: str) -> str:
-    """SPIR-V's name for add, min or max of the call's first argument."""
+    """SPIR-V's name for that operation on the call's first argument."""
+    name = name.removeprefix("logical_").title()
+    is_bitwise = name in ("And", "Or", "Xor")
     if call.scalar(0).type.is_float:
-        return f"F{name.title()}"
-    return "IAdd" if name == "add" else "US"[call.parameters[0].is_signed] + name.title()
+        if is_bitwise:
+            raise NoSuchOverload
+        return f"F{name}"
+    if name in ("Min", "Max"):
+        return ("S" if call.parameters[0].is_signed else "U") + name
+    return ("Bitwise" if is_bitwise else "I") + name
+
+
+def _combined(call: Call, name: str, combine_all: Callable[[Value, str], Value]) -> list[Value]:
+    """A logical operation is the bitwise one, on the lowest bit alone."""
+    build, value, operation = call.build, call.scalar(0), _operation(call, name)
+    if not name.startswith("logical"):
+        return [combine_all(value, operation)]
+    truth = build.resize(build.compare("ne", value, 0), value.type)
+    return [build.bit_and(combine_all(truth, operation), 1)]
 
 
 def _vote(call: Call, name: str) -> list[Value]:
@@ -43,9 +61,10 @@ def _widened(call: Call, value: Value, detail: GroupOperation, *rest: Value) -> 
     build, type = call.build, value.type
     if not type.is_int or type.bits >= 32:
         return build.emit(Op.SUBGROUP, type, (value, *rest), detail)
-    word = build.shl(build.resize(value, I32), 32 - type.bits)
+    shift = 0 if detail.name == "IMul" else 32 - type.bits  # a product has its own low bits
+    word = build.shl(build.resize(value, I32), shift)
     result = build.emit(Op.SUBGROUP, I32, (word, *rest), detail)
-    return build.resize(build.lshr(result, 32 - type.bits), type)
+    return build.resize(build.lshr(result, shift), type)
 
 
 def _shuffle(call: Call, name: str) -> list[Value]:
@@ -56,7 +75,31 @@ def _shuffle(call: Call, name: str) -> list[Value]:
 
 
 def _sub_group_scan(call: Call, scan: str, name: str) -> list[Value]:
-    return [_widened(call, call.scalar(0), GroupOperation(_operation(call, name), _SCANS[scan]))]
+    return _combined(call, name, lambda x, op: _widened(call, x, GroupOperation(op, _SCANS[scan])))
+
+
+def _cluster_size(call: Call) -> int:
+    size = call.scalar(-1)
+    if not isinstance(size, Constant) or size.bits.bit_count() != 1:
+        raise compile_error(f"the cluster size of {call.name} must be a constant power of two")
+    return size.bits
+
+
+def _clustered_reduce(call: Call, name: str) -> list[Value]:
+    size = _cluster_size(call)
+    return _combined(
+        call, name, lambda x, op: _widened(call, x, GroupOperation(op, "ClusteredReduce", size))
+    )
+
+
+def _rotate(call: Call, clustered: str | None) -> list[Value]:
+    """Sizes are powers of two, so only the low bits of the id change."""
+    build, lane = call.build, query(call.build, "sub_group_local_id")
+    size = i32(_cluster_size(call)) if clustered else query(build, "max_sub_group_size")
+    low = build.sub(size, 1)
+    moved = build.bit_and(build.add(lane, build.resize(call.scalar(1), I32, signed=True)), low)
+    source = build.bit_or(build.bit_and(lane, build.invert(low)), moved)
+    return [_widened(call, call.scalar(0), GroupOperation("Shuffle"), source)]
 
 
 def _first_active_lane(build: Builder) -> Value:
@@ -189,7 +232,7 @@ def _group_scan(call: Call, value: Value, operation: str, scan: str) -> Value:
 
 
 def _work_group_scan(call: Call, scan: str, name: str) -> list[Value]:
-    return [_group_scan(call, call.scalar(0), _operation(call, name), scan)]
+    return _combined(call, name, lambda x, operation: _group_scan(call, x, operation, scan))
 
 
 def _work_group_vote(call: Call, name: str) -> list[Value]:
@@ -210,7 +253,11 @@ def _work_group_broadcast(call: Call) -> list[Value]:
 BUILT_INS = (
     BuiltIn("sub_group_(?:non_uniform_)?(all|any)", "i>i", _vote),
     BuiltIn(f"sub_group_({'|'.join(_SHUFFLES)})", "ai>a", _shuffle),
-    BuiltIn(f"sub_group_({'|'.join(_SCANS)})_(add|min|max)", "n>n", _sub_group_scan),
+    BuiltIn(
+        f"sub_group_(?:non_uniform_)?({'|'.join(_SCANS)})_{_OPERATIONS}", "n>n", _sub_group_scan
+    ),
+    BuiltIn(f"sub_group_clustered_reduce_{_OPERATIONS}", "ni>n", _clustered_reduce),
+    BuiltIn("sub_group_(clustered_)?rotate", "nii?>n", _rotate),
     BuiltIn("sub_group_elect", ">i", _elect),
     BuiltIn("sub_group_broadcast_first", "n>n", _broadcast_first),
     BuiltIn("sub_group_non_uniform_all_equal", "n>i", _all_equal),
@@ -222,7 +269,7 @@ BUILT_INS = (
         "I>i",
         _ballot_summary,
     ),
-    BuiltIn(f"work_group_({'|'.join(_SCANS)})_(add|min|max)", "n>n", _work_group_scan),
+    BuiltIn(f"work_group_({'|'.join(_SCANS)})_{_OPERATIONS}", "n>n", _work_group_scan),
     BuiltIn("work_group_(all|any)", "i>i", _work_group_vote),
     BuiltIn("work_group_broadcast", "ni{1,3}>n", _work_group_broadcast),
 )

@@ -1,6 +1,9 @@
-"""vload, vstore, their half forms, and copies by a whole work-group."""
+"""vload, vstore, their half and bfloat16 forms, and copies by a whole work-group."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
 
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.builtins.work_items import query
@@ -9,7 +12,7 @@ from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.interface.data_types import built_in_type
 from clnb.ir.ops import Access, Fence, Op
 from clnb.ir.types import I16, I32, VOID
-from clnb.ir.values import NULL, Value, i32
+from clnb.ir.values import NULL, Constant, Value, i32
 
 
 def _vload(call: Call) -> list[Value]:
@@ -29,16 +32,30 @@ def _halves(call: Call, count: int, aligned: str) -> Value:
     return call.build.pointer_add(call.scalar(-1), call.scalar(-2), 2 * slots)
 
 
-def _vload_half(call: Call, aligned: str) -> list[Value]:
-    build, count = call.build, call.result.count
-    halves = build.load(_halves(call, count, aligned), I16, count, Access(2))
-    return [call.library("half_bits_to_float", ["uint"], build.resize(h, I32))[0] for h in halves]
+def _widen(call: Call, format: str, bits: Sequence[Value]) -> list[Value]:
+    name = f"{format}_bits_to_float"
+    return [call.library(name, ["uint"], call.build.resize(each, I32))[0] for each in bits]
 
 
-def _vstore_half(call: Call, aligned: str, rounding: str | None) -> None:
-    build, name, type = call.build, f"to_half_bits_{rounding or 'rte'}", call.parameters[0].name
-    halves = [build.resize(call.library(name, [type], each)[0], I16) for each in call.args[0]]
-    build.store(_halves(call, len(halves), aligned), halves, Access(2))
+def _narrow(call: Call, format: str, rounding: str | None = None) -> list[Value]:
+    name, type = f"to_{format}_bits_{rounding or 'rte'}", call.parameters[0].name
+    return [call.build.resize(call.library(name, [type], each)[0], I16) for each in call.args[0]]
+
+
+def _vload_narrow(call: Call, aligned: str, format: str) -> list[Value]:
+    count = call.result.count
+    return _widen(
+        call, format, call.build.load(_halves(call, count, aligned), I16, count, Access(2))
+    )
+
+
+def _vstore_narrow(call: Call, aligned: str, format: str, rounding: str | None) -> None:
+    bits = _narrow(call, format, rounding)
+    call.build.store(_halves(call, len(bits), aligned), bits, Access(2))
+
+
+def _from_bits(call: Call, format: str) -> list[Value]:
+    return _widen(call, format, call.args[0])
 
 
 def _group_copy(call: Call, strided: str | None) -> list[Value]:
@@ -66,6 +83,41 @@ def _group_copy(call: Call, strided: str | None) -> list[Value]:
     return [NULL]
 
 
+def _box_copy(call: Call, rank: str) -> list[Value]:
+    """Lines of elements, and in three dimensions planes of lines."""
+    build, axes = call.build, int(rank)
+    if len(call.args) != 4 + 3 * axes:
+        raise NoSuchOverload
+    target, source = call.scalar(0), call.scalar(2)
+    target_start, source_start, size, *rest = (
+        build.resize(arg[0], build.function.index_type) for arg in (call.args[1], *call.args[3:-1])
+    )
+    counts = [build.resize(each, I32) for each in rest[:axes]]
+    one = Constant(size.type, 1)
+    source_steps, target_steps = [one, *rest[axes : 2 * axes - 1]], [one, *rest[2 * axes - 1 :]]
+
+    def copy_one(index: Value) -> None:
+        source_at, target_at = source_start, target_start
+        for count, source_step, target_step in zip(counts, source_steps, target_steps, strict=True):
+            along = build.resize(build.binary(Op.UREM, index, count), size.type)
+            source_at = build.add(source_at, build.mul(along, source_step))
+            target_at = build.add(target_at, build.mul(along, target_step))
+            index = build.binary(Op.UDIV, index, count)
+        # The pointers are void*, so nothing is promised of their alignment.
+        memory.copy(
+            build,
+            build.pointer_add(target, build.mul(target_at, size)),
+            build.pointer_add(source, build.mul(source_at, size)),
+            size,
+            Access(1, is_copy=True),
+            overlaps=False,
+        )
+
+    own, step = query(build, "local_linear_id"), query(build, "local_linear_size")
+    build.for_range(own, reduce(build.mul, counts), step, copy_one)
+    return [NULL]
+
+
 def _wait(call: Call) -> None:
     call.build.emit(Op.BARRIER, VOID, (), Fence(True, True))
 
@@ -77,8 +129,12 @@ def _prefetch(call: Call) -> None:
 BUILT_INS = (
     BuiltIn(r"vload\d+", "ip>N", _vload),
     BuiltIn(r"vstore\d+", "Nip>v", _vstore),
-    BuiltIn(r"vload(a?)_half\d*", "ip>[fF]", _vload_half),
-    BuiltIn(r"vstore(a?)_half\d*(?:_(rt[enpz]))?", "[fF]ip>v", _vstore_half),
+    BuiltIn(r"vload(a?)_(half|bfloat16)\d*", "ip>[fF]", _vload_narrow),
+    BuiltIn(r"vstore(a?)_(half|bfloat16)\d*(?:_(rt[enpz]))?", "[fF]ip>v", _vstore_narrow),
+    BuiltIn(r"intel_convert_as_(bfloat16)\d*_float\d*", "[iI]>[fF]", _from_bits),
+    BuiltIn(r"intel_convert_(bfloat16)\d*_as_ushort\d*", "[fF]>[iI]", _narrow),
+    BuiltIn(r"async_work_group_copy_([23])D\1D", "pipi+p>p", _box_copy),
+    BuiltIn("async_work_group_copy_fence", "i>v", _wait),
     BuiltIn("async_work_group_(strided_)?copy", "ppii?p>p", _group_copy),
     BuiltIn("wait_group_events", "ip>v", _wait),
     BuiltIn("prefetch", "pi>v", _prefetch),

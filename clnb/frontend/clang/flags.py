@@ -22,6 +22,17 @@ _FIXED_FLAGS = (
     *("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"),
     *("-Wno-error=implicit-int", "-Wno-error=ignored-pragmas", "-Wuninitialized"),
 )
+_ON_EVERY_DEVICE = (
+    *("cl_khr_extended_bit_ops", "cl_khr_expect_assume", "cl_intel_bfloat16_conversions"),
+    *("cl_khr_extended_async_copies", "cl_khr_async_work_group_copy_fence"),
+    "cl_khr_integer_dot_product",
+    "__opencl_c_integer_dot_product_input_4x8bit",
+    "__opencl_c_integer_dot_product_input_4x8bit_packed",
+)
+_SUB_GROUP_EXTENSIONS = (
+    *("shuffle", "shuffle_relative", "extended_types", "non_uniform_vote", "ballot"),
+    *("non_uniform_arithmetic", "clustered_reduce", "rotate"),
+)
 _REFUSED_TYPES = {
     f"image2d{array}{kind}_t": f"{name} images are not supported"
     for array in ("", "_array")
@@ -52,13 +63,13 @@ def extensions(target: Target) -> list[str]:
 
 def feature_macros(target: Target, standard: str) -> list[str]:
     """Those that clang does not define for an extension that it is told of."""
-    names = []
+    names = list(_ON_EVERY_DEVICE)
     if target.subgroups:
-        kinds = ("shuffle", "shuffle_relative", "extended_types", "non_uniform_vote", "ballot")
-        names += [f"cl_khr_subgroup_{kind}" for kind in kinds]
+        names += [f"cl_khr_subgroup_{kind}" for kind in _SUB_GROUP_EXTENSIONS]
         names += ["cl_khr_subgroups"] if standard < "CL2.0" else []
     if standard >= "CL2.0":
         names += ["cl_ext_float_atomics", "__opencl_c_work_group_collective_functions"]
+        names += ["cl_khr_work_group_uniform_arithmetic"]
         names += [
             f"__opencl_c_ext_fp{bits}_{space}_atomic_{operation}"
             for bits in ((32, 64) if target.float64 and target.int64_atomics else (32,))

@@ -25,6 +25,12 @@ _BUILT_IN_NAME = re.compile(
     r"|degrees|radians|mix|(smooth)?step|sign|cross|dot|(fast_)?(distance|length|normalize)"
     r"|is(not)?equal|is(greater|less)(equal)?|is(lessgreater|finite|inf|nan|normal|(un)?ordered)"
     r"|signbit|any|all|(bit)?select|shuffle2?|prefetch"
+    r"|bit_reverse|bitfield_(insert|extract_(un)?signed)|dot_acc_sat"
+)
+# The prelude declares these, since clang does not.
+_EXTENSION_NAME = re.compile(
+    r"v(load|store)_bfloat16|intel_convert_\w*bfloat16|async_work_group_copy_"
+    r"|work_group_(reduce|scan_\w+)_(mul|and|or|xor)"
 )
 _ATOMICS = {
     f"{prefix}_{name}"
@@ -52,7 +58,7 @@ def run_with_built_ins(
         flags.append(
             "-D__CLNB_ATOMICS_COME_LATER"
         )  # declaring them takes a seventh of clang's time
-    ir, messages = run_on_copies(flags, source)
+    ir, messages, flags = _run_with_extensions(flags, source)
 
     # A function named like a built-in hides all of its overloads, where other compilers keep
     # them. So declare them again, but for those that clash with the program's own.
@@ -75,6 +81,22 @@ def run_with_built_ins(
             return ir, messages if ir else said, source
         overloads = [each for line, each in enumerate(overloads, 1) if str(line) not in clashes]
     return ir, messages, source
+
+
+def _run_with_extensions(flags: list[str], source: Source) -> tuple[str | None, str, list[str]]:
+    """Declaring them takes time, and clashes with a program's own functions of those names.
+
+    So the text says what to try first. A name may be pasted together, so an error may overrule it.
+    """
+    first, second = [*flags, "-D__CLNB_WITHOUT_EXTENSIONS"], flags
+    if any(map(_EXTENSION_NAME.search, source.texts())):
+        first, second = second, first
+    ir, messages = run_on_copies(first, source)
+    if ir is None and _EXTENSION_NAME.search(messages):
+        other_ir, other_messages = run_on_copies(second, source)
+        if other_ir is not None:
+            return other_ir, other_messages, second
+    return ir, messages, first
 
 
 @lru_cache(64)

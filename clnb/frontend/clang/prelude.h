@@ -320,6 +320,83 @@ typedef enum memory_scope {
 } memory_scope;
 #endif
 
+/* The extensions that clang does not declare. overloads.py decides whether to leave them out. */
+
+#ifndef __CLNB_WITHOUT_EXTENSIONS
+#define __CLNB_OVERLOAD __attribute__((overloadable))
+
+#ifdef __opencl_c_generic_address_space
+#define __CLNB_WRITABLE(declare, ...) declare(__generic, __VA_ARGS__)
+#else
+#define __CLNB_WRITABLE(declare, ...) \
+  declare(__global, __VA_ARGS__) declare(__local, __VA_ARGS__) declare(__private, __VA_ARGS__)
+#endif
+#define __CLNB_LOAD(space, name, T) T __CLNB_OVERLOAD name(size_t, const space ushort*);
+#define __CLNB_STORE(space, name, T)                        \
+  void __CLNB_OVERLOAD name(T, size_t, space ushort*);       \
+  void __CLNB_OVERLOAD name##_rte(T, size_t, space ushort*); \
+  void __CLNB_OVERLOAD name##_rtz(T, size_t, space ushort*); \
+  void __CLNB_OVERLOAD name##_rtp(T, size_t, space ushort*); \
+  void __CLNB_OVERLOAD name##_rtn(T, size_t, space ushort*);
+#define __CLNB_BFLOAT16(N)                                                       \
+  __CLNB_LOAD(__constant, vload_bfloat16##N, float##N)                           \
+  __CLNB_WRITABLE(__CLNB_LOAD, vload_bfloat16##N, float##N)                      \
+  __CLNB_WRITABLE(__CLNB_STORE, vstore_bfloat16##N, float##N)                    \
+  ushort##N __CLNB_OVERLOAD intel_convert_bfloat16##N##_as_ushort##N(float##N); \
+  float##N __CLNB_OVERLOAD intel_convert_as_bfloat16##N##_float##N(ushort##N);
+__CLNB_BFLOAT16()
+__CLNB_BFLOAT16(2)
+__CLNB_BFLOAT16(3)
+__CLNB_BFLOAT16(4)
+__CLNB_BFLOAT16(8)
+__CLNB_BFLOAT16(16)
+
+#define __CLNB_COPIES(to, from)                                                              \
+  event_t __CLNB_OVERLOAD async_work_group_copy_2D2D(                                        \
+      to void*, size_t, const from void*, size_t, size_t, size_t, size_t, size_t, size_t,    \
+      event_t);                                                                              \
+  event_t __CLNB_OVERLOAD async_work_group_copy_3D3D(                                        \
+      to void*, size_t, const from void*, size_t, size_t, size_t, size_t, size_t, size_t,    \
+      size_t, size_t, size_t, event_t);
+__CLNB_COPIES(__local, __global)
+__CLNB_COPIES(__global, __local)
+void __CLNB_OVERLOAD async_work_group_copy_fence(cl_mem_fence_flags);
+
+#ifdef cl_khr_work_group_uniform_arithmetic
+#define __CLNB_SCANS(name, T)                             \
+  T __CLNB_OVERLOAD work_group_reduce_##name(T);          \
+  T __CLNB_OVERLOAD work_group_scan_inclusive_##name(T);  \
+  T __CLNB_OVERLOAD work_group_scan_exclusive_##name(T);
+#define __CLNB_INTEGER_SCANS(T) \
+  __CLNB_SCANS(mul, T) __CLNB_SCANS(and, T) __CLNB_SCANS(or, T) __CLNB_SCANS(xor, T)
+__CLNB_INTEGER_SCANS(int)
+__CLNB_INTEGER_SCANS(uint)
+__CLNB_INTEGER_SCANS(long)
+__CLNB_INTEGER_SCANS(ulong)
+__CLNB_SCANS(logical_and, int)
+__CLNB_SCANS(logical_or, int)
+__CLNB_SCANS(logical_xor, int)
+__CLNB_SCANS(mul, float)
+#ifdef cl_khr_fp64
+__CLNB_SCANS(mul, double)
+#endif
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+__CLNB_SCANS(mul, half)
+#pragma OPENCL EXTENSION cl_khr_fp16 : disable
+#endif
+#endif
+
+#undef __CLNB_OVERLOAD
+#undef __CLNB_WRITABLE
+#undef __CLNB_LOAD
+#undef __CLNB_STORE
+#undef __CLNB_BFLOAT16
+#undef __CLNB_COPIES
+#undef __CLNB_SCANS
+#undef __CLNB_INTEGER_SCANS
+#endif
+
 /* Samplers */
 
 #define CLK_NORMALIZED_COORDS_FALSE 0

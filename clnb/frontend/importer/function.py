@@ -17,7 +17,7 @@ from clnb.frontend.llvm.metadata import Metadata
 from clnb.ir.builder import Builder
 from clnb.ir.graph import reverse_postorder
 from clnb.ir.ops import Access, Atomic, Cases, Fence, Op
-from clnb.ir.types import BOOL, I32, VOID, record
+from clnb.ir.types import BOOL, I32, POINTER, VOID, record
 from clnb.ir.values import Block, Constant, Function, Instruction, Root, RootKind, Value, i32
 
 _DECLARED = re.compile(rf"#dbg_declare\(ptr (%{NAME}), (!\d+)")
@@ -33,6 +33,7 @@ _INTEGER_OPS = {
 _FLOAT_OPS = {"fadd": Op.FADD, "fsub": Op.FSUB, "fmul": Op.FMUL, "fdiv": Op.FDIV}
 _ATOMIC_OPERATIONS = {
     **{name: name for name in ("add", "sub", "and", "or", "xor", "umin", "umax")},
+    **{"fadd": "fadd", "fsub": "fadd", "fmin": "fmin", "fmax": "fmax"},
     **{"xchg": "exchange", "min": "smin", "max": "smax"},
 }
 
@@ -305,9 +306,11 @@ class FunctionImporter:
     def _atomic(self, opcode: str, tokens: Tokens) -> list[Value]:
         self._fresh_loads.clear()
         flags, build = tokens.flags(), self.build
-        (_, [pointer]), (type, [value]) = self.read.typed(tokens), self.read.typed(tokens)
+        (_, [pointer]), (type, [value, *_]) = self.read.typed(tokens), self.read.typed(tokens)
+        if type.kind == "vector":
+            raise compile_error("atomics on vectors are not supported")
         is_ordered = "monotonic" not in tokens.words
-        if type.scalar.bits not in (32, 64) or not type.scalar.is_int:
+        if type.scalar.bits not in (32, 64) or type.scalar is POINTER:
             raise compile_error(f"atomics on {type.scalar} are not supported")
         if opcode == "cmpxchg":
             _, [new] = self.read.typed(tokens)
@@ -317,7 +320,11 @@ class FunctionImporter:
         if flags[-1] not in _ATOMIC_OPERATIONS:
             raise compile_error(f"the instruction 'atomicrmw {flags[-1]}' is not supported")
         atomic = Atomic(_ATOMIC_OPERATIONS[flags[-1]], is_ordered)
-        return [build.emit(Op.ATOMIC, value.type, (pointer, value), atomic)]
+        if flags[-1] == "fsub":
+            value = build.emit(Op.FNEG, value.type, (value,))
+        bits = build.as_int(value)
+        old = build.emit(Op.ATOMIC, bits.type, (pointer, bits), atomic)
+        return [build.bitcast(old, value.type)]
 
     def _fence(self, opcode: str, tokens: Tokens) -> None:
         self._fresh_loads.clear()

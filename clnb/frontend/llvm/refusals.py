@@ -1,4 +1,4 @@
-"""Refuse a new module that asks for what clnb would ignore, or be slow to refuse."""
+"""Refuse a table that is too large, before time is spent on it."""
 
 from __future__ import annotations
 
@@ -11,16 +11,6 @@ from clnb.frontend.llvm.metadata import Metadata
 
 MAX_TABLE_BYTES = 16 << 20
 _TYPE_LETTERS = 4096
-
-
-def refuse_sub_group_sizes(module: ModuleText, metadata: Metadata) -> None:
-    for function in module.functions.values():
-        if function.attachment("intel_reqd_sub_group_size"):
-            raise compile_error(
-                "intel_reqd_sub_group_size is not supported: the driver chooses a sub-group's size",
-                metadata.declared_at(function.attachment("dbg")),
-                "remove the attribute, and ask get_max_sub_group_size() for the size",
-            )
 
 
 def refuse_large_tables(module: ModuleText, metadata: Metadata) -> None:

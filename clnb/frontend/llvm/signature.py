@@ -29,6 +29,7 @@ from clnb.ir.types import POINTER
 
 ADDRESS_SPACES = {0: "private", 1: "global", 2: "constant", 3: "local", 4: "generic"}
 
+_SIZE_ATTRIBUTES = ("reqd_work_group_size", "work_group_size_hint", "intel_reqd_sub_group_size")
 _REFUSED = {
     "depth": "depth images are not supported",
     "msaa": "multisample images are not supported",
@@ -80,7 +81,7 @@ def read_signature(
         is_taken = any(arg.name == other.name for other in args)
         args.append(replace(arg, name=f"{arg.name}_{ordinal}") if is_taken else arg)
 
-    sizes = {kind: attached(kind) for kind in ("reqd_work_group_size", "work_group_size_hint")}
+    sizes = {kind: attached(kind) for kind in _SIZE_ATTRIBUTES}
     attributes = [f"__attribute__(({kind}({', '.join(v)})))" for kind, v in sizes.items() if v]
     hinted = module.definitions.get(function.attachment("vec_type_hint") or "", "")
     if match := re.search(r"(?:<(\d+) x )?(\w+)>? \w+, i32 (\d)", hinted):

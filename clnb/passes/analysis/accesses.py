@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from clnb.ir.ops import Access, Op
+from clnb.ir.ops import Access, Atomic, Op
 from clnb.ir.types import VOID, Type, int_type
 from clnb.ir.values import Instruction
 from clnb.passes.analysis.pointers import MAX_ALIGN, Alignment, PointerAnalysis
@@ -18,6 +18,7 @@ class Use(NamedTuple):
     alignment: Alignment
     is_copy: bool = False
     is_volatile: bool = False
+    operation: str = ""  # of an atomic
 
     @property
     def element(self) -> Type:
@@ -34,7 +35,8 @@ def describe_use(access: Instruction, pointers: PointerAnalysis) -> Use:
     alignment = pointers[access.operands[0]].alignment
     if access.op is Op.ATOMIC:
         type = access.operands[1].type if access.type is VOID else access.type
-        return Use(access.op, type, alignment.promised(type.size))
+        operation = access.detail_as(Atomic).operation
+        return Use(access.op, type, alignment.promised(type.size), operation=operation)
     type = access.type if access.op is Op.LOAD else access.operands[1].type
     align, is_volatile, is_copy = access.detail_as(Access)
     return Use(access.op, type, alignment.promised(align), is_copy, is_volatile)

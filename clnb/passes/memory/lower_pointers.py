@@ -18,6 +18,7 @@ from clnb.passes.analysis.offsets import Offset
 from clnb.passes.analysis.pointers import Pointee, PointerAnalysis
 from clnb.passes.analysis.pools import Member, look_up
 from clnb.passes.context import Context, Instruments
+from clnb.passes.memory.float_atomics import build_atomic
 from clnb.passes.memory.place_roots import RootPlaces
 
 _NULL_PAGE = 4096  # no root has an address below this
@@ -31,6 +32,7 @@ def lower_pointers(function: Function, context: Context) -> None:
 class _Pointers(Rewriter):
     def __init__(self, function: Function, context: Context) -> None:
         super().__init__(function)
+        self.context = context
         self.watcher = context.instruments
         self.pointers = PointerAnalysis(function)
         self.places = RootPlaces(function, self.pointers, context)
@@ -209,7 +211,8 @@ class _Pointers(Rewriter):
             if access.op is Op.STORE:
                 storage.store(build, offset, here, build.unpack(operands[0]))
                 return []
-            old = storage.atomic(build, offset, here, operands, access.detail_as(Atomic))
+            atomic = access.detail_as(Atomic)
+            old = build_atomic(build, self.context, root, storage, offset, here, operands, atomic)
             return [] if access.type is VOID else [old]
 
         zeros: list[Value] = [Constant(lane, 0) for lane in access.type.lanes if lane is not VOID]

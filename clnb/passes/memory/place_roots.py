@@ -24,6 +24,7 @@ from clnb.passes.analysis.accesses import Use, describe_use
 from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.analysis.pools import Member, Pool, find_pools
 from clnb.passes.context import Context, binding_of
+from clnb.passes.memory.float_atomics import with_float_atomics
 from clnb.passes.memory.storage import (
     AddressedStorage,
     ArrayStorage,
@@ -76,7 +77,11 @@ class RootPlaces:
     def _element(self, root: Root) -> Type | None:
         """That of the root's own array. A table in the constants buffer has none."""
         is_in_buffer = root.symbol in self._table_offsets
-        return None if is_in_buffer else element_for(root, self._uses[root], self.target)
+        return None if is_in_buffer else self._array_element(root)
+
+    def _array_element(self, root: Root) -> Type:
+        uses = with_float_atomics(root, self._uses[root], self.target)
+        return element_for(root, uses, self.target)
 
     def start(self, build: Builder) -> None:
         """Build what must come first in the function."""
@@ -146,10 +151,9 @@ class RootPlaces:
         return self._bound_storage("constants", binding, self.target, ("NonWritable",))
 
     def _storage(self, root: Root) -> Storage:
-        uses = self._uses[root]
         if root.kind is RootKind.BUFFER:
-            return self._buffer(root, uses)
-        element = element_for(root, uses, self.target)
+            return self._buffer(root, self._uses[root])
+        element = self._array_element(root)
         variable = Variable(root.name, _STORAGE_CLASSES.get(root.kind, "Workgroup"), element)
         size = root.size
         if root.ordinal is not None:

@@ -27,6 +27,7 @@ from clnb.interface.variants import (
 )
 from clnb.runtime.launching.device_kernel import DeviceKernel
 from clnb.runtime.launching.large_arrays import Addressing
+from clnb.runtime.launching.sub_groups import size_to_ask_for
 from clnb.runtime.ranges import Range
 from clnb.runtime.vulkan.pipelines import Pipeline
 from clnb.spirv.decoder import decode
@@ -177,6 +178,7 @@ def _build(owner: DeviceKernel, variant: Variant) -> BuiltVariant:
             "all, which only a checked launch can notice. Use check=True, or Mesa 26 or later, "
             "which clnb fetches unless CLNB_NO_DOWNLOAD is set."
         )
+    sub_group_size = size_to_ask_for(owner, variant.local_size)
     try:
         pipeline = Pipeline(
             context.api,
@@ -185,6 +187,7 @@ def _build(owner: DeviceKernel, variant: Variant) -> BuiltVariant:
             owner.slots_with_checks() if executable.checks else owner.slots,
             executable.push_constant_bytes,
             dict(executable.spec_constants),
+            sub_group_size,
         )
     except DeviceError as error:
         private_bytes = kernel.usage.private_bytes

@@ -6,7 +6,7 @@ import platform
 from typing import Any
 
 from clnb.interface.variants import NARROW_BYTES
-from clnb.runtime.limits import Limits
+from clnb.runtime.limits import Limits, SubGroupSizes
 from clnb.runtime.vulkan import vk
 from clnb.runtime.vulkan.vk import NULL, Handle
 from clnb.runtime.vulkan.vk import constants as c
@@ -31,6 +31,10 @@ _FEATURE_STRUCTURES = {
     "ShaderAtomicInt64Features": "VK_KHR_shader_atomic_int64",
     "ShaderSubgroupExtendedTypesFeatures": "VK_KHR_shader_subgroup_extended_types",
     "BufferDeviceAddressFeatures": "VK_KHR_buffer_device_address",
+    "ShaderAtomicFloatFeaturesEXT": "VK_EXT_shader_atomic_float",
+    "ShaderAtomicFloat2FeaturesEXT": "VK_EXT_shader_atomic_float2",
+    "ShaderIntegerDotProductFeatures": "VK_KHR_shader_integer_dot_product",
+    "SubgroupSizeControlFeatures": "VK_EXT_subgroup_size_control",
 }
 _FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
 _HOST_MEMORY = "VK_EXT_external_memory_host"
@@ -54,6 +58,16 @@ _CAPABILITIES = {
     for name in ("StorageImageReadWithoutFormat", "StorageImageWriteWithoutFormat")
 }
 _SUBGROUP_OPERATIONS = 0x37  # basic, vote, arithmetic, shuffle and relative shuffle
+_INSTRUCTIONS = (
+    "shaderIntegerDotProduct",
+    *(
+        f"shader{memory}Float{bits}Atomic{kind}"
+        for memory in ("Buffer", "Shared")
+        for bits in (32, 64)
+        for kind in ("Add", "MinMax")
+    ),
+)
+_CLUSTERS = "VK_SUBGROUP_FEATURE_CLUSTERED_BIT"
 
 
 def find_adapters() -> list[Adapter]:
@@ -152,6 +166,7 @@ class Adapter:
     def _read_properties(self) -> None:
         self._floats = self._properties("FloatControls", _FLOAT_CONTROLS)
         self._subgroups = self._properties("Subgroup")
+        self.sub_group_sizes = self._sub_group_sizes()
         self._driver = self._properties("Driver", _DRIVER)
         # Host memory is imported in whole pages; 0 where it cannot be.
         self.page_bytes: int = self._properties(
@@ -181,6 +196,16 @@ class Adapter:
             descriptor_sets=limits.maxBoundDescriptorSets,
             array_bytes=self.max_buffer_bytes if self.has_addresses else bound,
         )
+
+    def _sub_group_sizes(self) -> SubGroupSizes:
+        usual = self._subgroups.subgroupSize
+        control = self._properties("SubgroupSizeControl", "VK_EXT_subgroup_size_control")
+        sizes = range(control.minSubgroupSize, control.maxSubgroupSize + 1)
+        is_chosen = self.has("subgroupSizeControl") and (
+            control.requiredSubgroupSizeStages & c.VK_SHADER_STAGE_COMPUTE_BIT
+        )
+        choices = tuple(n for n in sizes if n.bit_count() == 1) if is_chosen else ()
+        return SubGroupSizes(usual, choices, control.maxComputeWorkgroupSubgroups)
 
     def _properties(self, name: str, extension: str | None = None, suffix: str = "") -> Handle:
         """All zeros where the device lacks the extension."""
@@ -224,6 +249,10 @@ class Adapter:
             ),
             subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS
             and self.has("shaderSubgroupExtendedTypes"),
+            instructions=(
+                *filter(self.has, _INSTRUCTIONS),
+                *([_CLUSTERS] if operations & getattr(c, _CLUSTERS) else []),
+            ),
             miscompiles_idioms=self.properties.vendorID == _NVIDIA,
             may_be_lavapipe=self.kind == "software",
             is_metal=is_metal,

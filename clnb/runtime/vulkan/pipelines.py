@@ -54,6 +54,7 @@ class Pipeline:
         slots: Sequence[Slot],
         push_constant_bytes: int,
         spec_constants: Mapping[int, int],
+        sub_group_size: int | None = None,
     ) -> None:
         self.api = api
         self.slots = slots
@@ -62,7 +63,7 @@ class Pipeline:
         self._unwritten: Handle | None = None  # kept here, so that an interrupt loses no set
         with ExitStack() as self._owned:
             self._create_layout(push_constant_bytes)
-            self._create_pipeline(spirv, entry_point, spec_constants)
+            self._create_pipeline(spirv, entry_point, spec_constants, sub_group_size)
             self._owned = self._owned.pop_all()
 
     def close(self) -> None:
@@ -108,7 +109,11 @@ class Pipeline:
             )
 
     def _create_pipeline(
-        self, spirv: bytes, entry_point: str, constants: Mapping[int, int]
+        self,
+        spirv: bytes,
+        entry_point: str,
+        constants: Mapping[int, int],
+        sub_group_size: int | None,
     ) -> None:
         api = self.api
         code = vk.ffi.from_buffer("uint32_t[]", spirv)
@@ -125,8 +130,13 @@ class Pipeline:
             pData=data,
         )
         name = vk.ffi.new("char[]", entry_point.encode())
+        required = vk.new(
+            "PipelineShaderStageRequiredSubgroupSizeCreateInfo",
+            requiredSubgroupSize=sub_group_size or 0,
+        )
         stage = vk.new(
             "PipelineShaderStageCreateInfo",
+            pNext=required if sub_group_size else NULL,
             stage=COMPUTE,
             module=module,
             pName=name,
