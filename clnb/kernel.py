@@ -68,6 +68,11 @@ class Kernel:
         return list(self._interface.args)
 
     @property
+    def source(self) -> str:
+        """The text of the whole program."""
+        return self._compilation.source.text
+
+    @property
     def remap(self) -> Remap:
         """Where each argument went: resources first, then the by-value ones."""
         return Remap(self._interface.remap, self)

@@ -14,6 +14,7 @@ from clnb.cli import main
 from clnb.commands.course_copy import RECORD
 
 LESSON = "01-first-kernel.ipynb"
+MINE = '{"cells": ["mine"]}'
 
 
 @pytest.fixture
@@ -44,37 +45,37 @@ def test_the_copy_is_writable_and_has_no_leftovers(course):
 
 def test_a_rerun_keeps_edits_and_writes_nothing(course, monkeypatch, capsys):
     main(["lab"])
-    Path("clnb-course", LESSON).write_text("mine")
+    Path("clnb-course", LESSON).write_text(MINE)
     capsys.readouterr()
     monkeypatch.delattr("clnb.commands.course_copy.write_atomically")
     assert main(["lab"]) == 0
-    assert copied()[LESSON] == "mine"
+    assert copied()[LESSON] == MINE
     assert capsys.readouterr().out == f"The course is in {Path.cwd() / 'clnb-course'}\n"
 
 
 def test_an_upgrade_changes_only_what_is_unedited(course, capsys):
     main(["lab"])
-    Path("clnb-course", LESSON).write_text("mine")
+    Path("clnb-course", LESSON).write_text(MINE)
     for version in ("second", "third"):
         for name in (LESSON, "helpers/draw.py", "new.ipynb"):
             (course / name).write_text(version)
         capsys.readouterr()
         assert main(["lab"]) == 0
-        assert copied() == {LESSON: "mine", "helpers/draw.py": version, "new.ipynb": version}
+        assert copied() == {LESSON: MINE, "helpers/draw.py": version, "new.ipynb": version}
         assert capsys.readouterr().out.endswith(f"run again:\n  {LESSON}\n")
     Path("clnb-course", LESSON).rename("clnb-course/old.ipynb")
     main(["lab"])
-    assert (copied()[LESSON], copied()["old.ipynb"]) == ("third", "mine")
+    assert (copied()[LESSON], copied()["old.ipynb"]) == ("third", MINE)
 
 
 @pytest.mark.parametrize("record", [None, "", "[1]", "null", '{"01-first-kernel.ipynb": 4}'])
 def test_without_a_sound_record_nothing_is_replaced(course, record):
     Path("clnb-course").mkdir()
-    Path("clnb-course", LESSON).write_text("mine")
+    Path("clnb-course", LESSON).write_text(MINE)
     if record is not None:
         Path("clnb-course", RECORD).write_text(record)
     assert main(["lab"]) == main(["lab"]) == 0
-    assert copied() == {LESSON: "mine", "helpers/draw.py": "first"}
+    assert copied() == {LESSON: MINE, "helpers/draw.py": "first"}
 
 
 def test_inside_the_copy_no_second_one_is_made(course, monkeypatch):
@@ -83,6 +84,73 @@ def test_inside_the_copy_no_second_one_is_made(course, monkeypatch):
     Path(LESSON).unlink()
     assert main(["lab"]) == 0
     assert sorted(os.listdir()) == [RECORD, LESSON, "helpers"]
+
+
+def add(folder, *names, text="first"):
+    for name in names:
+        Path(folder, name).parent.mkdir(exist_ok=True)
+        Path(folder, name).write_text(text)
+
+
+@pytest.mark.parametrize("place", ["clnb-course", "clnb-course/helpers"])
+def test_nor_in_a_copy_that_has_lost_its_record(course, monkeypatch, place):
+    add(course, "course/verdicts.py")
+    main(["lab"])
+    Path("clnb-course", RECORD).unlink()
+    monkeypatch.chdir(place)
+    assert main(["lab"]) == 0
+    assert len(list(course.parent.rglob("clnb-course"))) == 1
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+@pytest.mark.parametrize("withheld", [["01-first-kernel"], ["01-first-kernel", "02"]])
+def test_withheld_solutions_stay_away(course, has_record, withheld):
+    add(course, "02.ipynb", "solutions/01-first-kernel.md", "solutions/02.md")
+    main(["lab"])
+    for name in withheld:
+        Path(f"clnb-course/solutions/{name}.md").unlink()
+    if not has_record:
+        Path("clnb-course", RECORD).unlink()
+    before = copied()
+    add(course, "03.ipynb", "solutions/03.md")
+    assert main(["lab"]) == main(["lab"]) == 0
+    assert copied() == before | {"03.ipynb": "first"}
+
+
+def test_a_new_lesson_brings_its_solutions_where_none_are_withheld(course):
+    add(course, "solutions/01-first-kernel.md")
+    main(["lab"])
+    add(course, "02.ipynb", "solutions/02.md")
+    main(["lab"])
+    assert "solutions/02.md" in copied()
+
+
+@pytest.mark.parametrize("text", ["", MINE[:9], "null"])
+def test_a_damaged_lesson_is_named_each_time_and_kept(course, capsys, text):
+    main(["lab"])
+    add("clnb-course", LESSON, text=text)
+    for _ in range(2):
+        capsys.readouterr()
+        assert main(["lab"]) == 0
+        assert capsys.readouterr().out.endswith(f"rename it and run again:\n  {LESSON}\n")
+    assert copied()[LESSON] == text
+
+
+def test_an_edited_checker_is_not_mixed_with_a_newer_one(course, capsys):
+    add(course, "course/checker.py", "course/trials.py")
+    main(["lab"])
+    add("clnb-course", "course/checker.py", text="mine")
+    before = copied()
+    new = ["course/checker.py", "course/trials.py", "course/new.py", "helpers/draw.py"]
+    add(course, *new, text="second")
+    for _ in range(2):
+        capsys.readouterr()
+        main(["lab"])
+        assert copied() == before | {"helpers/draw.py": "second"}
+        assert "stays at its old version" in capsys.readouterr().out
+    Path("clnb-course/course/checker.py").rename("clnb-course/mine.py")
+    main(["lab"])
+    assert copied() == before | dict.fromkeys(new, "second") | {"mine.py": "mine"}
 
 
 def test_a_place_that_cannot_hold_the_copy(course, capsys):

@@ -6,7 +6,7 @@ import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 
-from clnb.commands.course_copy import RECORD, Changes, copy_course, course_folder
+from clnb.commands.course_copy import Changes, copy_course, course_folder, is_copy
 from clnb.errors import ClnbError
 
 FOLDER = "clnb-course"
@@ -15,7 +15,8 @@ _NEEDED = ("jupyterlab", "matplotlib")
 
 
 def lab(jupyter_options: Sequence[str]) -> int:
-    copy = Path.cwd() if Path(RECORD).exists() else Path.cwd() / FOLDER
+    here = Path.cwd()
+    copy = next(filter(is_copy, (here, *here.parents)), here / FOLDER)
     try:
         changes = copy_course(course_folder(), copy)
     except OSError as error:
@@ -41,7 +42,15 @@ def _report(changes: Changes, copy: Path) -> str:
     lines = [f"The course is in {copy}"]
     if changes.added or changes.updated:
         lines += [f"Files added: {len(changes.added)}. Updated: {len(changes.updated)}."]
-    if changes.held_back:
-        lines += ["These keep your edits. To get the course's version, rename one and run again:"]
-        lines += [f"  {name}" for name in changes.held_back]
+    for names, text in (
+        (changes.held_back, "These keep your edits. To get the course's version, rename one"),
+        (changes.damaged, "These are damaged. To get a new copy of one, rename it"),
+    ):
+        if names:
+            lines += [f"{text} and run again:", *(f"  {name}" for name in names)]
+    if changes.keeps_old_checker:
+        lines += [
+            "The folder `course` stays at its old version, and new lessons will not run, until "
+            "you rename the edited modules directly in it, or the whole folder."
+        ]
     return "\n".join(lines)

@@ -12,7 +12,7 @@ import numpy as np
 from clnb.interface.options import Options, parse_options
 from clnb.interface.source import Source, working_folder
 from clnb.named_headers import with_named_headers
-from clnb.notebook.kernel_cell import KernelCell
+from clnb.notebook.kernel_cell import KernelCell, blank_grader_lines
 from clnb.notebook.magics.fields import Fields
 from clnb.notebook.magics.magic_line import MagicLine, read_magic_line
 from clnb.target import Target
@@ -48,7 +48,8 @@ def default_build(cell: KernelCell) -> CellBuild:
 
 
 def _build(cell: KernelCell, line: MagicLine) -> CellBuild:
-    source = Source(cell.body, "cell", line.language, working_folder(), cell.lines_above_body)
+    text = blank_grader_lines(cell.body)
+    source = Source(text, "cell", line.language, working_folder(), cell.lines_above_body)
     return CellBuild(with_named_headers(source), parse_options(line.build_options), Target())
 
 

@@ -10,6 +10,7 @@ from clnb.files.text_files import clean_text
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source, working_folder
 from clnb.notebook.cells import Closable, cells
+from clnb.notebook.kernel_cell import blank_grader_lines
 from clnb.notebook.magics.magic_line import MagicLine
 from clnb.program import Program, build_program
 from clnb.runtime.devices import open_device
@@ -17,6 +18,7 @@ from clnb.target import Target
 
 
 def cell_source(text: str, language: str = "opencl") -> Source:
+    text = blank_grader_lines(text)
     # The name is the same on every run, so that an unchanged cell is found in the cache.
     return Source(text, "cell", language, working_folder(), cells.lines_above_body())
 
@@ -63,4 +65,4 @@ def note_compiled(
 
 def header_text(name: str, body: str, lines_above: int) -> str:
     """Blank lines stand for the magic, so that messages give the editor's line numbers."""
-    return clean_text("\n" * lines_above + body, name)
+    return clean_text("\n" * lines_above + blank_grader_lines(body), name)
