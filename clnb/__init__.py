@@ -3,6 +3,7 @@
 `__init__.pyi` lists the public names. A room is imported when one of its names is first used.
 """
 
+from functools import cache
 from typing import Any
 
 import lazy_loader
@@ -31,6 +32,14 @@ def _tuning_html(tuning: Any) -> str:
     return tuning_html(tuning)
 
 
-# These work without `%load_ext clnb`, and import the notebook layer only when they are used.
+@cache
+def _array_operations() -> Any:
+    from clnb.arrays import operations
+
+    return operations
+
+
+# These work without `%load_ext clnb`, and import their rooms only when they are used.
 display_hooks.register("table_widget", _table_widget)
 display_hooks.register("tuning_html", _tuning_html)
+display_hooks.register("array_operations", _array_operations)

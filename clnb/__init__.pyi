@@ -1,3 +1,4 @@
+from .arrays.elementwise import elementwise as elementwise
 from .errors import ArgumentError as ArgumentError
 from .errors import ClnbError as ClnbError
 from .errors import CompileError as CompileError
@@ -18,7 +19,10 @@ from .runtime.arguments import Local as Local
 from .runtime.arguments import Raw as Raw
 from .runtime.arrays import DeviceArray as DeviceArray
 from .runtime.arrays import empty as empty
+from .runtime.arrays import empty_like as empty_like
+from .runtime.arrays import full as full
 from .runtime.arrays import zeros as zeros
+from .runtime.arrays import zeros_like as zeros_like
 from .runtime.devices import Device as Device
 from .runtime.devices import devices as devices
 from .runtime.devices import finish as finish

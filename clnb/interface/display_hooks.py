@@ -1,17 +1,21 @@
-"""Let an object be drawn by the notebook layer, which it must not import."""
+"""Let an object reach a room that it must not import: to be drawn, or to run a kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, Literal
 
-Hook = Literal["table_widget", "tuning_html"]
+Hook = Literal["table_widget", "tuning_html", "array_operations"]
 
-_hooks: dict[Hook, Callable[[Any], Any]] = {}
+_hooks: dict[Hook, Callable[..., Any]] = {}
 
 
-def register(hook: Hook, function: Callable[[Any], Any]) -> None:
+def register(hook: Hook, function: Callable[..., Any]) -> None:
     _hooks[hook] = function
+
+
+def find(hook: Hook) -> Callable[..., Any]:
+    return _hooks[hook]
 
 
 def draw(hook: Hook, subject: object) -> Any:

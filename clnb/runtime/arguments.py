@@ -20,9 +20,11 @@ from clnb.runtime.by_value import describe, pack_value, with_shortcut
 from clnb.runtime.dtypes import complex_dtype, misplaced_field, same_layout
 from clnb.runtime.images import Image, Sampler, image_geometry, sampler_mask
 from clnb.runtime.masks import refuse_masked
+from clnb.runtime.storage.layouts import merge_axes
 
 Array = NDArray[Any] | DeviceArray
 _OVERLAP_EFFORT = 1_000_000
+_ANY_ADDRESS = 1 << 12
 
 
 class Local:
@@ -62,13 +64,19 @@ class Raw:
     def _in_memory_order(self) -> Array:
         """A view whose C order is that of the memory. An array with gaps keeps its own order."""
         array = self.array
-        if isinstance(array, DeviceArray) or array.flags.c_contiguous:
+        if _is_contiguous(array):
             return array
         view = array.transpose(np.argsort(array.strides)[::-1])
-        return view if view.flags.c_contiguous else array
+        return view if _is_contiguous(view) else array
 
     def __repr__(self) -> str:
         return f"Raw({describe(self.array)})"
+
+
+def _is_contiguous(array: Array) -> bool:
+    return (
+        array._layout.is_contiguous if isinstance(array, DeviceArray) else array.flags.c_contiguous
+    )
 
 
 class BoundImage(NamedTuple):
@@ -199,8 +207,6 @@ def _how_to_convert(arg: ArgInfo, array: Array) -> str:
         return f"It holds values that {element} cannot: change them, or the pointer's type."
     else:
         call = f".astype({_spell(arg)})"
-    if isinstance(array, DeviceArray):
-        call = f"clnb.to_device(array.get(){call})"
     keep = ", and keep that array to read the results" if arg.written else ""
     return f"Convert it with {call}{keep}."
 
@@ -290,48 +296,53 @@ def _validate_image(arg: ArgInfo, value: object) -> BoundImage:
     return BoundImage(value, image_geometry(arg, value))
 
 
+def memory_of(value: Any) -> Any:
+    """The array behind an argument, with its elements in the order that a kernel sees."""
+    if isinstance(value, Image):
+        return value._array
+    return value._in_memory_order if isinstance(value, Raw) else value
+
+
 def find_owners(arrays: Sequence[tuple[ArgInfo, Array]]) -> list[int]:
     """For each array, the index of the first that is the same memory. Refuses partial overlap."""
     owners = list(range(len(arrays)))
     for index, (arg, array) in enumerate(arrays):
         for earlier, (other_arg, other) in enumerate(arrays[:index]):
-            if isinstance(array, DeviceArray) and isinstance(other, DeviceArray):
-                if array._span == other._span:
-                    owners[index] = min(owners[index], earlier)
-            elif array is other:
+            if array is not other and not _may_share_memory(array, other):
+                continue
+            if array is other or _placement(array) == _placement(other):
                 owners[index] = min(owners[index], earlier)
-            elif (
-                isinstance(array, np.ndarray)
-                and isinstance(other, np.ndarray)
-                and np.may_share_memory(array, other)
-            ):
-                if _placement(array) == _placement(other):
-                    owners[index] = min(owners[index], earlier)
-                elif (arg.written or other_arg.written) and _share_elements(array, other):
-                    written = arg if arg.written else other_arg
-                    raise ArgumentError(
-                        f"'{other_arg.name}' and '{arg.name}' share some elements, and the kernel "
-                        f"writes '{written.name}'. Pass the same array for both, or a .copy() for "
-                        "one.",
-                        arg.name,
-                    )
+            elif (arg.written or other_arg.written) and _share_elements(array, other):
+                written = arg if arg.written else other_arg
+                raise ArgumentError(
+                    f"'{other_arg.name}' and '{arg.name}' share some elements, and the kernel "
+                    f"writes '{written.name}'. Pass the same array for both, or a .copy() for one.",
+                    arg.name,
+                )
     return owners
 
 
-def _placement(array: NDArray[Any]) -> object:
+def _may_share_memory(one: Array, other: Array) -> bool:
+    if isinstance(one, DeviceArray) and isinstance(other, DeviceArray):
+        return one._storage is other._storage
+    if isinstance(one, DeviceArray) or isinstance(other, DeviceArray):
+        return False
+    return bool(np.may_share_memory(one, other))
+
+
+def _placement(array: Array) -> object:
     """Equal for views of the same bytes in the same order, whatever their shapes and dtypes."""
-    runs = [(array.itemsize, 1)]  # a count and a stride for each axis, the innermost first
-    for size, stride in zip(reversed(array.shape), reversed(array.strides), strict=True):
-        count, step = runs[-1]
-        if stride == count * step:
-            runs[-1] = count * size, step
-        elif size != 1:
-            runs.append((size, stride))
-    return array.__array_interface__["data"][0], runs
+    is_on_device = isinstance(array, DeviceArray)
+    start = array._layout.offset if is_on_device else array.ctypes.data  # type: ignore[union-attr]
+    return start, merge_axes((*array.shape, array.itemsize), (*array.strides, 1))
 
 
-def _share_elements(one: NDArray[Any], other: NDArray[Any]) -> bool:
+def _share_elements(one: Array, other: Array) -> bool:
+    def located(array: Array) -> Any:
+        """numpy only compares where the elements lie, so any address will do for a storage."""
+        return array._layout.at_address(_ANY_ADDRESS) if isinstance(array, DeviceArray) else array
+
     try:
-        return bool(np.shares_memory(one, other, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
+        return bool(np.shares_memory(located(one), located(other), max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True

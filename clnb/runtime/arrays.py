@@ -5,22 +5,28 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clnb.errors import ArgumentError
+from clnb.interface import display_hooks
 from clnb.runtime.devices import open_device
 from clnb.runtime.masks import refuse_masked
-from clnb.runtime.outcomes import ArrayStatus
+from clnb.runtime.storage.layouts import Layout
+from clnb.runtime.storage.storage import Storage
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
+    from clnb.runtime.vulkan.memory import Span
 
 _serials = itertools.count()
 
 Shape = int | tuple[int, ...] | list[int]
+Axis = int | tuple[int, ...] | None
 
 
 def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -41,69 +47,276 @@ def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dt
     return sizes + dtype.shape, dtype.base
 
 
-class DeviceArray:
-    """An array in the device's memory, in C order. `to_device`, `empty` and `zeros` make one."""
+def _operations() -> Any:
+    """What takes a kernel, and so the compiler: the module `operations` of the arrays' room."""
+    return display_hooks.find("array_operations")()
+
+
+class DeviceArray(NDArrayOperatorsMixin):
+    """An array in the device's memory, or a view of one. It has numpy's meaning for numpy's names.
+
+    `to_device`, `empty`, `zeros` and `full` make one.
+    """
+
+    __hash__ = object.__hash__
 
     def __init__(self, shape: Shape, dtype: DTypeLike) -> None:
-        self._shape, self._dtype = plain_layout(shape, dtype)
-        self._nbytes = math.prod(self._shape) * self._dtype.itemsize
-        self._context: DeviceContext = open_device()
-        self._status = ArrayStatus()
-        with self._context.lock():
-            self._span = self._context.buffers.take(self._nbytes)
-            self._context.when_dropped(self, self._span.buffer.give_back)
-        # Equal for a later array of this layout in this span, which a launch cannot tell apart.
-        layout = next(_serials) if self._dtype.names else self._dtype.str
-        self._key = f"{self._span.buffer.serial} {self._span.offset} {layout} {self._shape}"
+        layout = Layout.packed(*plain_layout(shape, dtype))
+        self._place(Storage(open_device(), layout.nbytes), layout)
+
+    def _place(self, storage: Storage, layout: Layout) -> None:
+        self._storage, self._layout = storage, layout
+        self._context: DeviceContext = storage.context
+        self._status = storage.status
+        shape, strides, offset, dtype = layout
+        # A struct's fields can be renamed, so only the array itself vouches for them.
+        items = next(_serials) if dtype.names else dtype.str
+        self._layout_key = f"{items} {shape} {strides} {offset}"
+
+    @classmethod
+    def _over(cls, storage: Storage, layout: Layout) -> DeviceArray:
+        array = cls.__new__(cls)
+        array._place(storage, layout)
+        return array
+
+    def _view(self, layout: Layout) -> DeviceArray:
+        return DeviceArray._over(self._storage, layout)
+
+    def _new(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
+        """An array on the same device, whose contents are not set."""
+        layout = Layout.packed(shape, dtype)
+        return DeviceArray._over(Storage(self._context, layout.nbytes), layout)
+
+    @property
+    def _key(self) -> object:
+        """Equal for arrays that a launch cannot tell apart."""
+        return self._storage.key, self._layout_key
+
+    @property
+    def _span(self) -> Span:
+        """Of a contiguous array."""
+        return self._storage.span.part(self._layout.offset, self._layout.nbytes)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._shape
+        return self._layout.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._dtype
+        return self._layout.dtype
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self._layout.strides
 
     @property
     def ndim(self) -> int:
-        return len(self._shape)
+        return len(self._layout.shape)
 
     @property
     def size(self) -> int:
-        return math.prod(self._shape)
+        return math.prod(self._layout.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self._layout.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
-        return self._nbytes
+        return self._layout.nbytes
 
     def __len__(self) -> int:
-        if not self._shape:
+        if not self.shape:
             raise TypeError("len() of an array with no axes")
-        return self._shape[0]
+        return self.shape[0]
 
-    def get(self) -> NDArray[Any]:
-        """Wait for the launches so far, and copy the contents into a new numpy array."""
-        result = np.empty(self._shape, self._dtype)
-        context = self._context
+    # Views
+
+    def __getitem__(self, key: Any) -> Any:
+        layout = self._layout.indexed(key)
+        if layout is None:
+            chosen = self.get()[_on_host(key)]
+            return self._uploaded(chosen) if isinstance(chosen, np.ndarray) else chosen
+        view = self._view(layout)
+        indices = key if isinstance(key, tuple) else (key,)
+        is_element = not layout.shape and ... not in indices and not isinstance(key, str)
+        return view.get()[()] if is_element else view
+
+    def __iter__(self) -> Iterator[Any]:
+        rows = range(len(self))
+        return iter(self.get()) if self.ndim == 1 else (self[row] for row in rows)
+
+    def __contains__(self, value: object) -> bool:
+        return bool((self == value).any())
+
+    def transpose(self, *axes: Any) -> DeviceArray:
+        return self._view(self._layout.transposed(*axes))
+
+    @property
+    def T(self) -> DeviceArray:
+        return self.transpose()
+
+    def reshape(self, *shape: Any, order: str = "C") -> DeviceArray:
+        """A view where the strides allow one, and otherwise a copy."""
+        if self._is_fortran(order):
+            sizes = self._layout._shape_only().reshape(*shape).shape
+            return self.T.reshape(sizes[::-1]).T
+        layout = self._layout.reshaped(*shape)
+        return self._view(layout) if layout else self.copy().reshape(*shape)
+
+    def ravel(self, order: str = "C") -> DeviceArray:
+        """A view of a contiguous array, and a copy of any other."""
+        return (self.T if self._is_fortran(order) else self)._contiguous().reshape(-1)
+
+    def _is_fortran(self, order: str) -> bool:
+        if order not in ("C", "F"):
+            raise ValueError(f"A device array takes order='C' or 'F'; it got {order!r}.")
+        return order == "F"
+
+    def view(self, dtype: DTypeLike | None = None) -> DeviceArray:
+        """The same bytes, seen as another dtype."""
+        if dtype is None:
+            return self._view(self._layout)
+        plain_layout((), dtype)
+        return self._view(self._layout.viewed_as(np.dtype(dtype)))
+
+    # Copies on the device
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if layout := self._layout.indexed(key):
+            _operations().assign(self._view(layout), value)
+        else:
+            whole = self.get()
+            whole[_on_host(key)] = _on_host(value)
+            self.set(whole)
+
+    def fill(self, value: Any) -> None:
+        if np.ndim(value) and not self.dtype.names:
+            raise ValueError("fill takes one value. Use array[...] = values for several.")
+        _operations().assign(self, value)
+
+    def copy(self) -> DeviceArray:
+        """In C order."""
+        return self.astype(self.dtype)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> DeviceArray:
+        shape, element = plain_layout(self.shape, dtype)
+        if not copy and element == self.dtype:
+            return self
+        result = self._new(shape, element)
+        _operations().assign(result, self)
+        return result
+
+    def _contiguous(self) -> DeviceArray:
+        return self if self._layout.is_contiguous else self.copy()
+
+    # Arithmetic and reductions. numpy's mixin turns each operator into a call of its ufunc.
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        return _operations().call_ufunc(ufunc, method, inputs, keywords)
+
+    def sum(self, axis: Axis = None, dtype: DTypeLike | None = None, **keywords: Any) -> Any:
+        return _operations().reduce(self, "sum", axis, dtype=dtype, **keywords)
+
+    def mean(self, axis: Axis = None, dtype: DTypeLike | None = None, **keywords: Any) -> Any:
+        return _operations().reduce(self, "mean", axis, dtype=dtype, **keywords)
+
+    def min(self, axis: Axis = None, **keywords: Any) -> Any:
+        return _operations().reduce(self, "min", axis, **keywords)
+
+    def max(self, axis: Axis = None, **keywords: Any) -> Any:
+        return _operations().reduce(self, "max", axis, **keywords)
+
+    def any(self, axis: Axis = None, **keywords: Any) -> Any:
+        return _operations().reduce(self, "any", axis, **keywords)
+
+    def all(self, axis: Axis = None, **keywords: Any) -> Any:
+        return _operations().reduce(self, "all", axis, **keywords)
+
+    def dot(self, other: ArrayLike) -> Any:
+        return _operations().dot(self, other)
+
+    def cumsum(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
+    ) -> Any:
+        return _operations().cumsum(self, axis, dtype, out)
+
+    # To and from the host
+
+    def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Wait for the launches so far, and copy the contents into `out` or a new numpy array."""
+        if out is None:
+            out = np.empty(self.shape, self.dtype)
+        elif not isinstance(out, np.ndarray) or not out.flags.writeable:
+            raise ArgumentError("out takes a numpy array that can be written.", "out")
+        else:
+            self._require_like(out, "out")
+            with self._context.lock():  # so that a fault leaves it as it was
+                self._context.outcomes.raise_for_arrays([self._status])
+        source, context = self._contiguous(), self._context
         with context.lock():
-            context.transfers.download([(self._span, result)])
+            context.transfers.download([(source._span, out)])
             context.outcomes.wait()
             context.outcomes.raise_for_arrays([self._status])
-        return result
+        return out
 
     def set(self, array: ArrayLike) -> None:
         """Replace the contents with those of an array of the same shape and dtype."""
         refuse_masked(array, "array")
-        array = np.asarray(array)
-        if (array.shape, array.dtype) != (self._shape, self._dtype):
-            raise ArgumentError(
-                f"This device array takes {self._dtype} of shape {self._shape}, and got "
-                f"{array.dtype} of shape {array.shape}. Use astype or reshape first.",
-                "array",
-            )
+        source = array if isinstance(array, DeviceArray) else np.asarray(array)
+        self._require_like(source, "array")
+        if isinstance(source, DeviceArray) or not self._layout.is_contiguous:
+            _operations().assign(self, source)
+            return
         with self._context.lock():
             self._context.outcomes.raise_for_arrays([self._status])
-            self._context.transfers.upload([(self._span, array)])
+            self._context.transfers.upload([(self._span, source)])
+
+    def _require_like(self, array: NDArray[Any] | DeviceArray, parameter: str) -> None:
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            raise ArgumentError(
+                f"This device array takes {self.dtype} of shape {self.shape}, and got "
+                f"{array.dtype} of shape {array.shape}. Use astype or reshape first.",
+                parameter,
+            )
+
+    def _uploaded(self, array: NDArray[Any] | DeviceArray) -> DeviceArray:
+        """A copy of it on this array's device."""
+        result = self._new(*plain_layout(array.shape, array.dtype))
+        result.set(array)
+        return result
+
+    def item(self, *index: Any) -> Any:
+        self._layout._shape_only().item(*index)  # raises what numpy would
+        place = index[0] if len(index) == 1 else index or 0
+        if not isinstance(place, tuple):
+            place = np.unravel_index(place % self.size, self.shape)
+        return self[(*place, ...)].get().item()
+
+    def tolist(self) -> Any:
+        return self.get().tolist()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"The truth value of an array with {self.size:,} elements is ambiguous. Use "
+                ".any() or .all()."
+            )
+        return bool(self.get())
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def __complex__(self) -> complex:
+        return complex(self._number())
+
+    def _number(self) -> Any:
+        if self.size != 1:
+            raise TypeError("Only an array of one element can be converted to a Python number.")
+        return self.item()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -113,17 +326,27 @@ class DeviceArray:
     def __reduce__(self) -> tuple[Any, ...]:
         return copy_to_device, (self.get(),)
 
+    def __copy__(self) -> DeviceArray:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> DeviceArray:
+        return self.copy()
+
     def __repr__(self) -> str:
-        return (
-            f"DeviceArray(shape={self._shape}, dtype={self._dtype}, device={self._context.name!r})"
-        )
+        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self._context.name!r})"
+
+
+def _on_host(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_on_host, value))
+    return value.get() if isinstance(value, DeviceArray) else value
 
 
 def copy_to_device(array: ArrayLike) -> DeviceArray:
     refuse_masked(array, "array")
-    array = np.asarray(array)
-    result = DeviceArray(array.shape, array.dtype)
-    result.set(array)
+    source = array if isinstance(array, DeviceArray) else np.asarray(array)
+    result = DeviceArray(source.shape, source.dtype)
+    result.set(source)
     return result
 
 
@@ -134,8 +357,32 @@ def empty(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
 
 def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
     """A device array of zeros."""
+    return _cleared(DeviceArray(shape, dtype))
+
+
+def full(shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
+    """A device array of one value. As in numpy, the value's own dtype is the default."""
+    if dtype is None:
+        is_array = isinstance(fill_value, DeviceArray)
+        dtype = (fill_value if is_array else np.asarray(fill_value)).dtype  # type: ignore[union-attr]
     result = DeviceArray(shape, dtype)
-    context = result._context
-    with context.lock():
-        context.transfers.clear([result._span])
+    result[...] = fill_value
     return result
+
+
+def empty_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
+    """A device array with that array's shape and dtype, and on its device if it has one."""
+    like = array if isinstance(array, DeviceArray) else np.asarray(array)
+    layout = plain_layout(like.shape, like.dtype if dtype is None else dtype)
+    return like._new(*layout) if isinstance(like, DeviceArray) else DeviceArray(*layout)
+
+
+def zeros_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
+    """As `empty_like`, but of zeros."""
+    return _cleared(empty_like(array, dtype))
+
+
+def _cleared(new: DeviceArray) -> DeviceArray:
+    with new._context.lock():
+        new._context.transfers.clear([new._span])
+    return new

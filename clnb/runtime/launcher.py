@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -32,6 +33,7 @@ from clnb.runtime.inferred_sizes import (
     refuse_unasked_dimensions,
 )
 from clnb.runtime.launching.proofs import LaunchSizes, NeedsMoreChecks, StandingProof
+from clnb.runtime.launching.stand_ins import StandIns
 from clnb.runtime.outcomes import Outcome
 from clnb.runtime.ranges import Range, plan_range, read_size
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
@@ -101,6 +103,11 @@ class Launch:
                     context.outcomes.raise_for_launch(self._outcome)
                 else:
                     context.outcomes.wait(self._batch)
+        return self
+
+    def _given(self, values: Sequence[Any]) -> Launch:
+        """Name the caller's arguments, in the place of their stand-ins."""
+        self._values = values
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -173,6 +180,7 @@ class Launcher:
         self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
         used = [arg for arg in kernel.args if arg.used]
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
+        self._stand_ins = StandIns(self._memories)
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
         self._samplers = [arg.ordinal for arg in used if arg.kind == "sampler"]
         self._planners: dict[DeviceContext, tuple[DeviceKernel, Callable[[PlanRequest], Plan]]] = {}
@@ -201,6 +209,9 @@ class Launcher:
     def _first_launch(
         self, args: Sequence[Any], sizes: Sizes, number: int, entry: _CacheEntry | None
     ) -> Launch:
+        if self._stand_ins.are_needed(args):
+            with self._stand_ins.replacing(args) as ready:
+                return self.launch(ready, {}, sizes, number)._given(args)
         call = self._read_call(args, sizes)
         if 0 in call.global_size:
             return Launch(self._kernel, args, call.global_size, number)
@@ -212,20 +223,15 @@ class Launcher:
         return self._prepare_and(run, call, entry)
 
     def benchmark(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Benchmark:
-        call = self._read_call(in_source_order(self._kernel, args, named), sizes)
-        if 0 in call.global_size:
-            return Benchmark((0.0,))
-
         def run(prepared: Prepared, holdings: Holdings) -> Benchmark:
             return time_launch(prepared, holdings, call.runnable)
 
-        return self._prepare_and(run, call, scratch=True)
+        with self._calling(args, named, sizes) as call:
+            if 0 in call.global_size:
+                return Benchmark((0.0,))
+            return self._prepare_and(run, call, scratch=True)
 
     def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Recording:
-        call = self._read_call(in_source_order(self._kernel, args, named), sizes)
-        if 0 in call.global_size:
-            raise ArgumentError("The range is empty, so there is nothing to trace.", "global_size")
-
         def run(prepared: Prepared, _: Holdings) -> Recording:
             outcomes = prepared.context.outcomes
             outcomes.raise_for_arrays(
@@ -236,7 +242,19 @@ class Launcher:
             outcomes.raise_for_launch(outcome)
             return prepared.checks.recording()
 
-        return self._prepare_and(run, call)
+        with self._calling(args, named, sizes) as call:
+            if 0 in call.global_size:
+                message = "The range is empty, so there is nothing to trace."
+                raise ArgumentError(message, "global_size")
+            return self._prepare_and(run, call)
+
+    @contextmanager
+    def _calling(
+        self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes
+    ) -> Iterator[_Call]:
+        """A call that is not cached, with stand-ins where it needs them."""
+        with self._stand_ins.replacing(in_source_order(self._kernel, args, named)) as ready:
+            yield self._read_call(ready, sizes)
 
     def _read_call(self, args: Sequence[Any], sizes: Sizes) -> _Call:
         values = [validate(each) for validate, each in zip(self._validators, args, strict=True)]
@@ -353,7 +371,7 @@ class Launcher:
         if len(homes) > 1:
             places = " and ".join(f"'{arg.name}' is on {home.name}" for home, arg in homes.items())
             raise ArgumentError(
-                f"{places}, opened separately. Move one with clnb.to_device(array.get()).",
+                f"{places}, opened separately. Move one with clnb.to_device(array).",
                 list(homes.values())[1].name,
             )
         return next(iter(homes)) if homes else open_device(self._device)

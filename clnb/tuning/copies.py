@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clnb.kernel import Kernel
-from clnb.runtime.arguments import Raw, find_owners
+from clnb.runtime.arguments import Raw, find_owners, memory_of
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.images import Image
 from clnb.runtime.masks import refuse_masked
@@ -21,7 +21,7 @@ def array_of(value: Any) -> Any:
 
 def with_copies(kernel: Kernel, args: Sequence[Any]) -> list[Any]:
     """Host copies stand in for what the kernel writes. Arguments that are one array stay so."""
-    given = [(arg, _memory_of(value)) for arg, value in zip(kernel.args, args, strict=True)]
+    given = [(arg, memory_of(value)) for arg, value in zip(kernel.args, args, strict=True)]
     arrays = [(arg, each) for arg, each in given if isinstance(each, np.ndarray | DeviceArray)]
     owners = find_owners(arrays)
     copies = {}
@@ -44,13 +44,6 @@ def with_copies(kernel: Kernel, args: Sequence[Any]) -> list[Any]:
     return result
 
 
-def _memory_of(value: Any) -> Any:
-    if isinstance(value, Image):
-        return value._array
-    return value._in_memory_order if isinstance(value, Raw) else value
-
-
 def _like(raw: Raw, copy: NDArray[Any]) -> NDArray[Any]:
     """The copy of a transposed array's memory, with that array's axes."""
-    assert isinstance(raw.array, np.ndarray)
     return np.ndarray(raw.array.shape, raw.array.dtype, copy, strides=raw.array.strides)

@@ -1,0 +1,1 @@
+"""Arithmetic, copies and reductions of device arrays, as kernels built on `elementwise`."""

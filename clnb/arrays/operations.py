@@ -1,0 +1,43 @@
+"""What a `DeviceArray` calls for all that takes a kernel. It finds this module through a hook."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clnb.arrays.copying import assign
+from clnb.arrays.formulas import FORMULAS
+from clnb.arrays.on_host import back_on_device, call_on_host
+from clnb.arrays.operators import operate
+from clnb.arrays.reductions import cumsum, dot, reduce
+from clnb.runtime.arrays import DeviceArray
+
+__all__ = ["assign", "call_ufunc", "cumsum", "dot", "reduce"]
+
+
+def call_ufunc(
+    ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
+    """An operator runs on the device. numpy runs any other ufunc, and gives a numpy array."""
+    (out, *_), is_call = keywords.get("out", (None,)), method == "__call__"
+    is_plain = is_call and keywords.keys() <= {"out"} and not any(map(_has_own_rules, inputs))
+    if is_plain and ufunc in FORMULAS and (out is None or isinstance(out, DeviceArray)):
+        if (result := operate(ufunc, inputs, out)) is not None:
+            return result
+        home = next(each for each in (*inputs, out) if isinstance(each, DeviceArray))
+        return back_on_device(call_on_host(ufunc, inputs, keywords), home)
+    if is_plain and ufunc is np.matmul and out is None and {*map(np.ndim, inputs)} <= {1, 2}:
+        left, right = inputs
+        return dot(
+            left if isinstance(left, DeviceArray) else right._uploaded(np.asarray(left)), right
+        )
+    changed = inputs[:1] if method == "at" else ()
+    return call_on_host(getattr(ufunc, method), inputs, keywords, changed)
+
+
+def _has_own_rules(value: object) -> bool:
+    """As a masked array has, or a Dask array."""
+    kind = type(value)
+    return kind is not DeviceArray and kind is not np.ndarray and hasattr(kind, "__array_ufunc__")
