@@ -127,9 +127,9 @@ PIPELINE = (
     ),
     Pass(
         "unroll_loops",
-        lambda f, _: unroll_loops(f),
+        lambda f, c: unroll_loops(f, bool(c.variant and c.variant.most_merged == 1)),
         Scope.KERNEL,
-        lambda c: c.variant and c.variant.most_merged == 1 and not c.target.may_be_lavapipe,
+        lambda c: c.variant and not c.target.may_be_lavapipe,
     ),
     # Last, so that the checks are merged too, and so that it copies only finished code.
     Pass("merge_work_items", merge_work_items, Scope.KERNEL, lambda c: c.variant and not c.merging),

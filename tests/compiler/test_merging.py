@@ -138,6 +138,31 @@ def test_a_store_that_changes_nothing_goes_and_the_others_stay(built):
     assert z[0] == 5
 
 
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "while (k < n && x[k] != i) sum = 3 * sum + k++;",
+        "for (; k < n; k++) { if (x[k] == i) break; sum = 3 * sum + k; }",
+        "for (; x[k] != i; sum = 3 * sum + k++) if (!(k < n)) break;",
+        "for (; k < n; k++) { if (x[k] == i) { y[i] = sum + k; return; } sum = 3 * sum + k; }",
+    ],
+)
+@pytest.mark.parametrize("check", [True, False])
+def test_an_unrolled_loop_that_data_ends_stops_at_the_same_turn(monkeypatch, built, loop, check):
+    context = open_device()
+    monkeypatch.setattr(context, "target", replace(context.target, may_be_lavapipe=False))
+    source = f"""kernel void k(global uint* y, global const uchar* x, int n) {{
+        int i = get_global_id(0), k = 0; uint sum = 0; {loop} y[i] = sum + k; }}"""
+    kernel, x = compile_anew(source, check=check).k, np.arange(64, dtype=np.uint8)
+    for n in (-1, 7, 8, 43):
+        ends = [max(min(i, n), 0) for i in range(50)]
+        expected = [(sum(k * 3 ** (e - 1 - k) for k in range(e)) + e) % 2**32 for e in ends]
+        assert_array_equal(
+            kernel(np.zeros(50, np.uint32), x, n, global_size=50).outputs["y"], expected
+        )
+    assert check or disassemble(built[-1].spirv).count("OpLoad %uchar") > 8
+
+
 @pytest.mark.parametrize("check", [True, False])
 def test_a_loop_that_is_unrolled_for_a_gpu_takes_each_turn_once(monkeypatch, check):
     context = open_device()

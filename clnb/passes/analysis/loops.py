@@ -42,7 +42,11 @@ def counts_up(loop: Loop) -> bool:
         False,
     ]:
         return False
-    (test,) = branch.operands
+    return is_count_test(branch.operands[0], loop)
+
+
+def is_count_test(test: Value, loop: Loop) -> bool:
+    """Whether it is `k < limit`, where each turn adds 1 to k, and the limit stays."""
     if not isinstance(test, Instruction) or test.op is not Op.ICMP or test.name[1:] != "lt":
         return False
     counter, limit = test.operands

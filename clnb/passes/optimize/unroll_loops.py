@@ -1,49 +1,89 @@
-"""Unroll small loops over global memory, for a launch with too few work-items to hide its loads.
+"""Unroll small loops that only compute and load, where a GPU's driver does too little of it.
 
     for (; k < n; k++) body   ->   for (; n - k >= 16; k += 16) { 16 bodies }
                                    for (; k < n; k++) body
 
-A driver starts the loads of all the bodies together, and by itself unrolls less.
+The loads of all the bodies then start together. If data may end the loop early, the gain is that
+the bodies need not count or test `k`. One that would leave goes to the second loop, which takes
+that turn again, and leaves.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from clnb.ir.builder import Builder
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import EFFECTS, Op
-from clnb.ir.values import Constant, Function, Instruction, Value, Variable
-from clnb.passes.analysis.loops import Loop, counts_up, find_loops
+from clnb.ir.values import TRUE, Block, Constant, Function, Instruction, Value, Variable
+from clnb.passes.analysis.loops import Loop, counts_up, find_loops, is_count_test
+from clnb.passes.optimize.simplify import simplify
 
-TURNS = 16
+_TURNS, _TURNS_WITH_EXITS = 16, 8
 _MAX_INSTRUCTIONS = 24  # in one turn
 _MAX_LOOPS = 8
+_LEAST_FIXED_LIMIT = 64  # of a loop with exits; drivers unroll shorter ones in full
 
 
-def unroll_loops(function: Function) -> None:
-    """Expects a simplified function with lowered pointers."""
-    loops = dict.fromkeys(find_loops(Dominators(function.blocks[0])).values())
-    for loop in [each for each in loops if _is_worth_unrolling(each)][:_MAX_LOOPS]:
-        _add_unrolled_loop(function, loop)
+class _Turn(NamedTuple):
+    """The code of a loop whose blocks follow one another. Its branches are ways out."""
+
+    loop: Loop
+    latch: Block
+    code: list[Instruction]
+    count_tests: list[Instruction]
+    stays_if: dict[Instruction, bool]  # for each branch
 
 
-def _turn(loop: Loop) -> list[Instruction]:
-    """The code of one turn, of a loop of two blocks."""
-    assert loop.latch
-    return [*loop.header.instructions[len(loop.header.phis) : -1], *loop.latch.instructions[:-1]]
+def unroll_loops(function: Function, is_range_small: bool) -> None:
+    """Expects a simplified function with lowered pointers, and leaves it so.
+
+    Only a small range has too few work-items to hide the wait for loads by itself.
+    """
+    dominators = Dominators(function.blocks[0])
+    loops = dict.fromkeys(find_loops(dominators).values())
+    turns = [each for loop in loops if (each := _straight_turn(loop, dominators.predecessors))]
+    chosen = [(each, count) for each in turns if (count := _wanted_turns(each, is_range_small))]
+    for turn, count in chosen[:_MAX_LOOPS]:
+        _add_unrolled_loop(function, turn, count)
+    if chosen:
+        simplify(function)
 
 
-def _is_worth_unrolling(loop: Loop) -> bool:
-    if len(loop.blocks) != 2 or not loop.latch or loop.hint or not counts_up(loop):
-        return False
-    test, code = loop.header.terminator.operands[0], _turn(loop)
-    assert isinstance(test, Instruction)
-    return (
-        len(code) <= _MAX_INSTRUCTIONS
-        and len(loop.header.phis[0].operands) == 2
-        and not isinstance(test.operands[1], Constant)  # drivers unroll those in full
-        and any(map(_is_global_load, code))
-        and not any(each.op in EFFECTS or each.op in (Op.CALL, Op.PHI) for each in code)
-    )
+def _straight_turn(loop: Loop, sources: dict[Block, list[Block]]) -> _Turn | None:
+    header = loop.header
+    blocks = [each for each in sources[header] if each in loop.blocks]
+    if loop.hint or len(sources[header]) != 2 or len(blocks) != 1:
+        return None
+    while blocks[-1] is not header:
+        if len(sources[blocks[-1]]) > 1:
+            return None
+        blocks += sources[blocks[-1]]
+    blocks.reverse()
+    code = [each for block in blocks for each in block.instructions if each.op is not Op.JUMP]
+    stays_if = {
+        block.terminator: block.successors[0] is following
+        for block, following in zip(blocks, [*blocks[1:], header], strict=True)
+        if block.terminator.op is Op.BRANCH
+    }
+    tests = [each for each in code if is_count_test(each, loop)]
+    return _Turn(loop, blocks[-1], code[len(header.phis) :], tests, stays_if)
+
+
+def _wanted_turns(turn: _Turn, is_range_small: bool) -> int:
+    body = [each for each in turn.code if each.op is not Op.BRANCH]
+    if not turn.count_tests or len(body) > _MAX_INSTRUCTIONS or not all(map(_may_repeat, body)):
+        return 0
+    limits = [each.operands[1] for each in turn.count_tests]
+    fixed = [each.signed for each in limits if isinstance(each, Constant)]
+    if len(turn.stays_if) > 1 or not counts_up(turn.loop):
+        return _TURNS_WITH_EXITS if all(each >= _LEAST_FIXED_LIMIT for each in fixed) else 0
+    return _TURNS if is_range_small and not fixed and any(map(_is_global_load, body)) else 0
+
+
+def _may_repeat(instruction: Instruction) -> bool:
+    is_volatile = instruction.op is Op.READ and instruction.detail
+    return not (is_volatile or instruction.op in (*EFFECTS, Op.CALL, Op.PHI, Op.SUBGROUP))
 
 
 def _is_global_load(instruction: Instruction) -> bool:
@@ -51,35 +91,50 @@ def _is_global_load(instruction: Instruction) -> bool:
     return isinstance(variable, Variable) and variable.storage_class == "StorageBuffer"
 
 
-def _add_unrolled_loop(function: Function, loop: Loop) -> None:
+def _add_unrolled_loop(function: Function, turn: _Turn, count: int) -> None:
     """It goes before the loop, which is left with the last few turns."""
-    header, phis, test = loop.header, loop.header.phis, loop.header.terminator.operands[0]
-    assert isinstance(test, Instruction) and loop.latch
-    latch, (counter, limit) = loop.latch, test.operands
-    (entry,) = (each for each in phis[0].blocks if each is not latch)
+    header, phis = turn.loop.header, turn.loop.header.phis
+    (entry,) = (each for each in phis[0].blocks if each is not turn.latch)
     incoming = [dict(zip(phi.blocks, phi.operands, strict=True)) for phi in phis]
     build = Builder(function)
-    build.location = test.location
-    entry.terminator.blocks = [build.block if b is header else b for b in entry.successors]
+    build.location = header.terminator.location
+    start, rest = build.block, build.new_block()
+    entry.terminator.blocks = [start if b is header else b for b in entry.successors]
+    firsts = [build.append(Op.PHI, phi.type) for phi in phis]
+    values: dict[Value, Value] = dict(zip(phis, firsts, strict=True))
+    states_at_exits: dict[Block, list[Value]] = {}
 
-    def has_room(*state: Value) -> Value:
-        count = next(value for phi, value in zip(phis, state, strict=True) if phi is counter)
-        is_far = build.compare("uge", build.sub(limit, count), TURNS)
-        return build.bit_and(build.compare(test.name, count, limit), is_far)
+    def leave_unless(condition: Value) -> None:
+        if condition is not TRUE:
+            states_at_exits[build.block] = [values[phi] for phi in phis]
+            build.branch(condition, following := build.new_block(), rest)
+            build.block = following
 
-    def take_turns(*state: Value) -> list[Value]:
-        for _ in range(TURNS):
-            values: dict[Value, Value] = dict(zip(phis, state, strict=True))
-            for each in _turn(loop):
-                operands = [values.get(operand, operand) for operand in each.operands]
-                build.location = each.location
-                values[each] = build.append(each.op, each.type, operands, each.detail)
-            state = tuple(values.get(each[latch], each[latch]) for each in incoming)
-        return list(state)
+    room = []
+    for test in turn.count_tests:
+        counter, limit = values[test.operands[0]], test.operands[1]
+        room.append(build.compare(test.name, counter, limit))
+        room.append(build.compare("uge", build.sub(limit, counter), count))
+    leave_unless(build.all_of(room))
+    for _ in range(count):
+        for each in turn.code:
+            operands = [values.get(operand, operand) for operand in each.operands]
+            build.location = each.location
+            if each.op is Op.BRANCH:
+                leave_unless(operands[0] if turn.stays_if[each] else build.invert(operands[0]))
+            elif each in turn.count_tests:
+                values[each] = TRUE
+            else:
+                values[each] = build.emit(each.op, each.type, operands, each.detail)
+        following = (values.get(each[turn.latch], each[turn.latch]) for each in incoming)
+        values = dict(zip(phis, following, strict=True))
+    for phi, first, sources in zip(phis, firsts, incoming, strict=True):
+        first.operands, first.blocks = [sources[entry], values[phi]], [entry, build.block]
+    build.jump(start)
 
-    rest = build.loop([each[entry] for each in incoming], has_room, take_turns)
+    build.block = rest
+    for phi, states in zip(phis, zip(*states_at_exits.values(), strict=True), strict=True):
+        joined = build.append(Op.PHI, phi.type, states, blocks=list(states_at_exits))
+        phi.operands[phi.blocks.index(entry)] = joined
+        phi.blocks = [rest if each is entry else each for each in phi.blocks]
     build.jump(header)
-    for phi, value in zip(phis, rest, strict=True):
-        at = phi.blocks.index(entry)
-        phi.operands[at] = value
-        phi.blocks = [build.block if each is entry else each for each in phi.blocks]
