@@ -145,10 +145,14 @@ def allocate(
     choices: tuple[int, ...],
     imported: Handle = vk.NULL,
     may_spill: bool = True,
+    owner: Handle = vk.NULL,
 ) -> Handle:
     """Memory of an allowed type that has the first of these sets of properties that any has.
 
     If its heap is full and it may spill, the best type of each other heap is tried in turn.
+
+    `owner` is a MemoryDedicatedAllocateInfo. Only memory with one gets large pages from NVIDIA's
+    driver. In any other, reads that are scattered over 16 MiB take two or three times as long.
     """
     types, best_by_heap = adapter.memory.memoryTypes, dict[int, int]()
     for wanted, index in itertools.product(choices, range(adapter.memory.memoryTypeCount)):
@@ -162,12 +166,12 @@ def allocate(
     *earlier, last = list(best_by_heap.values())[: None if may_spill else 1]
     for index in earlier:
         with suppress(vk.OutOfMemory):
-            return _allocate_of_type(api, adapter, size, index, imported)
-    return _allocate_of_type(api, adapter, size, last, imported)
+            return _allocate_of_type(api, adapter, size, index, imported, owner)
+    return _allocate_of_type(api, adapter, size, last, imported, owner)
 
 
 def _allocate_of_type(
-    api: vk.Objects, adapter: Adapter, size: int, index: int, imported: Handle
+    api: vk.Objects, adapter: Adapter, size: int, index: int, imported: Handle, owner: Handle
 ) -> Handle:
     doing = f"allocate {size:,} bytes on {adapter.name}"
     # A driver for CPUs would promise more than there is, and the system would end the process.
@@ -178,7 +182,7 @@ def _allocate_of_type(
     memory = vk.ffi.new("VkDeviceMemory*")
     flags = vk.new(
         "MemoryAllocateFlagsInfo",
-        pNext=imported,
+        pNext=owner if is_new else imported,
         flags=_ALLOCATE_WITH_ADDRESS if adapter.has_addresses else 0,
     )
     info = vk.new("MemoryAllocateInfo", pNext=flags, allocationSize=size, memoryTypeIndex=index)
@@ -300,8 +304,7 @@ class BufferPool:
                 pieces = self._new_pieces(handle, needs, may_spill)
                 return _PooledBuffer(handle, capacity, self, pieces, 0)
             if slab is None:
-                stride = round_up(needs.size, needs.alignment)
-                slab = self._new_slab(stride, needs.memoryTypeBits, may_spill)
+                slab = self._new_slab(handle, needs, may_spill)
                 slabs.append(slab)
         except DeviceError:
             api.destroy("Buffer", handle)
@@ -310,14 +313,22 @@ class BufferPool:
         vk.check(api.BindBufferMemory(api.device, handle, slab.memories[0], offset), "bind memory")
         return _PooledBuffer(handle, capacity, self, slab, offset)
 
-    def _new_slab(self, stride: int, allowed_types: int, may_spill: bool) -> _Slab:
-        api = self._queue.api
+    def _new_slab(self, buffer: Handle, needs: Handle, may_spill: bool) -> _Slab:
+        api, stride = self._queue.api, round_up(needs.size, needs.alignment)
         doublings = len(api.allocations) // _ALLOCATIONS_PER_DOUBLING
         slab_bytes = min(_FIRST_SLAB_BYTES << doublings, _LARGEST_SLAB_BYTES)
         slots = max(min(slab_bytes // stride, _SLAB_SLOTS << doublings), 1)
-        size, mapped = slots * stride, None
+        size, mapped, owner = slots * stride, None, vk.NULL
+        if slots == 1:
+            size, owner = needs.size, vk.new("MemoryDedicatedAllocateInfo", buffer=buffer)
         memory = allocate(
-            api, self._adapter, size, allowed_types, self._choices, may_spill=may_spill
+            api,
+            self._adapter,
+            size,
+            needs.memoryTypeBits,
+            self._choices,
+            may_spill=may_spill,
+            owner=owner,
         )
         if self.is_mapped:
             address = vk.ffi.new("void**")

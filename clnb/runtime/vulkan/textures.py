@@ -82,7 +82,10 @@ class Texture:
             owned.callback(api.destroy, "Image", self._image)
             needs = vk.new("MemoryRequirements")
             api.GetImageMemoryRequirements(api.device, self._image, needs)
-            memory = allocate(api, adapter, needs.size, needs.memoryTypeBits, (DEVICE_LOCAL, 0))
+            owner = vk.new("MemoryDedicatedAllocateInfo", image=self._image)
+            memory = allocate(
+                api, adapter, needs.size, needs.memoryTypeBits, (DEVICE_LOCAL, 0), owner=owner
+            )
             owned.callback(api.destroy, "Memory", memory)
             vk.check(api.BindImageMemory(api.device, self._image, memory, 0), "bind memory")
             view_type = getattr(
