@@ -32,6 +32,12 @@ def _tuning_html(tuning: Any) -> str:
     return tuning_html(tuning)
 
 
+def _array_html(array: Any) -> str:
+    from clnb.notebook.views.results import array_html
+
+    return array_html(array)
+
+
 @cache
 def _array_operations() -> Any:
     from clnb.arrays import operations
@@ -42,4 +48,5 @@ def _array_operations() -> Any:
 # These work without `%load_ext clnb`, and import their rooms only when they are used.
 display_hooks.register("table_widget", _table_widget)
 display_hooks.register("tuning_html", _tuning_html)
+display_hooks.register("array_html", _array_html)
 display_hooks.register("array_operations", _array_operations)

@@ -9,6 +9,7 @@ from .errors import KernelFault as KernelFault
 from .interface.descriptor_map import DescriptorMap as DescriptorMap
 from .interface.records import ArgInfo as ArgInfo
 from .kernel import Kernel as Kernel
+from .notebook.widgets.animation import animate as animate
 from .notebook.widgets.inspector import inspect as inspect
 from .notebook.widgets.interact import interact as interact
 from .program import Program as Program

@@ -12,7 +12,7 @@ from clnb.arrays.c_types import DType, is_computed
 from clnb.arrays.copying import assign, readable_beside
 from clnb.arrays.formulas import COMPARISONS, FORMULAS, POWERS, formula, operator_template
 from clnb.arrays.generated import Operand, require_types, run_for_each
-from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.arrays import DeviceArray, as_array
 from clnb.runtime.storage.layouts import Sizes
 
 _WEAK_TYPES = (int, float, complex)  # Python's numbers take the type of the array beside them
@@ -28,10 +28,7 @@ class _Loop(NamedTuple):
 
 def operate(ufunc: np.ufunc, inputs: Sequence[Any], out: DeviceArray | None = None) -> Any:
     """The result on the device, or None where there is no kernel for these types."""
-    operands = [
-        each if isinstance(each, DeviceArray) or type(each) in _WEAK_TYPES else np.asarray(each)
-        for each in inputs
-    ]
+    operands = [each if type(each) in _WEAK_TYPES else as_array(each) for each in inputs]
     types: Any = tuple(getattr(each, "dtype", type(each)) for each in operands)
     loop = _find_loop(ufunc, types, None if out is None else out.dtype)
     if loop is None:

@@ -11,8 +11,7 @@ import numpy as np
 from clnb.arrays.c_types import DType, is_computed
 from clnb.arrays.chunks import Terms, reduce_to_array, reduce_to_number, scan, summing
 from clnb.arrays.on_host import back_on_device, call_on_host
-from clnb.runtime.arrays import Axis, DeviceArray
-from clnb.runtime.masks import refuse_masked
+from clnb.runtime.arrays import Axis, DeviceArray, as_array
 from clnb.runtime.storage.layouts import Sizes, axis_numbers
 
 _COMBINATIONS = {"min": np.minimum, "max": np.maximum, "any": np.logical_or, "all": np.logical_and}
@@ -62,8 +61,7 @@ def _as_type(total: Any, dtype: DType) -> Any:
 
 def dot(left: DeviceArray, right: Any) -> Any:
     """Sums of products, along the last axis of `left` and the last but one of `right`."""
-    refuse_masked(right, "other")
-    right = right if isinstance(right, DeviceArray) else np.asarray(right)
+    right = as_array(right, "other")
     if not left.ndim or not right.ndim:
         return left * right
     if not _has_kernel(left, right.dtype) or not right.size:

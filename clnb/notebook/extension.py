@@ -10,12 +10,13 @@ from clnb.notebook.magics.kernel_magics import KernelMagics
 from clnb.notebook.magics.option_completion import complete_options
 from clnb.notebook.magics.pyopencl_magics import register_unless_taken
 from clnb.notebook.magics.transforms import drop_comments_above_magic, hide_echo_of_timing
-from clnb.notebook.views.results import launch_html, launch_outputs
+from clnb.notebook.views.results import array_outputs, launch_html, launch_outputs
 from clnb.notebook.views.timings import benchmark_html
 from clnb.notebook.widgets.base import NotebookWidget
 from clnb.notebook.widgets.inspector import TABLES, inspect
 from clnb.notebook.widgets.static_fallback import show_outputs, shows_widgets
 from clnb.recording.trace import Trace
+from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import show_unraised_faults
 from clnb.runtime.launcher import Launch
 from clnb.runtime.timing import Benchmark
@@ -45,12 +46,17 @@ def load(shell: Any) -> None:
     formatter.formatters["text/html"].for_type(Launch, launch_html)
     if shows_widgets():
         formatter.ipython_display_formatter.for_type(Launch, _show_launch)
+        formatter.ipython_display_formatter.for_type(DeviceArray, _show_array)
         for kind in (Trace, *TABLES):
             formatter.mimebundle_formatter.for_type(kind, _show_as_widget)
 
 
 def _show_launch(launch: Launch) -> None:
     show_outputs(launch_outputs(launch), repr(launch))
+
+
+def _show_array(array: DeviceArray) -> None:
+    show_outputs(array_outputs(array), repr(array))
 
 
 def _show_as_widget(subject: Any) -> dict[str, Any] | None:

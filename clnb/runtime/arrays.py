@@ -262,8 +262,7 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     def set(self, array: ArrayLike) -> None:
         """Replace the contents with those of an array of the same shape and dtype."""
-        refuse_masked(array, "array")
-        source = array if isinstance(array, DeviceArray) else np.asarray(array)
+        source = as_array(array)
         self._require_like(source, "array")
         if isinstance(source, DeviceArray) or not self._layout.is_contiguous:
             _operations().assign(self, source)
@@ -332,6 +331,9 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __deepcopy__(self, memo: object) -> DeviceArray:
         return self.copy()
 
+    def _repr_html_(self) -> Any:
+        return display_hooks.draw("array_html", self)
+
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self._context.name!r})"
 
@@ -342,9 +344,14 @@ def _on_host(value: Any) -> Any:
     return value.get() if isinstance(value, DeviceArray) else value
 
 
+def as_array(value: ArrayLike, parameter: str = "array") -> NDArray[Any] | DeviceArray:
+    """For reading. It stays on the host or on the device, wherever it is."""
+    refuse_masked(value, parameter)
+    return value if isinstance(value, DeviceArray) else np.asarray(value)
+
+
 def copy_to_device(array: ArrayLike) -> DeviceArray:
-    refuse_masked(array, "array")
-    source = array if isinstance(array, DeviceArray) else np.asarray(array)
+    source = as_array(array)
     result = DeviceArray(source.shape, source.dtype)
     result.set(source)
     return result
@@ -362,17 +369,14 @@ def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
 
 def full(shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
     """A device array of one value. As in numpy, the value's own dtype is the default."""
-    if dtype is None:
-        is_array = isinstance(fill_value, DeviceArray)
-        dtype = (fill_value if is_array else np.asarray(fill_value)).dtype  # type: ignore[union-attr]
-    result = DeviceArray(shape, dtype)
+    result = DeviceArray(shape, as_array(fill_value).dtype if dtype is None else dtype)
     result[...] = fill_value
     return result
 
 
 def empty_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
     """A device array with that array's shape and dtype, and on its device if it has one."""
-    like = array if isinstance(array, DeviceArray) else np.asarray(array)
+    like = as_array(array)
     layout = plain_layout(like.shape, like.dtype if dtype is None else dtype)
     return like._new(*layout) if isinstance(like, DeviceArray) else DeviceArray(*layout)
 

@@ -14,6 +14,7 @@ from clnb.runtime.loader import NO_DRIVER_ADVICE, only_software_driver
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
+    from clnb.runtime.outcomes import Incident
     from clnb.runtime.vulkan.adapters import Adapter
 
 _PREFERENCE = ("discrete GPU", "integrated GPU", "virtual GPU", "other", "software")
@@ -134,6 +135,17 @@ def finish() -> None:
     for context in list(_contexts.values()):
         if not context.queue.is_lost:
             context.finish()
+
+
+def unraised_faults() -> list[Incident]:
+    """Wait for every launch so far, and list the faults that are not yet raised."""
+    incidents = []
+    for context in list(_contexts.values()):
+        if not context.queue.is_lost:
+            with context.lock():
+                context.outcomes.wait()
+                incidents += context.outcomes.unraised()
+    return incidents
 
 
 def show_unraised_faults() -> None:

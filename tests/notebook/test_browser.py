@@ -1,5 +1,7 @@
 """The widgets in real JupyterLab, and the standalone page, driven in Chromium."""
 
+import re
+
 import pytest
 from lab import Notebook, chromium, lab_server, watched_page
 from notebook_tools import BLEND, MANDELBROT, SAXPY, TRANSPOSE
@@ -196,6 +198,51 @@ def test_a_slider_redraws_the_picture(notebook):
     before = picture.get_attribute("src")
     output.locator(".noUi-handle").first.drag_to(output.locator(".widget-readout").first)
     expect(picture).not_to_have_attribute("src", before)
+
+
+WAVE = """
+push = clnb.elementwise(
+    "float* v, const float* u, float c, int n",
+    "if (i >= n && i < 511 * 512) v[i] += c * (u[i - 1] + u[i + 1] + u[i - n] + u[i + n] - 4 * u[i])",
+)
+y, x = np.ogrid[-8:8:512j, -8:8:512j]
+u = clnb.to_device(np.exp(-x * x - y * y).astype("f4"))
+v, speeds = clnb.zeros_like(u), []
+
+def step(c, n):
+    speeds.append(c)
+    push(v, u, c, n)
+    u[...] += v
+
+wave = clnb.animate(step, u, limits=(-0.5, 0.5), c=(0.1, 0.4), n=[512, 600])
+wave"""
+
+
+def test_a_wave_plays_beside_other_cells_and_saves_its_gif(notebook):
+    output = notebook.run("python", WAVE)
+    counter = output.locator(".clnb-frame-number")
+    expect(counter).to_have_text(re.compile(r"Frame \d[\d,]"))
+    expect(output.locator(".clnb-live img")).to_have_js_property("naturalWidth", 512)
+    expect(output.locator(".clnb-static")).to_be_hidden()
+    output.locator(".noUi-handle").first.drag_to(output.locator(".widget-readout").first)
+    expect(notebook.run("probe", "wave.playing, speeds[0]")).to_contain_text("(True, 0.25)")
+
+    button(output, "Pause").click()
+    static = output.locator(".clnb-static")
+    expect(static).to_contain_text("c = 0.4")
+    paused_at = int(re.search(r"Frame ([\d,]+)", static.text_content())[1].replace(",", ""))
+    button(output, "Step").click()
+    expect(counter).to_have_text(f"Frame {paused_at + 1:,}")
+    expect(notebook.run("probe", "wave.playing, speeds[-1]")).to_contain_text("(False, 0.4)")
+    script = "wave.save('wave.gif', 5); import PIL.Image; PIL.Image.open('wave.gif').n_frames * 111"
+    expect(notebook.run("probe", script)).to_contain_text("555")
+
+    button(output, "Play").click()
+    output.locator(".noUi-handle").last.drag_to(output.locator(".widget-readout").last)
+    expect(output.get_by_role("alert")).to_contain_text("KernelFault")
+    expect(button(output, "Play")).to_be_visible()
+    notebook.run("python", "pass")
+    expect(notebook.run("probe", "repr(wave)")).to_contain_text("closed animation")
 
 
 def test_a_trace_steps_through_phases_and_links_to_its_source(notebook):

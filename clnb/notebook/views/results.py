@@ -1,4 +1,4 @@
-"""Show the arrays that a launch wrote, each in the form that suits its shape."""
+"""Show a device array, or the arrays that a launch wrote, each in the form that suits its shape."""
 
 from __future__ import annotations
 
@@ -11,8 +11,18 @@ import numpy as np
 from clnb.interface.images import ImageInfo
 from clnb.interface.records import ArgInfo
 from clnb.interface.tables import html_table
-from clnb.notebook.views.figures import Array, finite_range, heat_map, line_plot, picture
+from clnb.notebook.views.figures import (
+    AnyArray,
+    Array,
+    even_sample,
+    finite_range,
+    heat_map,
+    line_plot,
+    picture,
+    sampled_line_plot,
+)
 from clnb.notebook.views.outputs import Output, inline_html, merge_html, note
+from clnb.runtime.arrays import DeviceArray, as_array
 from clnb.runtime.launcher import Launch
 
 _EDGE_ROWS = 3  # a long table keeps this many at each end
@@ -27,7 +37,8 @@ def launch_outputs(launch: Launch) -> list[Output]:
         f"<div><b>{html.escape(launch.kernel_name)}</b> over {size} work-items</div>"
     ]
     for name, value in launch.outputs.items():
-        parts += _array_parts(args[name], np.asarray(value), launch.global_size)
+        array = value if isinstance(value, np.ndarray) else as_array(value)
+        parts += _array_parts(args[name], np.asarray(array), launch.global_size)
     if len(parts) == 1:
         parts.append(note("It writes no array."))
     return merge_html(parts)
@@ -38,13 +49,35 @@ def launch_html(launch: Launch) -> str:
     return inline_html(launch_outputs(launch))
 
 
-def _array_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> list[Output]:
-    facts = ["struct" if array.dtype.names else str(array.dtype), f"shape {array.shape}"]
-    if array.size and _is_numeric(array):
-        facts += _statistics(array)
-    heading = (
-        f'<div style="margin-top:8px"><b>{html.escape(arg.name)}</b> '
+def array_outputs(array: DeviceArray) -> list[Output]:
+    """Only the elements that are shown come to the host."""
+    heading = _heading("DeviceArray", array, [f"on {array._context.name}"])
+    if not array.size:
+        return [heading]
+    array = array.reshape([size for size in array.shape if size > 1] or [1])
+    if array.ndim > 1 and _is_numeric(array):
+        return merge_html([heading, *_grid_parts(array, has_lanes=False, caption="")])
+    row, names = array.reshape(-1), array.dtype.names
+    table = _table([row[name] for name in names], list(names)) if names else _table([row], [""])
+    has_plot = len(row) > 1 and _is_numeric(row)
+    return merge_html([heading, table, *(sampled_line_plot(row) if has_plot else [])])
+
+
+def array_html(array: DeviceArray) -> str:
+    return inline_html(array_outputs(array))
+
+
+def _heading(name: str, array: AnyArray, facts: Sequence[str]) -> str:
+    facts = ["struct" if array.dtype.names else str(array.dtype), f"shape {array.shape}", *facts]
+    return (
+        f'<div style="margin-top:8px"><b>{html.escape(name)}</b> '
         f'<span style="opacity:.75">{html.escape(" · ".join(facts))}</span></div>'
+    )
+
+
+def _array_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> list[Output]:
+    heading = _heading(
+        arg.name, array, _statistics(array) if array.size and _is_numeric(array) else []
     )
     if not array.size:
         return [heading]
@@ -53,7 +86,7 @@ def _array_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> list
     return [heading, *_buffer_parts(arg, array, global_size)]
 
 
-def _is_numeric(array: Array) -> bool:
+def _is_numeric(array: AnyArray) -> bool:
     return array.dtype.kind in "biuf"
 
 
@@ -101,7 +134,7 @@ def _buffer_parts(arg: ArgInfo, array: Array, global_size: Sequence[int]) -> lis
     return _grid_parts(array if has_lanes else array[..., 0], has_lanes, caption)
 
 
-def _grid_parts(array: Array, has_lanes: bool, caption: str) -> list[Output]:
+def _grid_parts(array: AnyArray, has_lanes: bool, caption: str) -> list[Output]:
     if array.ndim == 3 and array.shape[2] in (3, 4) and _holds_colours(array):
         return [caption, *picture(array)]
     if array.ndim > 2:
@@ -109,14 +142,14 @@ def _grid_parts(array: Array, has_lanes: bool, caption: str) -> list[Output]:
         index = ["0"] * (array.ndim - len(last)) + last
         array = array[tuple(0 if each == "0" else slice(None) for each in index)]
         caption += note(f"Only the slice [{', '.join(index)}] is shown.")
-    parts = [caption, *heat_map(_plottable(array))]
+    parts = [caption, *heat_map(array)]
     if array.shape[1] <= _MAX_COLUMNS:
         parts.insert(0, _table(list(array.T), list(map(str, range(array.shape[1])))))
     return parts
 
 
-def _holds_colours(array: Array) -> bool:
-    low, high = finite_range(array)
+def _holds_colours(array: AnyArray) -> bool:
+    low, high = finite_range(array if isinstance(array, np.ndarray) else even_sample(array)[0])
     return array.dtype == np.uint8 or (array.dtype.kind == "f" and low >= 0 and high <= 1)
 
 
@@ -124,7 +157,7 @@ def _plottable(array: Array) -> Array:
     return array.astype(np.uint8) if array.dtype.kind == "b" else array
 
 
-def _table(columns: list[Array], labels: list[str]) -> str:
+def _table(columns: Sequence[AnyArray], labels: list[str]) -> str:
     """A single column lies on its side, which leaves more room for the figure below."""
     count = len(columns[0])
 
@@ -143,6 +176,6 @@ def _table(columns: list[Array], labels: list[str]) -> str:
 
 
 def _number(value: object) -> str:
-    if isinstance(value, np.ndarray):
-        return np.array2string(value, threshold=_MAX_COLUMNS, precision=6)
+    if isinstance(value, np.ndarray | DeviceArray):
+        return np.array2string(np.asarray(value), threshold=_MAX_COLUMNS, precision=6)
     return str(value)

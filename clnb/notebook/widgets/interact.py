@@ -20,7 +20,7 @@ from clnb.notebook.views.assets import bundle
 from clnb.notebook.views.outputs import Output, inline_html, merge_html
 from clnb.notebook.views.results import launch_outputs
 from clnb.notebook.widgets.base import NotebookWidget
-from clnb.notebook.widgets.sliders import make_slider
+from clnb.notebook.widgets.sliders import close_whole, make_slider, settings_text
 from clnb.notebook.widgets.static_fallback import StaticFallback
 from clnb.runtime.arguments import Raw
 from clnb.runtime.arrays import DeviceArray
@@ -92,7 +92,7 @@ class Interaction(NotebookWidget, ipywidgets.VBox):  # type: ignore[misc]
             if getattr(value, "description", None) == "":
                 value.description = arg.name
         elif _is_scalar(arg) and not isinstance(value, Raw):
-            self.controls[arg.name] = make_slider(arg, value)
+            self.controls[arg.name] = make_slider(arg.name, arg.dtype, value, arg.type_name)
             self._owned.append(self.controls[arg.name])
         self._keep_start(arg)
 
@@ -157,10 +157,8 @@ class Interaction(NotebookWidget, ipywidgets.VBox):  # type: ignore[misc]
         return f"Sliders for {self._name}"
 
     def _static_outputs(self) -> list[Output]:
-        settings = (f"{name} = {_words(each.value)}" for name, each in self.controls.items())
-        return merge_html(
-            [f"<div><code>{escape(', '.join(settings))}</code></div>", *self._outputs]
-        )
+        settings = escape(settings_text(self.controls))
+        return merge_html([f"<div><code>{settings}</code></div>", *self._outputs])
 
     def close(self) -> None:
         if self.comm:
@@ -168,20 +166,13 @@ class Interaction(NotebookWidget, ipywidgets.VBox):  # type: ignore[misc]
                 if self.children:
                     control.unobserve(self._relaunch, "value")
             for widget in self._owned:
-                for part in (widget.layout, getattr(widget, "style", None), widget):
-                    if part:
-                        part.close()
+                close_whole(widget)
             self._kernel, self._values, self._starts, self.launch = None, [], [], None
             self._text = "<closed interaction>"
         super().close()
 
     def __repr__(self) -> str:
         return self._text
-
-
-def _words(value: Any) -> str:
-    """A slider's steps leave rounding in the last digits, as in 0.7999999999999999."""
-    return str(float(f"{value:.12g}") if isinstance(value, float) else value)
 
 
 def _is_scalar(arg: ArgInfo) -> bool:

@@ -1,4 +1,4 @@
-"""Make the slider for one scalar parameter."""
+"""The sliders of `interact` and `animate`."""
 
 from __future__ import annotations
 
@@ -10,26 +10,24 @@ import ipywidgets
 import numpy as np
 
 from clnb.errors import ArgumentError
-from clnb.interface.records import ArgInfo
 
 _FLOAT_STEPS = 100
 _LARGEST_EXACT = 2**53  # in the browser's numbers
 _EXAMPLES = "a number, (low, high), (low, high, step), a list of choices, or a widget"
 
 
-def make_slider(arg: ArgInfo, given: Any) -> Any:
+def make_slider(name: str, dtype: Any, given: Any, type_name: str = "") -> Any:
     """From a number to start at, a range as a tuple, or a list of choices."""
-    assert arg.dtype
-    is_float = arg.dtype.kind == "f"
+    is_float = np.dtype(dtype).kind == "f"
 
     def refuse(takes: str) -> ArgumentError:
-        return ArgumentError(
-            f"'{arg.name}' is {arg.type_name}, and its slider takes {takes}; it got {given!r}.",
-            arg.name,
+        subject = (
+            f"'{name}' is {type_name}, and its slider" if type_name else f"The slider '{name}'"
         )
+        return ArgumentError(f"{subject} takes {takes}; it got {given!r}.", name)
 
     look = {
-        "description": arg.name,
+        "description": name,
         "layout": {"width": "480px", "max_width": "95%"},
         "style": {"description_width": "initial"},
     }
@@ -43,10 +41,10 @@ def make_slider(arg: ArgInfo, given: Any) -> Any:
         raise refuse("finite numbers" if is_float else "whole numbers")
     parts = tuple(map(float if is_float else int, parts))
     if is_float:
-        largest = float(np.finfo(arg.dtype).max)
+        largest = float(np.finfo(dtype).max)
         smallest = -largest
     else:
-        limits = np.iinfo(arg.dtype)
+        limits = np.iinfo(dtype)
         smallest, largest = max(limits.min, -_LARGEST_EXACT), min(limits.max, _LARGEST_EXACT)
     if not all(smallest <= each <= largest for each in parts[:2]):
         raise refuse(f"numbers from {smallest} to {largest}")
@@ -69,3 +67,19 @@ def make_slider(arg: ArgInfo, given: Any) -> Any:
     if is_float:
         return ipywidgets.FloatSlider(readout_format=".4g", **bounds, **look)
     return ipywidgets.IntSlider(**bounds, **look)
+
+
+def settings_text(controls: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {_words(each.value)}" for name, each in controls.items())
+
+
+def _words(value: Any) -> str:
+    """A slider's steps leave rounding in the last digits, as in 0.7999999999999999."""
+    return str(float(f"{value:.12g}") if isinstance(value, float) else value)
+
+
+def close_whole(widget: Any) -> None:
+    """With its layout and its style, which are widgets too."""
+    for part in (widget.layout, getattr(widget, "style", None), widget):
+        if part:
+            part.close()
