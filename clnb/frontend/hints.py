@@ -81,6 +81,10 @@ OPENCL_HINTS = (
     Hint(_SYNTAX, f"this is CUDA; OpenCL C has {_CUDA['__global__']}", line=r"\b__global__\b"),
     Hint(_SYNTAX, 'OpenCL C is not C++: remove extern "C"', line=r'extern\s*"C"'),
     Hint(
+        _UNKNOWN + "'(class|template|namespace|using|constexpr)'",
+        "this is C++: build with -cl-std=CLC++",
+    ),
+    Hint(
         _UNKNOWN + r"'make_(?P<type>u?(?:char|short|int|long|float|double)[234])'",
         "make_{type} is CUDA; OpenCL C writes ({type})(...)",
     ),

@@ -12,7 +12,7 @@ from typing import Any
 
 from clnb.errors import CompileError, compile_error
 
-_STANDARDS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
+_STANDARDS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0", "CLC++", "CLC++1.0", "CLC++2021")
 _ARCHITECTURES = ("spir", "spir64")
 _SPIRV_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6")
 _FOR_CLANG = (

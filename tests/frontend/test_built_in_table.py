@@ -28,7 +28,8 @@ read_imageh write_imageh get_image_dim __translate_sampler_initializer printf is
 signbit any select bitselect shuffle2 vload4 vstore2 vloada_half3 vstore_half async_work_group_copy
 async_work_group_strided_copy wait_group_events prefetch sincos remquo dot sin mad24 nothing
 dot_acc_sat dot_4x8packed_us_int sub_group_rotate sub_group_clustered_reduce_logical_or
-work_group_reduce_xor vload_bfloat16 intel_convert_bfloat16_as_ushort async_work_group_copy_2D2D"""
+work_group_reduce_xor vload_bfloat16 intel_convert_bfloat16_as_ushort async_work_group_copy_2D2D
+sincosf frexpf lroundf memset memmove __spirv_ocl_u_upsample __spirv_ocl_vstore_halfn_r"""
 TYPES = ["i32", "i32", "i64", "float", "ptr", "ptr", "i1", "i8", "half", "double"]
 TYPES += ["<4 x i32>", "<4 x float>", "<2 x i8>", "<2 x ptr>", "{ i32, float }"]
 

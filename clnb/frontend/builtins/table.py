@@ -16,6 +16,7 @@ from clnb.frontend.builtins import (
     intrinsics,
     library_calls,
     marks,
+    other_spellings,
     printf,
     relational,
     transfers,
@@ -24,7 +25,7 @@ from clnb.frontend.builtins import (
 from clnb.frontend.builtins.entry import BuiltIn
 from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.frontend.llvm.llvm_types import LlvmType
-from clnb.frontend.llvm.mangling import MangledType
+from clnb.frontend.llvm.mangling import MangledType, demangle
 from clnb.ir.ops import Stage
 from clnb.ir.types import BOOL, POINTER
 from clnb.ir.values import Value
@@ -40,6 +41,7 @@ BUILT_INS = (
     *dot_products.BUILT_INS,
     *hardware.BUILT_INS,
     *images.BUILT_INS,
+    *other_spellings.BUILT_INS,
     *printf.BUILT_INS,
     *relational.BUILT_INS,
     *transfers.BUILT_INS,
@@ -60,14 +62,15 @@ def lower_call(call: Call) -> list[Value]:
     """LLVM checks a call against its declaration alone, and IR may declare a built-in wrongly."""
     block, blocks = call.build.block, call.build.function.blocks
     known_instructions, known_blocks = len(block.instructions), len(blocks)
-    built_in, groups = _find(call.name)
-    if call.name != call.symbol and not all(map(MangledType.fits, call.parameters, call.types)):
+    if _tells_types(call) and not all(map(MangledType.fits, call.parameters, call.types)):
         raise _wrongly_declared(call)
-    signature = f"{''.join(map(_letter, call.types))}>{_letter(call.result)}"
+    own = other_spellings.in_opencl_spelling(call) if all(call.args) else call
+    built_in, groups = _find(own.name)
+    signature = f"{''.join(map(_letter, own.types))}>{_letter(own.result)}"
     if not all(call.args) or not _compiled(built_in.signature).fullmatch(signature):
-        raise _undefined(call) if call.name == call.symbol else _wrongly_declared(call)
+        raise _wrongly_declared(call) if _tells_types(call) else _undefined(call)
     try:
-        values = built_in.lower(call, *groups) or []
+        values = built_in.lower(own, *groups) or []
     except NoSuchOverload:
         raise _undefined(call) from None
     if tuple(value.type for value in values) != call.result.scalars:
@@ -77,6 +80,10 @@ def lower_call(call: Call) -> list[Value]:
     if any(find_broken_rule(each, Stage.IMPORTED) for each in added):
         raise _wrongly_declared(call)
     return values
+
+
+def _tells_types(call: Call) -> bool:
+    return demangle(call.symbol)[1] is not None
 
 
 @lru_cache(4096)
@@ -113,7 +120,7 @@ def _undefined(call: Call) -> CompileError:
             return compile_error(message.format(name=call.name))
     if call.name.startswith("llvm."):
         return compile_error(f"the intrinsic '{call.name}' is not supported")
-    if call.name == call.symbol:
+    if not _tells_types(call):
         hint = "give it a body in this source, or in a file that it includes"
         return compile_error(f"the function '{call.name}' is declared but never defined", hint=hint)
     signature = f"{call.name}({', '.join(map(str, call.parameters))})"

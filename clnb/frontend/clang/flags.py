@@ -10,18 +10,21 @@ PRELUDE = Path(__file__).with_name("prelude.h")
 
 _WITHOUT_DOUBLES = PRELUDE.with_name("without_doubles.h")
 _FIXED_FLAGS = (
-    *("-cc1", "-x", "cl", "-fdeclare-opencl-builtins"),
+    *("-cc1", "-fdeclare-opencl-builtins"),
     *("-O2", "-disable-llvm-passes", "-emit-llvm", "-ferror-limit", "20"),
     # Keep what the source says, even where C would let the optimiser assume otherwise.
     *("-relaxed-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks"),
     *("-no-enable-noundef-analysis", "-disable-lifetime-markers"),
-    # A plain `inline` function must have a body to inline, as with other OpenCL compilers.
-    "-fgnu89-inline",
     *("-fno-caret-diagnostics", "-fno-diagnostics-fixit-info", "-Wno-unknown-warning-option"),
     # Newer clangs refuse these, but kernels in use were written for compilers that only warn.
     *("-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"),
     *("-Wno-error=implicit-int", "-Wno-error=ignored-pragmas", "-Wuninitialized"),
 )
+# A plain `inline` function must have a body to inline, as with other OpenCL compilers.
+_C_FLAGS = ("-x", "cl", "-fgnu89-inline")
+_CPP_FLAGS = ("-x", "clcpp", "-fno-strict-return", "-fno-threadsafe-statics")
+# The OpenCL C that each version of C++ for OpenCL builds on.
+_C_VERSIONS = {"CLC++": "CL2.0", "CLC++1.0": "CL2.0", "CLC++2021": "CL3.0"}
 _ON_EVERY_DEVICE = (
     *("cl_khr_extended_bit_ops", "cl_khr_expect_assume", "cl_intel_bfloat16_conversions"),
     *("cl_khr_extended_async_copies", "cl_khr_async_work_group_copy_fence"),
@@ -54,7 +57,7 @@ def extensions(target: Target) -> list[str]:
         "cl_khr_fp16": target.float16,
         "cl_khr_fp64 __opencl_c_fp64": target.float64,
         "cl_khr_subgroups __opencl_c_subgroups": target.subgroups,
-        "cl_clang_storage_class_specifiers": True,
+        "cl_clang_storage_class_specifiers __cl_clang_non_portable_kernel_param_types": True,
         "__opencl_c_images __opencl_c_read_write_images __opencl_c_generic_address_space": True,
         "__opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst": True,
     }
@@ -63,7 +66,7 @@ def extensions(target: Target) -> list[str]:
 
 def feature_macros(target: Target, standard: str) -> list[str]:
     """Those that clang does not define for an extension that it is told of."""
-    names = list(_ON_EVERY_DEVICE)
+    names, standard = list(_ON_EVERY_DEVICE), _C_VERSIONS.get(standard, standard)
     if target.subgroups:
         names += [f"cl_khr_subgroup_{kind}" for kind in _SUB_GROUP_EXTENSIONS]
         names += ["cl_khr_subgroups"] if standard < "CL2.0" else []
@@ -82,7 +85,8 @@ def feature_macros(target: Target, standard: str) -> list[str]:
 
 
 def language_flags(target: Target, standard: str, architecture: str) -> list[str]:
-    macros = [f"__OPENCL_VERSION__={max(int(standard[2] + standard[4]) * 10, 120)}", "VULKAN=100"]
+    version = 10 * int(_C_VERSIONS.get(standard, standard)[2::2])
+    macros = [f"__OPENCL_VERSION__={max(version, 120)}", f"__CLNB_VERSION={version}", "VULKAN=100"]
     macros += feature_macros(target, standard)
     macros += [
         f'{name}=_Pragma("GCC error \\"{text}\\"") image2d_t'
@@ -90,6 +94,7 @@ def language_flags(target: Target, standard: str, architecture: str) -> list[str
     ]
     return [
         *_FIXED_FLAGS,
+        *(_CPP_FLAGS if standard in _C_VERSIONS else _C_FLAGS),
         *("-triple", architecture),
         f"-cl-std={standard}",
         "-cl-ext=-all," + ",".join(f"+{name}" for name in extensions(target)),

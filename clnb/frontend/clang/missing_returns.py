@@ -10,7 +10,8 @@ import re
 from pathlib import Path
 
 from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText
-from clnb.frontend.llvm.mangling import demangle
+from clnb.frontend.llvm.mangling import source_name
+from clnb.frontend.llvm.metadata import Metadata
 
 RETURN_MARKS = Path(__file__).with_name("return_marks.h")
 
@@ -22,17 +23,20 @@ _RESULT_IN_MEMORY = re.compile(rf"sret\((%{NAME})\)[^%]*(%{NAME})")
 def check_returns(text: str) -> str:
     """Expects clang's IR with RETURN_MARKS. Afterwards each result passes through clnb.result."""
     declarations: list[str] = []
+    module = ModuleText(text)
+    metadata = Metadata(module, "")
 
     def with_flag(function: FunctionText) -> str:
-        label, _, body = _guard_result(function, declarations).partition("\n")
+        name = source_name(function, metadata)
+        label, _, body = _guard_result(function, name, declarations).partition("\n")
         flag = "  %clnb.returned = alloca i1\n  store i1 false, ptr %clnb.returned"
         return "\n".join([label, flag, _MARK.sub("store i1 true, ptr %clnb.returned", body)])
 
-    text = ModuleText(text).with_bodies(with_flag)
+    text = module.with_bodies(with_flag)
     return "\n".join([text, *declarations])
 
 
-def _guard_result(function: FunctionText, declarations: list[str]) -> str:
+def _guard_result(function: FunctionText, name: str, declarations: list[str]) -> str:
     in_memory = _RESULT_IN_MEMORY.search(function.header)
 
     def guard(ret: re.Match[str]) -> str:
@@ -43,7 +47,7 @@ def _guard_result(function: FunctionText, declarations: list[str]) -> str:
         if in_memory:
             type, value = in_memory[1], "%clnb.value"
             lines.append(f"{value} = load {type}, ptr {in_memory[2]}, align 1")
-        callee = f'@"clnb.result.{len(declarations)}.{demangle(function.name)[0]}"'
+        callee = f'@"clnb.result.{len(declarations)}.{name}"'
         declarations.append(f"declare {type} {callee}({type}, i1) nounwind willreturn memory(none)")
         lines.append(f"%clnb.result = call {type} {callee}({type} {value}, i1 %clnb.flag){place}")
         if in_memory:

@@ -14,7 +14,7 @@ from clnb.frontend.clang.overloads import run_with_built_ins
 from clnb.frontend.clang.refusals import refuse_python_truth, refuse_wide_long_long
 from clnb.frontend.llvm.llvm_text import ModuleText
 from clnb.frontend.llvm.metadata import Metadata
-from clnb.frontend.llvm.refusals import refuse_large_tables
+from clnb.frontend.llvm.refusals import refuse_constructors, refuse_large_tables
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 from clnb.target import Target
@@ -61,7 +61,7 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
     if not source.is_frozen:
         refuse_python_truth(options.clang_flags, source)
         module = ModuleText(ir)
-        for refuse in (refuse_large_tables, refuse_wide_long_long):
+        for refuse in (refuse_constructors, refuse_large_tables, refuse_wide_long_long):
             refuse(module, Metadata(module, source.name))
     if any("does not return a value" in each.message for each in diagnostics):
         ir = check_returns(rerun(["-w", "-include", str(RETURN_MARKS)])[0] or ir)

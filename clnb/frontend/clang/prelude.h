@@ -5,9 +5,9 @@
 #define __CLNB_PRELUDE_H
 
 /* Features. OpenCL C 3.0 made optional what 2.0 requires, and clang's declarations look for
- * the 3.0 macros under both versions. */
+ * the 3.0 macros under both versions. __CLNB_VERSION is that of OpenCL C, also under C++. */
 
-#if __OPENCL_C_VERSION__ == 200
+#if __CLNB_VERSION == 200
 #define __opencl_c_atomic_order_acq_rel 1
 #define __opencl_c_atomic_order_seq_cst 1
 #define __opencl_c_atomic_scope_device 1
@@ -64,7 +64,13 @@ __CLNB_VECTORS(half)
 #endif
 #undef __CLNB_VECTORS
 
+#ifdef __cplusplus
+#define NULL nullptr
+/* Any class can be a kernel's parameter, since the host is told its layout. */
+#pragma OPENCL EXTENSION __cl_clang_non_portable_kernel_param_types : enable
+#else
 #define NULL ((void*)0)
+#endif
 
 #define __kernel_exec(X, typen) \
   __kernel __attribute__((work_group_size_hint(X, 1, 1))) __attribute__((vec_type_hint(typen)))
@@ -293,7 +299,7 @@ __CLNB_ATOMICS(atomic_, __local)
 #undef __CLNB_ATOMICS
 #endif
 
-#if __OPENCL_C_VERSION__ >= 200
+#if __CLNB_VERSION >= 200
 #define CLK_IMAGE_MEM_FENCE 4
 
 typedef enum memory_order {
@@ -309,7 +315,7 @@ typedef enum memory_order {
 #endif
 
 /* sub_group_barrier takes a scope under every version. */
-#if __OPENCL_C_VERSION__ >= 200 || defined(__opencl_subgroup_builtins)
+#if __CLNB_VERSION >= 200 || defined(__opencl_subgroup_builtins)
 typedef enum memory_scope {
   memory_scope_work_item = __OPENCL_MEMORY_SCOPE_WORK_ITEM,
   memory_scope_sub_group = __OPENCL_MEMORY_SCOPE_SUB_GROUP,
@@ -450,7 +456,9 @@ __CLNB_SCANS(mul, half)
 #define CLK_UNORM_INT24 0x10DF
 #define CLK_UNORM_INT_101010_2 0x10E0
 
-#if __OPENCL_C_VERSION__ >= 120
+#ifdef __cplusplus
+extern "C" int printf(__constant const char*, ...) __attribute__((format(printf, 1, 2)));
+#elif __CLNB_VERSION >= 120
 int printf(__constant const char*, ...) __attribute__((format(printf, 1, 2)));
 #else
 /* Before 1.2, clang lets only reserved names be variadic. */

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from clnb.errors import CompileError, compile_error
 from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText
-from clnb.frontend.llvm.mangling import demangle
+from clnb.frontend.llvm.mangling import source_name
 from clnb.frontend.llvm.metadata import Metadata
 
 # In unoptimised LLVM instructions, after inlining.
@@ -51,8 +51,8 @@ def functions_to_keep(module: ModuleText, metadata: Metadata, kernels: Iterable[
         if size > MAX_KERNEL_SIZE:
             function = module.functions[symbol]
             raise compile_error(
-                f"'{_source_name(function)}' has {size:,} instructions once its helpers are "
-                f"inlined, over the limit of {MAX_KERNEL_SIZE:,}",
+                f"'{_source_name(function, metadata)}' has {size:,} instructions once its "
+                f"helpers are inlined, over the limit of {MAX_KERNEL_SIZE:,}",
                 metadata.declared_at(function.attachment("dbg")),
                 "helpers that take pointers or structs are copied into each caller; "
                 "call them from a loop",
@@ -60,8 +60,8 @@ def functions_to_keep(module: ModuleText, metadata: Metadata, kernels: Iterable[
     return {module.functions[symbol].name for symbol in kept}
 
 
-def _source_name(function: FunctionText) -> str:
-    return demangle(function.name)[0].removeprefix(KERNEL_BODY_PREFIX)
+def _source_name(function: FunctionText, metadata: Metadata) -> str:
+    return source_name(function, metadata).removeprefix(KERNEL_BODY_PREFIX)
 
 
 def _calls_bottom_up(
@@ -93,9 +93,10 @@ def _recursion(
     module: ModuleText, metadata: Metadata, path: list[str], callee: str
 ) -> CompileError:
     cycle = [module.functions[symbol] for symbol in (*path[path.index(callee) :], callee)]
+    names = [_source_name(each, metadata) for each in cycle]
     call = re.search(rf"@{re.escape(callee)}\(.*!dbg (!\d+)", cycle[-2].body)
     return compile_error(
-        f"recursion is not allowed in OpenCL C: {' calls '.join(map(_source_name, cycle))}",
+        f"recursion is not allowed in OpenCL C: {' calls '.join(names)}",
         metadata.location(call[1]) if call else None,
         "use a loop, with an array as a stack if you need one",
     )

@@ -1,4 +1,4 @@
-"""Read the Itanium names of built-ins. They alone tell a signed integer from an unsigned one."""
+"""Read Itanium names. For a built-in, they alone tell a signed integer from an unsigned one."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from clnb.frontend.llvm.llvm_text import FunctionText
 from clnb.frontend.llvm.llvm_types import OPENCL_NAMES, LlvmType
+from clnb.frontend.llvm.metadata import Metadata
 from clnb.ir.types import POINTER
 
 _SCALARS = {
@@ -58,12 +60,38 @@ class MangledType(NamedTuple):
         return f"{self.name}{self.lanes if self.lanes > 1 else ''}{'*' if self.is_pointer else ''}"
 
 
+def source_name(function: FunctionText, metadata: Metadata) -> str:
+    """As the source has it. Only debug information spells C++'s templates and operators."""
+    node = function.attachment("dbg")
+    if not function.name.startswith("_Z") or not metadata.name(node):
+        return demangle(function.name)[0]
+    names = [metadata.name(node)]
+    while (node := metadata.fields(node).get("scope")) and "spFlags" not in metadata.fields(node):
+        if not (outer := metadata.name(node)) or outer in names[1:]:
+            break
+        names.append(outer)
+    return "::".join(reversed(names))
+
+
+def _qualified_name(symbol: str) -> str:
+    """`_ZN3geo4Span5widthEv` is geo::Span::width. Any other symbol is its own name."""
+    start = re.match(r"_ZN(?:U3AS\d|[rVKRO])*", symbol)
+    names, rest = [], symbol[start.end() :] if start else ""
+    while length := re.match(r"L?(\d{1,4})", rest):
+        end = length.end() + int(length[1])
+        names.append(rest[length.end() : end])
+        rest = rest[end:]
+    if names and re.match(r"[CD]\d", rest):  # a constructor, or a destructor
+        names.append(names[-1] if rest[0] == "C" else f"~{names[-1]}")
+    return "::".join(names) or symbol
+
+
 @lru_cache(4096)
 def demangle(symbol: str) -> tuple[str, tuple[MangledType, ...] | None]:
     """The function's name, and its parameters if the symbol tells them."""
-    match = re.match(r"_Z(\d{1,4})", symbol)
+    match = re.match(r"_ZL?(\d{1,4})", symbol)
     if match is None:
-        return symbol, None
+        return _qualified_name(symbol), None
     position = match.end() + int(match[1])
     name = symbol[match.end() : position]
     earlier: list[MangledType] = []

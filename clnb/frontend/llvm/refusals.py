@@ -1,4 +1,4 @@
-"""Refuse a table that is too large, before time is spent on it."""
+"""Refuse a module that asks for what clnb would ignore, or be slow to refuse."""
 
 from __future__ import annotations
 
@@ -6,11 +6,28 @@ import re
 from contextlib import suppress
 
 from clnb.errors import CompileError, Location, compile_error
-from clnb.frontend.llvm.llvm_text import ModuleText, Tokens, unquote
+from clnb.frontend.llvm.llvm_text import NAME, ModuleText, Tokens, unquote
 from clnb.frontend.llvm.metadata import Metadata
 
 MAX_TABLE_BYTES = 16 << 20
 _TYPE_LETTERS = 4096
+
+
+def refuse_constructors(module: ModuleText, metadata: Metadata) -> None:
+    """Nothing would run them, so their objects would start as zeros."""
+    listed = module.definitions.get("@llvm.global_ctors", "")
+    todo = [each for each in re.findall(f"@({NAME})", listed) if each in module.functions]
+    for symbol in todo:
+        for name in re.findall(f"@({NAME})", module.functions[symbol].body):
+            if name in module.functions and name not in todo:
+                todo.append(name)
+            elif "addrspace(1) global" in (line := module.definitions.get(f"@{name}", "")):
+                name, location = declared_variable(f"@{name}", line, metadata)
+                raise compile_error(
+                    f"'{name}' is at program scope, and its initializer is not a constant",
+                    location,
+                    "make the constructor or function constexpr, or set it in a kernel",
+                )
 
 
 def refuse_large_tables(module: ModuleText, metadata: Metadata) -> None:
@@ -29,7 +46,7 @@ def declared_variable(symbol: str, line: str, metadata: Metadata) -> tuple[str, 
     """A global's name and place in the source."""
     debug = re.fullmatch(r"!\d+", line.rpartition("!dbg ")[2])
     variable = metadata.fields(debug and debug[0]).get("var")
-    name = metadata.name(variable) or unquote(symbol[1:]).removeprefix("__const.")
+    name = metadata.name(variable) or re.sub(r"^__const\.(_Z\w+\.)?", "", unquote(symbol[1:]))
     return name, metadata.declared_at(variable)
 
 

@@ -14,7 +14,7 @@ from clnb.frontend.hints import LLVM_HINTS, with_hint
 from clnb.frontend.llvm import optimizer
 from clnb.frontend.llvm.llvm_text import NAME, ModuleText
 from clnb.frontend.llvm.metadata import Metadata
-from clnb.frontend.llvm.refusals import refuse_large_tables
+from clnb.frontend.llvm.refusals import refuse_constructors, refuse_large_tables
 from clnb.frontend.processes import run_bounded
 from clnb.interface.source import Source
 
@@ -78,7 +78,8 @@ def verified_text(source: Source) -> str:
     printed = _run("text", json.dumps([text, _with_lines(text)]).encode(), source)
     if not source.is_frozen:
         module = ModuleText(printed)
-        refuse_large_tables(module, Metadata(module, source.name))
+        for refuse in (refuse_constructors, refuse_large_tables):
+            refuse(module, Metadata(module, source.name))
     return printed
 
 
