@@ -62,7 +62,7 @@ def fractions_between(values: Array, low: float, high: float) -> Array:
         else:
             fractions[...] = 0.5
     fractions[~np.isfinite(values)] = np.nan
-    return fractions  # type: ignore[no-any-return]
+    return fractions
 
 
 def line_plot(columns: Array, labels: list[str]) -> list[Output]:
