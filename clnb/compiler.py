@@ -8,12 +8,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from clnb.errors import CompileError, DeviceError, Location, compile_error
 from clnb.frontend.library_cache import library_function
 from clnb.frontend.llvm.remap_metadata import with_remap_metadata
-from clnb.frontend.read import import_program
+from clnb.frontend.read import ImportedProgram, import_marked, import_program
 from clnb.interface.checks import spare_binding
+from clnb.interface.instruments import Instruments, needing_marks
 from clnb.interface.layout import Table, gather_tables, lay_out
 from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
@@ -47,6 +49,14 @@ _MAX_PRIVATE_TABLE_BYTES = 512
 _VARIANT_SPIRV_VERSION = (1, 3)  # what Vulkan 1.1 takes
 
 
+class _Checked(NamedTuple):
+    """The kernels as instrumented variants start from them, with the marks of some instruments."""
+
+    functions: dict[str, Function]
+    interface: ProgramInterface
+    obligations: dict[str, KernelObligations]  # of those that were asked about
+
+
 class Compilation:
     """A program up to its interface. SPIR-V is made on demand, for one launch or for any host."""
 
@@ -72,26 +82,35 @@ class Compilation:
         with self._working():
             self._imported = imported = import_program(source, options, target)
             self.source, self.log = imported.source, imported.log
-            self._checked = {each.signature.name: each.function for each in imported.kernels}
-            self._plain = {name: _without_keeps(each) for name, each in self._checked.items()}
-            self.interface = self._lay_out(self._plain)
-        self._obligations: dict[str, KernelObligations] = {}
+            self._plain = {k.signature.name: _without_keeps(k.function) for k in imported.kernels}
+            self.interface = self._lay_out(imported, self._plain)
+        self._checked_by_marks: dict[Instruments, _Checked] = {}
 
-    @cached_property
-    def checked_interface(self) -> ProgramInterface:
-        with self._working():
-            return self._lay_out(self._checked)
+    def _checked(self, instruments: Instruments) -> _Checked:
+        marks = needing_marks(instruments)
+        if marks not in self._checked_by_marks:
+            with self._working():
+                imported = self._imported
+                if marks:
+                    imported = import_marked(imported, self.options, marks)
+                functions = {each.signature.name: each.function for each in imported.kernels}
+                interface = self._lay_out(imported, functions)
+            self._checked_by_marks[marks] = _Checked(functions, interface, {})
+        return self._checked_by_marks[marks]
+
+    def interface_for(self, instruments: Instruments) -> ProgramInterface:
+        return self._checked(instruments).interface
 
     @cached_property
     def llvm_ir(self) -> str:
         return with_remap_metadata(self._imported.llvm_ir, self.interface.kernels)
 
-    def obligations(self, name: str) -> Obligations:
-        if name not in self._obligations:
-            self.checked_interface  # noqa: B018 (which simplifies the function)
+    def obligations(self, name: str, instruments: Instruments) -> Obligations:
+        functions, _, known = self._checked(instruments)
+        if name not in known:
             with self._working():
-                self._obligations[name] = find_obligations(self._checked[name])
-        return self._obligations[name].obligations
+                known[name] = find_obligations(functions[name])
+        return known[name].obligations
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -108,8 +127,11 @@ class Compilation:
             if was_collecting:
                 gc.enable()
 
-    def _lay_out(self, functions: Mapping[str, Function]) -> ProgramInterface:
-        imported, signatures = self._imported, []
+    def _lay_out(
+        self, imported: ImportedProgram, functions: Mapping[str, Function]
+    ) -> ProgramInterface:
+        """It also simplifies the functions."""
+        signatures = []
         variables: list[tuple[str | None, str, str]] = []
         tables: dict[Root, None] = {}
         samplers: dict[int, None] = {}
@@ -152,7 +174,8 @@ class Compilation:
         """For a launch, or without a variant, for any host."""
         program, function = self.interface, self._plain[name]
         if variant and variant.instruments:
-            program, function = self.checked_interface, self._checked[name]
+            checked = self._checked(variant.instruments)
+            program, function = checked.interface, checked.functions[name]
         if variant and program.launch_tables:
             program = replace(program, constant_data=program.launch_tables)
         target = variant.target if variant else self._portable_target
@@ -166,8 +189,8 @@ class Compilation:
             program, program.kernel(name), self.options, target, library_function, variant
         )
         if variant and variant.instruments:
-            self.obligations(name)
-            context.obligations = self._obligations[name]
+            self.obligations(name, variant.instruments)
+            context.obligations = checked.obligations[name]
         with self._working():
             lowered = lower_kernel(function, context, observe)
         if missing := find_missing_feature(lowered, context.target):

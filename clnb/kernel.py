@@ -13,7 +13,16 @@ from weakref import WeakValueDictionary
 from clnb.errors import ArgumentError, ClnbError
 from clnb.interface.arg_queries import answer
 from clnb.interface.compiled import Compiled
-from clnb.interface.instruments import TRACING, Instruments, instruments_for, unpickled
+from clnb.interface.instruments import (
+    DEBUGGING,
+    PROFILING,
+    TRACING,
+    Check,
+    Instruments,
+    combined,
+    instruments_for,
+    unpickled,
+)
 from clnb.interface.records import ArgInfo, KernelInterface
 from clnb.interface.tables import Remap
 from clnb.runtime.devices import Device
@@ -22,6 +31,8 @@ from clnb.runtime.signatures import call_signature, describe_call, signature_tex
 from clnb.runtime.timing import Benchmark
 
 if TYPE_CHECKING:
+    from clnb.recording.debug import Recording
+    from clnb.recording.profile import Profile
     from clnb.recording.trace import Trace
 
 Size = int | Sequence[int] | None
@@ -110,7 +121,7 @@ class Kernel:
         global_size: Size = None,
         local_size: Size = None,
         global_offset: Size = None,
-        check: bool | str | None = None,
+        check: Check = None,
         **named: Any,
     ) -> Launch:
         """Launch the kernel. numpy arrays are updated in place.
@@ -118,7 +129,7 @@ class Kernel:
         A size is an int or a tuple, with dimension 0 first. Without `global_size`, there is one
         work-item for each element of the buffers, or just one if the kernel asks for no id.
         Without `local_size`, a fast one is chosen.
-        `check` is False, True for bounds, or "all"; by default it is the program's.
+        `check` is False, True for bounds, "all", "nan" or both; by default it is the program's.
         """
         instruments = self._instruments if check is None else instruments_for(check)
         launcher = self._launchers.get(instruments)
@@ -134,11 +145,11 @@ class Kernel:
         global_size: Size = None,
         local_size: Size = None,
         global_offset: Size = None,
-        check: bool | str | None = None,
+        check: Check = None,
         **named: Any,
     ) -> Benchmark:
         """Time on the device what this launch would run. The arguments keep their contents."""
-        launcher = self._launcher(self._instruments if check is None else instruments_for(check))
+        launcher = self._launcher(self._checks(check))
         return launcher.benchmark(args, named, (global_size, local_size, global_offset))
 
     def trace(
@@ -155,6 +166,53 @@ class Kernel:
 
         sizes = global_size, local_size, global_offset
         return Trace(self._launcher(TRACING).trace(args, named, sizes))
+
+    def debug(
+        self,
+        /,
+        *args: Any,
+        item: Size = None,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        check: Check = None,
+        **named: Any,
+    ) -> Recording:
+        """Run the launch with at least bounds checks, and record the group of one work-item.
+
+        `item` is a global id, by default the first. The arguments keep their contents, and a fault
+        is the recording's `fault`.
+        """
+        from clnb.recording.debug import Recording
+
+        launcher = self._launcher(combined(self._checks(check), DEBUGGING))
+        sizes = global_size, local_size, global_offset
+        return Recording(launcher.rehearse(args, named, sizes, item))
+
+    def profile(
+        self,
+        /,
+        *args: Any,
+        global_size: Size = None,
+        local_size: Size = None,
+        global_offset: Size = None,
+        check: Check = None,
+        **named: Any,
+    ) -> Profile:
+        """Count what each line does in this launch, and time it. The arguments keep their contents.
+
+        The counting always checks bounds; `check` is that of the launch that is timed.
+        """
+        from clnb.recording.profile import Profile
+
+        sizes = global_size, local_size, global_offset
+        counted = self._launcher(PROFILING).rehearse(args, named, sizes)
+        if counted.fault:
+            raise counted.fault
+        return Profile(counted, self._launcher(self._checks(check)).benchmark(args, named, sizes))
+
+    def _checks(self, check: Check) -> Instruments:
+        return self._instruments if check is None else instruments_for(check)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle_kernel, (self._compilation, self._interface, self._instruments)

@@ -20,7 +20,7 @@ from clnb.errors import (
 from clnb.files.text_files import clean_text, decode, read_bytes
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import DescriptorMap, describe
-from clnb.interface.instruments import Instruments, instruments_for, unpickled
+from clnb.interface.instruments import Check, Instruments, instruments_for, unpickled
 from clnb.interface.macros import define_options
 from clnb.interface.options import Options, option_words, parse_options, refuse_ignored
 from clnb.interface.source import Source, working_folder
@@ -163,7 +163,7 @@ def build_program(
     source: Source,
     options: Options,
     target: Target,
-    check: bool | str | None = None,
+    check: Check = None,
     device: Device | None = None,
 ) -> Program:
     """Compile for a target. Without `device`, launches follow the current one."""
@@ -193,15 +193,15 @@ def compile(
     *,
     defines: Mapping[str, Any] | None = None,
     language: str = "opencl",
-    check: bool | str | None = None,
+    check: Check = None,
     device: Device | int | str | None = None,
 ) -> Program:
     """Compile text, or the file at a `pathlib.Path`.
 
     `defines` gives macros their values: numbers, bools, numpy types, sequences or text.
     Without `device`, no Vulkan is needed, and every feature is assumed. With one, the feature
-    macros follow that device, and launches run on it. `check` is False, True or "all". By default
-    launches check bounds, or what CLNB_CHECK says.
+    macros follow that device, and launches run on it. `check` is False, True, "all", "nan" or
+    both of those. By default launches check bounds, or what CLNB_CHECK says.
     """
     chosen = None if device is None else find_device(device)
     target = open_device(chosen).target if chosen else Target()
@@ -212,7 +212,7 @@ def compile(
     return program
 
 
-def load(path: str | os.PathLike[str], *, check: bool | str | None = None) -> Program:
+def load(path: str | os.PathLike[str], *, check: Check = None) -> Program:
     """Open a .clnb file, or a .spv module that carries clspv's reflection. Nothing in it is run.
 
     `check` is as for `compile`. A .spv module has no source to add checks to.

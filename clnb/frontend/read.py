@@ -18,6 +18,8 @@ from clnb.frontend.llvm.metadata import Metadata
 from clnb.frontend.llvm.release_variables import release_variables
 from clnb.frontend.llvm.signature import find_kernels, read_signature
 from clnb.frontend.llvm.undefined_values import define_values, reveal_divisors
+from clnb.frontend.marking.mark_source import mark_source
+from clnb.interface.instruments import Instruments
 from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
@@ -39,10 +41,11 @@ class ImportedKernel:
 
 @dataclass(frozen=True)
 class ImportedProgram:
-    """What checked and plain variants are both made from."""
+    """What checked and plain variants are both made from, or those with certain marks."""
 
     source: Source  # with its included files
     log: str
+    unoptimized: str
     llvm_ir: str
     kernels: tuple[ImportedKernel, ...]
     printf_formats: tuple[PrintfFormat, ...]
@@ -51,11 +54,24 @@ class ImportedProgram:
 
 
 def import_program(source: Source, options: Options, target: Target) -> ImportedProgram:
-    is_ours = source.language == "opencl"
-    if is_ours:
+    if source.language == "opencl":
         text, source, log = compile_opencl(source, options, target)
     else:
         text, log = user_ir.verified_text(source), ""
+    return _import_text(text, source, log, options)
+
+
+def import_marked(
+    program: ImportedProgram, options: Options, instruments: Instruments
+) -> ImportedProgram:
+    """Import it again, with the marks that these need. Those hinder LLVM, so others go without."""
+    return _import_text(program.unoptimized, program.source, program.log, options, instruments)
+
+
+def _import_text(
+    text: str, source: Source, log: str, options: Options, marks_for: Instruments = ()
+) -> ImportedProgram:
+    is_ours = source.language == "opencl"
     module = ModuleText(text)
     metadata = Metadata(module, source.name)
     kernels = find_kernels(module, metadata)
@@ -67,13 +83,14 @@ def import_program(source: Source, options: Options, target: Target) -> Imported
             return optimizer.optimize(text, names, kept)
         return user_ir.optimize_apart(text, names, kept, source)
 
-    optimized = _optimize_keeping_faults(module, optimize)
+    marked, marks = mark_source(module, metadata, source, marks_for) if marks_for else (module, [])
+    optimized = _optimize_keeping_faults(marked, optimize)
     typed = {}
     if not is_ours:
         typed = type_hints.from_typed_pointers(user_ir.without_comments(source.text))
         if module.functions and not kernels:
             log = "warning: no function is a kernel; write `define spir_kernel void @name(...)`"
-    reader = ModuleReader(optimized, source.name, options, find_in_library, lower_call)
+    reader = ModuleReader(optimized, source.name, options, find_in_library, lower_call, marks)
 
     imported = []
     for symbol, old_lists in kernels.items():
@@ -95,6 +112,7 @@ def import_program(source: Source, options: Options, target: Target) -> Imported
     return ImportedProgram(
         source=source,
         log=log,
+        unoptimized=text,
         llvm_ir=without_keeps(optimized),
         kernels=tuple(imported),
         printf_formats=formats,

@@ -7,7 +7,9 @@ from enum import Enum
 from typing import NamedTuple
 
 from clnb.errors import Location
+from clnb.interface.data_types import DataType
 from clnb.interface.instruments import Instrument, Instruments
+from clnb.interface.marks import Mark
 from clnb.interface.records import ProgramInterface
 
 # The report starts with two flags. Each category of fault then has the complement of its lowest
@@ -17,6 +19,14 @@ RING_RECORDS = 128
 
 EPOCH_BITS, SITE_BITS, MAX_GROUP_BITS = 16, 12, 22
 TRACE_WORDS = 4  # the work-item, the site, the position, and the barrier phase
+# A record of the debugger's starts with an event's number, from 1.
+AFTER_FAULT = 1 << 31  # is added to that if the work-item has met a fault by the record's end
+RECORD_LIMIT = 64  # in words
+COUNTER_COPIES = 64  # of a profile's 64-bit counters, so that few groups share each
+
+# An unset value carries a tag: the site that read it, above one more than the element's index.
+TAG_INDEX_BITS = 16
+TURN_BITS = 3  # at most, of a loop's count of turns in the key of an access
 
 
 class Category(Enum):
@@ -24,11 +34,13 @@ class Category(Enum):
 
     BOUNDS = "bounds"
     RACE = "race"
-    UNINITIALIZED = "uninitialized"
+    UNSET = "unset"
+    NAN = "nan"
 
 
 def categories_of(instruments: Instruments) -> tuple[Category, ...]:
-    return tuple(Category) if Instrument.RACES in instruments else (Category.BOUNDS,)
+    finders = (Instrument.BOUNDS, Instrument.RACES, Instrument.VALUES, Instrument.NAN)
+    return tuple(each for each, by in zip(Category, finders, strict=True) if by in instruments)
 
 
 class Record(NamedTuple):
@@ -65,10 +77,10 @@ def spare_binding(program: ProgramInterface) -> int:
 class CheckBindings(NamedTuple):
     """In set 0."""
 
-    sizes: int  # 64 bits for each argument, then the start of each shadow region
+    sizes: int  # 64 bits for each argument, and then for each of the instruments' parameters
     report: int
     stop: int
-    shadow: int  # or the trace
+    shadow: int  # each instrument that needs memory has a part of it
 
 
 def check_bindings(program: ProgramInterface) -> CheckBindings:
@@ -80,10 +92,12 @@ def check_bindings(program: ProgramInterface) -> CheckBindings:
 class Site:
     """One way in which one place in the source can go wrong."""
 
-    # "access", "null", "misaligned", "lane", "image", "texel_type", "return" or "loop_limit"
+    # Under any check: "access", "null", "misaligned", "lane", "image", "texel_type", "return",
+    # "assert" or "loop_limit". Under "all": "axis", "dead", "copy", "unset", "division", or the
+    # "use" of those two's values. Under "nan": "nan" or "infinity".
     kind: str
     location: Location | None
-    action: str = ""  # "read", "write" or "atomic"
+    action: str = ""  # of an access: "read", "write" or "atomic"
     variable: str = ""
     address_space: str = ""
     ordinal: int | None = None
@@ -91,7 +105,7 @@ class Site:
     element_bytes: int = 1
     access_bytes: int = 0
     unit: int = 1
-    lanes: int = 0  # of a vector that is subscripted
+    lanes: int = 0  # of a vector or an axis that is indexed, or the operands that made a NaN
 
 
 class Scope(Enum):
@@ -150,6 +164,11 @@ class KeyLayout(NamedTuple):
         }[name]
         return shift, (1 << bits) - 1
 
+    def turn_bits(self, scope: Scope, region: ShadowRegion) -> int:
+        """The lowest of the site's bits count the turns of its loop, if there are any to spare."""
+        spare = self.field(scope, "site")[1].bit_length() - (len(region.sites) + 1).bit_length()
+        return max(min(spare, TURN_BITS), 0)
+
     def work_item_mask(self, scope: Scope) -> int:
         names = ("local",) if scope is Scope.EPOCH else ("local", "outer")
         return sum(mask << shift for shift, mask in (self.field(scope, each) for each in names))
@@ -159,6 +178,40 @@ class KeyLayout(NamedTuple):
         return key >> shift & mask
 
 
+class SiteInLoop(NamedTuple):
+    site: int
+    loop: int
+    location: Location | None  # of the loop
+    has_barrier: bool
+
+
+class Memory(NamedTuple):
+    """A buffer or a variable, as the host must know it."""
+
+    name: str
+    address_space: str
+    ordinal: int | None
+    size: int  # 0 for a buffer
+    element_bytes: int
+    element_type: DataType | None = None
+    is_internal: bool = False
+    granule: int = 0  # the bytes that one word of its tags stands for
+
+    @property
+    def shadow_words(self) -> int:
+        return -(-self.size // self.granule) + 1
+
+
+class Event(NamedTuple):
+    """What the recorder can record of one place in the kernel."""
+
+    mark: Mark
+    words: int = 0  # that the debugger logs
+    counter: int = 0  # that the profiler adds to
+    memory: int = 0  # that the profiler's access is to, from 1
+    starts_record: bool = False
+
+
 @dataclass(frozen=True)
 class Instrumentation:
     """What the host must know to run an instrumented variant, and to read its report."""
@@ -166,10 +219,16 @@ class Instrumentation:
     instruments: Instruments
     sites: tuple[Site, ...]
     keys: KeyLayout
+    parameters: tuple[str, ...] = ()  # the numbers that the host gives, after the arguments' sizes
     regions: tuple[ShadowRegion, ...] = ()
     # Shadow memory starts with two words for each of these barriers, in each group. Each is a
     # count of passes above a complemented local id.
     barriers: tuple[Location | None, ...] = ()
+    loops: tuple[SiteInLoop, ...] = ()  # whose turns the keys count
+    unset_memories: tuple[Memory, ...] = ()  # the local ones that have tags
+    events: tuple[Event, ...] = ()
+    memories: tuple[Memory, ...] = ()  # that events name
+    pointer_words: int = 2  # in the debugger's records: a memory's number, and an offset
 
     @property
     def report_words(self) -> int:

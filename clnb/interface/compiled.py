@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from clnb.interface.instruments import Instruments
 from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
@@ -34,11 +35,10 @@ class Compiled(Protocol):
     @property
     def spirv(self) -> bytes: ...
 
-    @property
-    def checked_interface(self) -> ProgramInterface:
-        """That of variants with instruments, which also make the loads that nothing uses."""
+    def interface_for(self, instruments: Instruments) -> ProgramInterface:
+        """That of variants with any instruments, which also use what plain ones optimise away."""
 
-    def obligations(self, name: str) -> Obligations: ...
+    def obligations(self, name: str, instruments: Instruments) -> Obligations: ...
 
     def executable(self, name: str, variant: Variant) -> Executable: ...
 

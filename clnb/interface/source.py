@@ -54,12 +54,22 @@ class Source:
     def texts(self) -> list[str]:
         return [self.text, *(text for _, text in self.included)]
 
-    def line_text(self, file: str, line: int) -> str:
+    def file_text(self, file: str) -> str:
         # Messages and debug information have lost the bytes of a path that are not UTF-8.
         headers = {os.fsencode(path).decode(errors="replace"): text for path, text in self.included}
-        text = self.text if file == self.name else headers.get(file, "")
-        lines = LINE_END.split(text, maxsplit=line)
+        return self.text if file == self.name else headers.get(file, "")
+
+    def line_text(self, file: str, line: int) -> str:
+        lines = LINE_END.split(self.file_text(file), maxsplit=line)
         return lines[line - 1] if 0 < line <= len(lines) else ""
+
+    def line_name(self, at: Location | None) -> str:
+        """As the editor counts."""
+        if at is None:
+            return "an unknown line"
+        if at.file != self.name:
+            return f"{at.file}, line {at.line}"
+        return f"line {at.line + self.lines_before}"
 
     def quote(self, diagnostic: Diagnostic) -> Diagnostic:
         """Add the text of the line, and turn clang's column in bytes into characters."""

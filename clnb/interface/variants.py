@@ -35,7 +35,7 @@ def largest_tile(dimensions: int) -> Size3:
 class Variant:
     """The facts about a launch that a kernel is specialised for.
 
-    One with instruments has the program's checked interface, and any other its plain one.
+    One with instruments has the program's interface for those, and any other its plain one.
     """
 
     target: Target

@@ -11,6 +11,7 @@ from types import NoneType, UnionType
 from typing import NamedTuple
 
 from clnb.interface.checks import Site
+from clnb.interface.marks import Mark
 
 
 class Access(NamedTuple):
@@ -70,7 +71,7 @@ class Callee:
     """The base of Function, which is itself made of these operations."""
 
 
-Detail = (bool | int | str | Callee | Site | Access | Atomic | Fence | None) | (
+Detail = (bool | int | str | Callee | Site | Mark | Access | Atomic | Fence | None) | (
     ArgumentPart | Query | GroupOperation | SpecConstant | Interval | Cases
 )
 
@@ -198,8 +199,14 @@ class Op(Enum):
     KEEP = Rule(_NONE, (_VALUE,), effect=_WRITES, stages=_EARLY)
     # It gives its first operand, whose use is a fault unless the second is true.
     GUARDED = Rule(_VALUE, (_RESULT, _BOOL), detail=Site, stages=_EARLY)
+    # What the source does here, for the instruments that follow it. MARKED gives its first operand.
+    MARK = Rule(_NONE, more=_VALUE, detail=Mark, effect=_WRITES, stages=_EARLY)
+    MARKED = Rule(_VALUE, (_RESULT,), _RESULT, Mark, stages=_EARLY)
 
     # Made by one pass, for a later one.
+    # Which of the roots after it a pointer is in, from 1 or else 0; and its bytes from their start.
+    POINTER_ROOT = Rule(_WORD, (_POINTER,), _POINTER, stages=Stage.LOWERING)
+    POINTER_OFFSET = Rule(_INTEGER, (_POINTER,), stages=Stage.LOWERING)
     CLAMP_INDEX = Rule(_INTEGER, _PAIR, stages=Stage.LOWERING)  # an index, and the last valid one
     BOUNDED = Rule(_WORD, (_RESULT,), detail=Interval, stages=Stage.LOWERING)  # gives its operand
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from clnb.interface.checks import Site
+from clnb.interface.marks import Mark
 from clnb.ir.ops import Access, Atomic, Cases, Fence
 from clnb.ir.types import POINTER, VOID
 from clnb.ir.values import Constant, Function, Instruction, Root, Value, Variable, float_value
@@ -20,6 +21,8 @@ def _describe(detail: object) -> str:
         return _describe(detail.values)
     if isinstance(detail, Site):
         return detail.kind
+    if isinstance(detail, Mark):
+        return f"{detail.kind.value} {detail.variable.name if detail.variable else detail.name}"
     return ", ".join(map(str, detail)) if isinstance(detail, tuple) else str(detail)
 
 

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import TypeVar
 
 from clnb.errors import Location
+from clnb.interface.data_types import DataType
 from clnb.interface.images import ImageFormat, ImageInfo
 from clnb.ir.ops import Callee, Detail, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, Type
@@ -91,6 +92,7 @@ class Root(Value):
     relocations: list[tuple[int, Root, int]] = field(default_factory=list, repr=False)
     sampler_mask: int = 0  # of a literal sampler
     element_size: int = 1  # of the array that the source declares
+    element_type: DataType | None = None  # of a variable at program scope, where it is known
     location: Location | None = None
     is_internal: bool = False  # made by the compiler, so of no concern to checks and traces
 

@@ -15,7 +15,7 @@ from clnb.interface.checks import TRACE_WORDS, Site
 from clnb.interface.tables import RowTable, text_table
 
 if TYPE_CHECKING:
-    from clnb.runtime.instruments.checks import Recording
+    from clnb.runtime.instruments.checks import RecordedLaunch
 
 __all__ = ["Counts", "LineRow", "Lines", "Trace"]
 
@@ -79,7 +79,7 @@ class Requests(NamedTuple):
 class Trace:
     """The accesses of one launch to global, constant and local memory. `kernel.trace` makes one."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: RecordedLaunch) -> None:
         self._launch = launch = recording.launch
         # After the count, a row each: linear work-item, site from 1, position in the site's
         # units, barrier phase. One work-item's rows are in the order in which it made them.

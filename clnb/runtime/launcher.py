@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.errors import ArgumentError, DeviceError
+from clnb.errors import ArgumentError, DeviceError, KernelFault
 from clnb.interface.compiled import Compiled
-from clnb.interface.instruments import Instrument, Instruments
+from clnb.interface.instruments import BOUNDS_CHECKS, Instrument, Instruments
 from clnb.interface.obligations import Proof
 from clnb.interface.records import (
     BUFFER_KINDS,
@@ -35,13 +35,13 @@ from clnb.runtime.inferred_sizes import (
 from clnb.runtime.launching.proofs import LaunchSizes, NeedsMoreChecks, StandingProof
 from clnb.runtime.launching.stand_ins import StandIns
 from clnb.runtime.outcomes import Outcome
-from clnb.runtime.ranges import Range, plan_range, read_size
+from clnb.runtime.ranges import Range, find_work_item, plan_range, read_size
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
-from clnb.runtime.timing import Benchmark, time_launch
+from clnb.runtime.timing import Benchmark, load_scratch, run_on_scratch, time_launch
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
-    from clnb.runtime.instruments.checks import Recording
+    from clnb.runtime.instruments.checks import RecordedLaunch
     from clnb.runtime.launching.bindings import Group, Holdings
     from clnb.runtime.launching.device_kernel import DeviceKernel
     from clnb.runtime.launching.plans import Plan, PlanRequest
@@ -172,11 +172,14 @@ class Launcher:
         instruments: Instruments = (),
     ) -> None:
         self._compiled = compiled
-        self._program = compiled.checked_interface if instruments else compiled.interface
+        self._program = compiled.interface_for(instruments) if instruments else compiled.interface
         self._kernel = kernel = self._program.kernel(name)
+        # Marks keep dead code alive. A call must mean the same with them as without.
+        checked = compiled.interface_for(BOUNDS_CHECKS) if instruments else compiled.interface
+        self._as_called = checked.kernel(name)
         self._instruments = instruments
         self._device = device
-        self._validators = [validator(arg) for arg in kernel.args]
+        self._validators = [validator(arg) for arg in self._as_called.args]
         self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
         used = [arg for arg in kernel.args if arg.used]
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
@@ -231,8 +234,8 @@ class Launcher:
                 return Benchmark((0.0,))
             return self._prepare_and(run, call, scratch=True)
 
-    def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Recording:
-        def run(prepared: Prepared, _: Holdings) -> Recording:
+    def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> RecordedLaunch:
+        def run(prepared: Prepared, _: Holdings) -> RecordedLaunch:
             outcomes = prepared.context.outcomes
             outcomes.raise_for_arrays(
                 [array._status for _, array in call.arrays if isinstance(array, DeviceArray)]
@@ -240,13 +243,32 @@ class Launcher:
             outcome = prepared.run(call.runnable, "a trace")
             assert outcome and prepared.checks
             outcomes.raise_for_launch(outcome)
-            return prepared.checks.recording()
+            return prepared.checks.recorded()
 
         with self._calling(args, named, sizes) as call:
-            if 0 in call.global_size:
-                message = "The range is empty, so there is nothing to trace."
-                raise ArgumentError(message, "global_size")
+            _refuse_empty(call)
             return self._prepare_and(run, call)
+
+    def rehearse(
+        self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes, item: object = None
+    ) -> RecordedLaunch:
+        """Record a launch on copies of its arguments. Its fault is handed over, and not raised."""
+
+        def run(prepared: Prepared, _: Holdings) -> RecordedLaunch:
+            checks = prepared.checks
+            assert checks
+            group, local = find_work_item(checks.facts.range, item)
+            checks.set_parameters(group=group, item=local)
+            load_scratch(prepared, call.runnable)
+            try:
+                run_on_scratch(prepared, "a recording")
+            except KernelFault as fault:
+                return checks.recorded(fault.with_traceback(None))
+            return checks.recorded()
+
+        with self._calling(args, named, sizes) as call:
+            _refuse_empty(call)
+            return self._prepare_and(run, call, scratch=True)
 
     @contextmanager
     def _calling(
@@ -259,9 +281,9 @@ class Launcher:
     def _read_call(self, args: Sequence[Any], sizes: Sizes) -> _Call:
         values = [validate(each) for validate, each in zip(self._validators, args, strict=True)]
         given, local_size, offset = map(read_size, SIZE_NAMES, sizes)
-        global_size = given or implied_range(self._kernel, values, local_size, offset)
+        global_size = given or implied_range(self._as_called, values, local_size, offset)
         if self._instruments and 0 not in global_size:
-            refuse_unasked_dimensions(self._kernel, global_size)
+            refuse_unasked_dimensions(self._as_called, global_size)
         runnable = [
             values[arg.ordinal] if arg.kind in BUFFER_KINDS else args[arg.ordinal]
             for arg in self._kernel.args
@@ -358,7 +380,7 @@ class Launcher:
         return make_plan(request), proof
 
     def _range(self, context: DeviceContext, call: _Call) -> Range:
-        kernel, sizes = self._kernel, (call.global_size, call.local_size, call.offset)
+        kernel, sizes = self._as_called, (call.global_size, call.local_size, call.offset)
         range = plan_range(kernel, *sizes, context.limits, context.name, self._compiled.may_pad)
         is_group_given = call.local_size or kernel.required_size
         if not is_group_given and (self._instruments or not call.is_range_given):
@@ -375,6 +397,11 @@ class Launcher:
                 list(homes.values())[1].name,
             )
         return next(iter(homes)) if homes else open_device(self._device)
+
+
+def _refuse_empty(call: _Call) -> None:
+    if 0 in call.global_size:
+        raise ArgumentError("The range is empty, so there is nothing to record.", "global_size")
 
 
 def _layout_key(

@@ -8,6 +8,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.data_types import round_up
 from clnb.interface.records import KernelInterface, Size3
@@ -60,6 +62,22 @@ class Range(NamedTuple):
 def _three(sizes: tuple[int, ...], fill: int = 1) -> Size3:
     x, y, z, *_ = *sizes, fill, fill
     return x, y, z
+
+
+def find_work_item(range: Range, item: object) -> tuple[int, int]:
+    """The linear ids of its group, and of itself in a whole group. None means the first."""
+    given = read_size("item", item)
+    ids = _three(given, 0) if given else range.offset
+    within = tuple(map(operator.sub, ids, range.offset))
+    if not all(0 <= each < size for each, size in zip(within, range.global_size, strict=True)):
+        start = f", from {range.offset[: range.dimensions]}" if any(range.offset) else ""
+        size = range.global_size[: range.dimensions]
+        raise ArgumentError(f"item is {item!r}, outside the range {size}{start}.", "item")
+    group, local = np.divmod(within, range.local_size)
+    return (
+        int(np.ravel_multi_index(tuple(group), range.group_counts, order="F")),
+        int(np.ravel_multi_index(tuple(local), range.local_size, order="F")),
+    )
 
 
 def read_size(name: str, value: Any) -> tuple[int, ...] | None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from clnb.runtime.launching.bindings import Holdings
     from clnb.runtime.launching.prepared import Prepared
+    from clnb.runtime.vulkan.clock import Clock
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 25
 _TIME_ALLOWED_S = 0.5
@@ -43,19 +44,35 @@ def duration_text(seconds: float) -> str:
     return f"{seconds * scale:.4g} {unit}"
 
 
+def load_scratch(prepared: Prepared, values: Sequence[Any]) -> list[Any]:
+    """For a launch that was prepared on copies. Gives the arguments with images unwrapped."""
+    arrays = prepared.bindings.unwrap_images(values)
+    prepared.context.outcomes.raise_for_arrays([arrays[at]._status for at in prepared.on_device])
+    prepared.bindings.load(arrays)
+    return arrays
+
+
+def run_on_scratch(prepared: Prepared, occasion: str, clock: Clock | None = None) -> None:
+    """Run it once, and wait. A fault is raised now, and spoils no array."""
+    context = prepared.context
+    if prepared.checks:
+        context.stop_flag.resume()
+    if outcome := context.outcomes.add((), (), prepared.record(occasion, clock)):
+        context.outcomes.raise_for_launch(outcome)
+    context.outcomes.wait()
+
+
 def time_launch(prepared: Prepared, holdings: Holdings, values: Sequence[Any]) -> Benchmark:
     """Every run starts from the same contents, and the arguments keep theirs, fault or not."""
     from clnb.runtime.vulkan.clock import Clock
 
     context, bindings = prepared.context, prepared.bindings
-    queue, outcomes = context.queue, context.outcomes
+    queue = context.queue
     clock = Clock(context.adapter, queue)
     holdings.hold(clock.close)
-    values = bindings.unwrap_images(values)
-    outcomes.raise_for_arrays([values[ordinal]._status for ordinal in prepared.on_device])
     queue.wait()
     started = time.perf_counter()
-    bindings.load(values)
+    values = load_scratch(prepared, values)
     bindings.record_inputs()
     queue.wait()
     upload_seconds = time.perf_counter() - started if bindings.has_numpy_arrays else 0.0
@@ -66,11 +83,7 @@ def time_launch(prepared: Prepared, holdings: Holdings, values: Sequence[Any]) -
         len(samples) <= _MOST_RUNS and time.perf_counter() - started < _TIME_ALLOWED_S
     ):
         context.transfers.copy([(span, backup) for backup, span in backups])
-        if prepared.checks:
-            context.stop_flag.resume()
-        if outcome := outcomes.add((), (), prepared.record("a benchmark", clock)):
-            outcomes.raise_for_launch(outcome)
-        outcomes.wait()
+        run_on_scratch(prepared, "a benchmark", clock)
         samples.append(clock.seconds())
     warmed_up = tuple(samples[1:])
     return Benchmark(warmed_up, upload_seconds, _time_download(prepared, values))

@@ -14,6 +14,7 @@ from hashlib import sha256
 
 from clnb.errors import ClnbError, CompileError, compile_error
 from clnb.interface.compiled import Compiled
+from clnb.interface.instruments import Instruments
 from clnb.interface.obligations import Obligations
 from clnb.interface.options import VERSION_1_OPTIONS, Options, parse_options
 from clnb.interface.records import KernelInterface, ProgramInterface
@@ -186,12 +187,11 @@ class SavedProgram:
             )
         return self._rebuilt.executable(name, variant)
 
-    @property
-    def checked_interface(self) -> ProgramInterface:
-        return self._rebuilt.checked_interface
+    def interface_for(self, instruments: Instruments) -> ProgramInterface:
+        return self._rebuilt.interface_for(instruments)
 
-    def obligations(self, name: str) -> Obligations:
-        return self._rebuilt.obligations(name)
+    def obligations(self, name: str, instruments: Instruments) -> Obligations:
+        return self._rebuilt.obligations(name, instruments)
 
     def stages(self, name: str, variant: Variant | None = None) -> list[tuple[str, str]]:
         return self._rebuilt.stages(name, variant)

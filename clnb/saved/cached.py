@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from clnb.errors import ClnbError
 from clnb.files import disk_cache
 from clnb.files.disk_cache import digest
+from clnb.interface.instruments import Instruments, needing_marks
 from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
@@ -146,12 +147,13 @@ class CachedProgram:
     def spirv(self) -> bytes:
         return self._result("spirv", bytes, lambda built: built.spirv)
 
-    @cached_property
-    def checked_interface(self) -> ProgramInterface:
-        return self._result("checked", ProgramInterface, lambda built: built.checked_interface)
+    def interface_for(self, instruments: Instruments) -> ProgramInterface:
+        key = "interface", needing_marks(instruments)
+        return self._result(key, ProgramInterface, lambda it: it.interface_for(instruments))
 
-    def obligations(self, name: str) -> Obligations:
-        return self._result((name, "obligations"), Obligations, lambda it: it.obligations(name))
+    def obligations(self, name: str, instruments: Instruments) -> Obligations:
+        key = name, "obligations", needing_marks(instruments)
+        return self._result(key, Obligations, lambda it: it.obligations(name, instruments))
 
     def executable(self, name: str, variant: Variant) -> Executable:
         built = self._result((name, variant), Executable, lambda it: it.executable(name, variant))

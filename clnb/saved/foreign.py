@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from clnb.errors import ArgumentError, ClnbError, DeviceError, compile_error
 from clnb.files.cache_folder import cache_folder
+from clnb.interface.instruments import Instruments
 from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
@@ -81,11 +82,10 @@ class ForeignModule:
             )
         return plain_executable(self.interface, kernel, variant, self._runnable)
 
-    @property
-    def checked_interface(self) -> ProgramInterface:
+    def interface_for(self, instruments: Instruments) -> ProgramInterface:
         raise ArgumentError("A .spv module has no source to add checks to.", "check")
 
-    def obligations(self, name: str) -> Obligations:
+    def obligations(self, name: str, instruments: Instruments) -> Obligations:
         return Obligations()
 
     def stages(self, name: str, variant: Variant | None = None) -> list[tuple[str, str]]:

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 
 from clnb.errors import ArgumentError, ClnbError, CompileError
 from clnb.interface import display_hooks
+from clnb.interface.instruments import Check
 from clnb.interface.macros import define_options, macro_text
 from clnb.interface.options import option_words
 from clnb.interface.tables import html_table, text_table
@@ -95,7 +96,7 @@ def tune(
     defines: Mapping[str, Any] | None = None,
     expected: Mapping[str, Any] | None = None,
     tolerance: float | None = None,
-    check: bool | str | None = None,
+    check: Check = None,
     **launch: Any,
 ) -> Tuning:
     """Time every combination of the values in `space`. The arguments keep their contents.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from clnb.errors import ArgumentError, CompileError
-from clnb.interface.instruments import ALL_CHECKS, instruments_for
+from clnb.interface.instruments import Check, check_for, instruments_for
 from clnb.interface.macros import define_options
 from clnb.interface.options import parse_options
 from clnb.kernel import Kernel
@@ -29,7 +29,7 @@ class Builder:
         subject: str | os.PathLike[str] | Kernel,
         name: Any,
         words: list[str],
-        check: bool | str | None,
+        check: Check,
     ) -> None:
         instruments_for(check)
         self._check = check
@@ -44,8 +44,7 @@ class Builder:
             options = parse_options([*compiled.options.words, *words])
             self._options = replace(options, include_directories=folders)
             if check is None:
-                instruments = subject._instruments
-                self._check = "all" if instruments == ALL_CHECKS else bool(instruments)
+                self._check = check_for(subject._instruments)
         elif isinstance(name, str):
             self._source = read_source(subject, "opencl")
         else:

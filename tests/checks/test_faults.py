@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from planted import BOUNDS, CORRECT, OTHERS, SIZES, Mistake
+from planted import BOUNDS, CORRECT, OTHERS, SIZES, VALUES, Mistake
 
 import clnb
 from clnb.runtime.devices import open_device
@@ -23,14 +23,14 @@ def fault_of(kernel, *args, **launch):
 @pytest.mark.parametrize(
     ("name", "check"),
     [(name, check) for name in BOUNDS for check in (True, "all")]
-    + [(name, "all") for name in OTHERS],
+    + [(name, "all") for name in OTHERS | VALUES],
 )
 def test_planted_mistakes(name, check):
-    mistake = (BOUNDS | OTHERS)[name]
+    mistake = (BOUNDS | OTHERS | VALUES)[name]
     args = mistake.arguments()
     fault = fault_of(clnb.compile(mistake.source, check=check).k, *args, **SIZES)
     assert (fault.kind, fault.variable) == (mistake.kind, mistake.variable), str(fault)
-    if fault.kind == "race":
+    if fault.kind == "race" and fault.variable:
         assert {fault.line, fault.other_line} == mistake.lines
         assert fault.global_id != fault.other_global_id
     assert fault.line in mistake.lines
@@ -56,13 +56,14 @@ def test_the_wording_of_a_report():
     fault = fault_of(
         clnb.compile(FILL).fill, np.zeros(1024, np.float32), global_size=1280, check=True
     )
-    first, source_line, _, hint, launch = str(fault).splitlines()
+    first, source_line, _, hint, debug, launch = str(fault).splitlines()
     assert (
         first
         == "line 2: work-item (1024, 0, 0) wrote y[1024], but y has 1024 elements; 255 more did the same"
     )
     assert source_line == "  y[get_global_id(0)] = 1;"
     assert "guard" in hint
+    assert debug == "debug: fill.debug(y, item=1024, global_size=1280)"
     assert "'fill'" in launch
     assert pickle.loads(pickle.dumps(fault)).global_id == (1024, 0, 0)
 

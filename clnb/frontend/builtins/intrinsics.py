@@ -30,7 +30,7 @@ _RENAMED = {
 
 
 def _ignored(call: Call) -> None:
-    """Hints to the optimiser. A trap is followed by `unreachable`, which ends the work-item."""
+    """Hints to the optimiser."""
 
 
 def _stack_pointer(call: Call) -> list[Value]:
@@ -257,7 +257,7 @@ def _two_results(call: Call, name: str) -> list[Value]:
 
 
 _INTRINSICS: tuple[tuple[str, Callable[..., list[Value] | None]], ...] = (
-    (r"lifetime\.\w+|assume|donothing|sideeffect|prefetch|invariant\.end|(?:debug)?trap", _ignored),
+    (r"lifetime\.\w+|assume|donothing|sideeffect|prefetch|invariant\.end", _ignored),
     (r"stackrestore|experimental\.noalias\.scope\.decl", _ignored),  # which inlining leaves
     ("stacksave", _stack_pointer),
     (r"expect(?:\.with\.probability)?|canonicalize|ssa\.copy|arithmetic\.fence", _unchanged),

@@ -1,13 +1,14 @@
-"""The calls that the front end itself puts into LLVM's IR, for the checks."""
+"""Assertions, and the calls that the front end itself puts into LLVM's IR for the instruments."""
 
 from __future__ import annotations
 
 from clnb.frontend.builtins.entry import BuiltIn
-from clnb.frontend.importer.call import Call
+from clnb.frontend.importer.call import Call, NoSuchOverload
 from clnb.interface.checks import Site
-from clnb.ir.ops import Op
-from clnb.ir.types import POINTER, VOID
-from clnb.ir.values import Constant, Value
+from clnb.interface.marks import Mark, MarkKind
+from clnb.ir.ops import Access, Op
+from clnb.ir.types import I32, POINTER, VOID
+from clnb.ir.values import FALSE, Constant, Value, i32
 
 
 def _keep(call: Call) -> None:
@@ -29,7 +30,58 @@ def _result(call: Call, name: str) -> list[Value]:
     return [call.build.guard(value, call.scalar(1), site) for value in call.args[0]]
 
 
+def _assert(call: Call) -> None:
+    """A trap is followed by `unreachable`, which ends the work-item even in an unchecked launch."""
+    build, holds = call.build, call.scalar(0) if call.args else FALSE
+    site = Site("assert", build.location, "assert" if call.args else "trap")
+    build.emit(Op.KEEP, VOID, [build.guard(i32(0), holds, site)])
+
+
+def _read_mark(call: Call) -> tuple[Mark, list[list[Value]]]:
+    (number,), *operands = call.args
+    if not isinstance(number, Constant) or number.bits >= len(call.module.marks):
+        raise NoSuchOverload
+    return call.module.marks[number.bits], operands
+
+
+def _mark(call: Call) -> None:
+    build, (mark, operands) = call.build, _read_mark(call)
+    rows = [[value for each in operands for value in each]]
+    if mark.kind is MarkKind.RESULT:
+        results, *inputs = operands
+        rows = [
+            [result, *(rows[0][len(results) :] if mark.number else (x[n % len(x)] for x in inputs))]
+            for n, result in enumerate(results)
+        ]
+    elif mark.kind is MarkKind.WAIT:
+        rows = [[_all_events(call, *rows[0])]]
+    elif mark.variable and mark.kind is MarkKind.ASSIGN and mark.variable.type.kind == "vector":
+        rows = [rows[0][: mark.variable.type.count]]  # a 3-vector may be stored as four
+    for row in rows:
+        build.emit(Op.MARK, VOID, row, mark)
+
+
+def _all_events(call: Call, count: Value, events: Value) -> Value:
+    build, size = call.build, call.types[-1].size
+
+    def add_one(index: Value, so_far: Value) -> list[Value]:
+        (event,) = build.load(build.pointer_add(events, index, size), I32, 1, Access(size))
+        return [build.add(index, 1), build.bit_or(so_far, event)]
+
+    return build.loop([i32(0)] * 2, lambda n, _: build.compare("slt", n, count), add_one)[1]
+
+
+def _marked(call: Call) -> list[Value]:
+    mark, operands = _read_mark(call)
+    lanes = zip(*operands, strict=True)
+    return [call.build.emit(Op.MARKED, lane[0].type, lane, mark) for lane in lanes]
+
+
 BUILT_INS = (
+    BuiltIn("assert", "b>v", _assert),
+    BuiltIn(r"llvm\.(?:debug)?trap", ">v", _assert),
+    BuiltIn(r"clnb\.mark", "i.*>v", _mark),
+    BuiltIn(r"clnb\.marked .*", "i.+>.", _marked),
     BuiltIn(r"clnb\.keep", ".>v", _keep),
     BuiltIn(r"clnb\.lane\.i\d+", "iib>i", _lane),
     BuiltIn(r"clnb\.result\.\d+\.(.*)", ".b>.", _result),

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from clnb.frontend.llvm.llvm_types import OPENCL_NAMES, LlvmType
 from clnb.frontend.llvm.mangling import MangledType, demangle
+from clnb.interface.marks import Mark
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
 from clnb.ir.builder import Builder
@@ -28,6 +29,7 @@ class CallingModule(Protocol):
     """What the calls in one module share."""
 
     options: Options
+    marks: Sequence[Mark]
 
     def find_in_library(
         self, name: str, parameters: tuple[MangledType, ...]

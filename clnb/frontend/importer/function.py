@@ -333,11 +333,12 @@ class FunctionImporter:
     # Calls and control flow
 
     def _call(self, opcode: str, tokens: Tokens) -> list[Value]:
-        self._fresh_loads.clear()
         result = tokens.next_type()
         if tokens.peek() == "(":
             tokens.group()
         symbol = tokens.take()
+        if "clnb.mark" not in symbol:
+            self._fresh_loads.clear()
         if symbol == "asm":
             raise compile_error("inline assembly is not supported")
         if symbol[0] != "@":

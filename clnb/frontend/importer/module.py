@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from clnb.frontend.importer.call import Call
 from clnb.frontend.importer.function import FunctionImporter
@@ -12,6 +12,7 @@ from clnb.frontend.llvm.llvm_text import ModuleText, ParameterText
 from clnb.frontend.llvm.mangling import MangledType, demangle
 from clnb.frontend.llvm.metadata import Metadata
 from clnb.interface.layout import Signature
+from clnb.interface.marks import Mark
 from clnb.interface.options import Options
 from clnb.interface.records import ArgInfo, PrintfFormat
 from clnb.ir.builder import Builder
@@ -40,7 +41,9 @@ class ModuleReader:
         options: Options,
         find_in_library: LibraryLookup,
         lower_call: Callable[[Call], list[Value]],
+        marks: Sequence[Mark] = (),
     ) -> None:
+        self.marks = marks
         self.module = ModuleText(text)
         self.metadata = Metadata(self.module, source_name)
         self.globals = Globals(self.module, self.metadata)

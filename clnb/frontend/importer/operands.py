@@ -106,6 +106,8 @@ class Globals:
         tokens = Tokens(self.module, line[kind.end() :])
         type = tokens.type()
         name, location = declared_variable(symbol, line, self.metadata)
+        variable = self.metadata.fields(self.metadata.global_variable(line))
+        declared = self.metadata.data_type(variable.get("type"))
         is_local = "addrspace(3)" in kind[1]
         self.roots[symbol] = root = Root(
             RootKind.LOCAL if is_local else RootKind.TABLE,
@@ -115,6 +117,7 @@ class Globals:
             tokens.alignment(type.align),
             symbol=symbol,
             element_size=max(type.innermost_element.size, 1),
+            element_type=declared and (declared.element if declared.kind == "array" else declared),
             location=location,
         )
         if symbol.startswith(_BUILT_IN_VARIABLE):

@@ -68,6 +68,35 @@ class Metadata:
     def name(self, node: str | None) -> str:
         return unquote(self.fields(node).get("name", ""))
 
+    def scopes(self, location: str | None) -> tuple[int, ...]:
+        """The numbers of the blocks around a place, from the innermost to its function."""
+        found, fields = [], self.fields(location)
+        while "scope" in fields and "spFlags" not in fields:
+            found.append(int(fields["scope"][1:]))
+            fields = self.fields(fields["scope"])
+        return tuple(found)
+
+    def type_name(self, node: str | None) -> str:
+        """Much as the source spells it."""
+        fields = self.fields(node)
+        tag = fields.get("tag", "").removeprefix("DW_TAG_").removesuffix("_type")
+        if "name" in fields or not fields:
+            keyword = {"structure": "struct ", "union": "union ", "enumeration": "enum "}.get(tag)
+            return (keyword or "") + (self.name(node) or "void")
+        if tag in ("structure", "union"):
+            return "struct" if tag == "structure" else tag
+        inner = self.type_name(fields.get("baseType"))
+        if tag == "array":
+            counts = (self.fields(each).get("count", "") for each in self.items(fields["elements"]))
+            is_vector = "DIFlagVector" in fields.get("flags", "")
+            return inner + "".join(each if is_vector else f"[{each}]" for each in counts)
+        return inner + {"pointer": "*", "reference": "&"}.get(tag, "")
+
+    def global_variable(self, definition: str) -> str | None:
+        """The node that describes the global with this definition."""
+        attached = re.fullmatch(r"!\d+", definition.rpartition("!dbg ")[2])
+        return self.fields(attached and attached[0]).get("var")
+
     def local_variables(self, function: FunctionText) -> list[str]:
         """The names of the variables that the function's own body declares."""
         nodes = self.items(self.fields(function.attachment("dbg")).get("retainedNodes"))

@@ -63,7 +63,8 @@ class KernelMagics(Magics):
             --run "EXPR"         Evaluate a Python expression afterwards, and show its result.
             --check              Report accesses that are out of bounds, and let the stop button
                                  end an endless loop. This is the default.
-            --check all          Also report races, divergent barriers and unwritten local memory.
+            --check all          Also report races, divergent barriers, unset values and more.
+            --check nan          Also report the first NaN or infinity. `all,nan` does both.
             --no-check           Report no faults, and run at full speed.
             -q, --quiet          Do not show the inspector.
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clnb.errors import compile_error
+from clnb.interface.instruments import CHECK_NAMES, Check
 from clnb.interface.options import option_words, split_options
 from clnb.notebook.magics.fields import Fields, value_text
 
 _LANGUAGES = ("opencl", "llvm")
 # Each with the values that it offers for completion.
 MAGIC_OPTIONS: Mapping[str, tuple[str, ...]] = {
-    "--check": ("all",),
+    "--check": CHECK_NAMES,
     "--lang": _LANGUAGES,
     **dict.fromkeys(("--name", "--no-check", "--options", "--quiet", "--run", "-o", "-q"), ()),
 }
@@ -28,7 +29,7 @@ class MagicLine:
     name: str | None = None
     language: str = "opencl"
     run: str | None = None
-    check: bool | str | None = None
+    check: Check = None
     quiet: bool = False
 
 
@@ -47,9 +48,10 @@ def read_magic_line(line: str, variables: Mapping[str, Any]) -> MagicLine:
             if not equals and words and not words[0].startswith("-"):
                 value = words.popleft()
             value = fields.text(value)
-            if value not in ("", "all"):
-                raise compile_error(f"--check takes 'all' or nothing, not '{value}'")
-            result.check = value or True
+            names = tuple(value.split(",")) if value else ()
+            if not set(names) <= set(CHECK_NAMES):
+                raise compile_error(f"--check takes all, nan, all,nan or nothing, not '{value}'")
+            result.check = names or True
         elif word == "--no-check":
             result.check = False
         elif word in ("-q", "--quiet"):

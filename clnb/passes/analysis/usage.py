@@ -32,7 +32,12 @@ def literal_sampler_mask(sampler: Root, image: ImageInfo) -> int:
 def find_usage(function: Function, signature: Signature) -> Signature:
     """Expects a simplified function: what is dead must not count as a use."""
     pointers, roots = PointerAnalysis(function), function.roots()
-    used = {root.ordinal for root in roots}
+    used = {
+        operand.ordinal
+        for each in function.instructions()
+        for operand in each.operands
+        if isinstance(operand, Root) and each.op is not Op.MARK
+    }
     read: set[int | None] = set()
     written: set[int | None] = set()
     queries: dict[str, None] = {}

@@ -7,23 +7,31 @@ from collections.abc import Callable, Mapping
 from clnb.interface.checks import Instrumentation
 from clnb.interface.instruments import Instrument
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Op
-from clnb.ir.rewriter import rewrite
+from clnb.ir.ops import TERMINATORS, Op
+from clnb.ir.rewriter import REMOVED, rewrite
 from clnb.ir.values import Block, Function, Instruction, Root, Value
 from clnb.passes.analysis.offsets import Offset
 from clnb.passes.analysis.pools import Member
 from clnb.passes.context import Context
 from clnb.passes.instrument.base import Instrumenter
 from clnb.passes.instrument.bounds import Bounds
+from clnb.passes.instrument.nan import FirstNan
 from clnb.passes.instrument.races import Races
+from clnb.passes.instrument.recorder import Debugger, Profiler, Tracer
 from clnb.passes.instrument.state import CheckState
 from clnb.passes.instrument.stop import make_loops_stoppable
-from clnb.passes.instrument.trace import Tracer
+from clnb.passes.instrument.unset_values import UnsetValues
+from clnb.passes.instrument.variable_rules import VariableRules
 
 # Those that build on the checks of bounds.
 _INSTRUMENTERS: Mapping[Instrument, Callable[[CheckState], Instrumenter]] = {
     Instrument.RACES: Races,
+    Instrument.VALUES: UnsetValues,
+    Instrument.VARIABLES: VariableRules,
+    Instrument.NAN: FirstNan,
     Instrument.TRACE: Tracer,
+    Instrument.DEBUG: Debugger,
+    Instrument.PROFILE: Profiler,
 }
 
 
@@ -55,16 +63,27 @@ class InstrumentedKernel:
                 each.visit(build, instruction)
             if instruction.op in (Op.JUMP, Op.BRANCH) and not allows_unrolling:
                 instruction.detail = "dont_unroll"
-            return instruction.operands[0] if instruction.op is Op.GUARDED else None
+            if instruction.op in TERMINATORS or len(instrumenters) == 1:
+                return None
+            build.block.instructions.append(instruction)
+            for each in instrumenters:
+                each.after(build, instruction)
+            return instruction
 
-        def visit_returns(instruction: Instruction, build: Builder) -> None:
-            if instruction.op is Op.RETURN:
+        def finish(instruction: Instruction, build: Builder) -> Value | None:
+            if instruction.op is Op.RETURN and is_kernel:
                 for each in reversed(instrumenters):  # the first writes the report
                     each.finish(build)
+            if instruction.op in (Op.GUARDED, Op.MARKED):
+                return instruction.operands[0]
+            return REMOVED if instruction.op is Op.MARK else None
 
+        for each in instrumenters:
+            each.prepare(function)
         rewrite(function, visit)
-        if is_kernel:
-            rewrite(function, visit_returns)
+        for each in instrumenters:
+            each.complete()
+        rewrite(function, finish)
 
     def make_stoppable(self, function: Function) -> None:
         make_loops_stoppable(function, self._state, self._short_loops)
@@ -78,7 +97,9 @@ class InstrumentedKernel:
 
     def describe(self) -> Instrumentation:
         state = self._state
-        description = Instrumentation(state.variant.instruments, tuple(state.sites), state.keys)
+        description = Instrumentation(
+            state.variant.instruments, tuple(state.sites), state.keys, tuple(state.parameters)
+        )
         for each in self._instrumenters:
             description = each.describe(description)
         return description

@@ -1,4 +1,4 @@
-"""Find races, reads of unwritten local memory and divergent barriers, in shadow memory.
+"""Find races and divergent barriers, in shadow memory.
 
 Each access first adds itself to its granule's words and then looks at the others, with a fence
 between. So of two accesses that race, at least one sees the other, whatever the timing. All words
@@ -12,6 +12,7 @@ same work-item, and then whatever races with it races with the first write too.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,13 +20,16 @@ from functools import partial
 from clnb.interface.checks import (
     EPOCH_BITS,
     INCOMPLETE_WORD,
+    TURN_BITS,
     Category,
     Instrumentation,
     Scope,
     ShadowRegion,
+    SiteInLoop,
 )
 from clnb.ir.builder import Builder
-from clnb.ir.ops import Atomic, Fence, Op, Query
+from clnb.ir.graph import Dominators
+from clnb.ir.ops import MEMORY_ACCESSES, Atomic, Fence, Op, Query
 from clnb.ir.types import BOOL, I32, VOID, Type, int_type, record
 from clnb.ir.values import (
     FALSE,
@@ -35,30 +39,34 @@ from clnb.ir.values import (
     Parameter,
     Root,
     Value,
-    Variable,
     i32,
 )
 from clnb.passes.analysis.accesses import Use
+from clnb.passes.analysis.loops import Loop, find_loops
+from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.instrument.base import CheckedAccess, Instrumenter
-from clnb.passes.instrument.state import CheckState, ask, is_group_barrier, linear_index
+from clnb.passes.instrument.state import CheckState, is_group_barrier, linear_id
 
 _LAST_EPOCH = (1 << EPOCH_BITS) - 1
 _HASH_BITS = 32 - EPOCH_BITS
 _GOLDEN = 0x9E3779B1
 
 
+def _outwards(loop: Loop) -> list[Loop]:
+    return [loop, *_outwards(loop.parent)] if loop.parent else [loop]
+
+
 class Races(Instrumenter):
     def __init__(self, state: CheckState) -> None:
         self.state = state
         self._users = state.kernel.users()
-        self.shadow = Variable(
-            "shadow", "StorageBuffer", I32, 0, binding=(0, state.bindings.shadow)
-        )
-        self.shadow.decorations = ("Coherent", "Restrict")
         barriers = [each for each in state.kernel.instructions() if each.op is Op.BARRIER]
         self.barriers = {each: n for n, each in enumerate(filter(is_group_barrier, barriers))}
         self.has_sub_group_barriers = len(self.barriers) < len(barriers)
         self._meetings: dict[tuple[str, tuple[str, ...], Scope], Function] = {}
+        self._headers: dict[Instruction, int] = {}  # the first of each loop whose turns count
+        self._loops: dict[Instruction, SiteInLoop] = {}
+        self._loops_of_sites: dict[int, set[SiteInLoop | None]] = defaultdict(set)
         self.regions = {
             root: region
             for root, uses in state.uses.items()
@@ -70,7 +78,7 @@ class Races(Instrumenter):
         variant, is_local = self.state.variant, root.address_space == "local"
         actions = {self._action(use, uses) for use in uses}
         classes = actions | {"read"} if "write" in actions else actions
-        if not is_local and (root.address_space != "global" or len(classes) < 2):
+        if root.address_space not in ("global", "local") or len(classes) < 2:
             return None
         size = root.size
         scopes: tuple[Scope, ...] = (Scope.LAUNCH,)
@@ -98,7 +106,9 @@ class Races(Instrumenter):
         )
 
     def _atomic(self, build: Builder, operation: str, word: Value, *operands: Value) -> Value:
-        return build.emit(Op.ATOMIC_ELEMENT, I32, (self.shadow, word, *operands), Atomic(operation))
+        return build.emit(
+            Op.ATOMIC_ELEMENT, I32, (self.state.shadow, word, *operands), Atomic(operation)
+        )
 
     @staticmethod
     def _action(use: Use, all_uses: Sequence[Use]) -> str:
@@ -108,18 +118,48 @@ class Races(Instrumenter):
         )
         return "atomic" if is_atomic_load else use.action
 
+    # Loops
+
+    def prepare(self, function: Function) -> None:
+        """An access counts the turns of its innermost loop with a barrier, or of its outermost."""
+        if function is not self.state.kernel:
+            return
+        innermost = find_loops(Dominators(function.blocks[0]))
+        with_barrier = {
+            loop
+            for block, inner in innermost.items()
+            if any(map(is_group_barrier, block.instructions))
+            for loop in _outwards(inner)
+        }
+        pointers = PointerAnalysis(function)
+        for block, inner in innermost.items():
+            nest = _outwards(inner)
+            loop = next((each for each in nest if each in with_barrier), nest[-1])
+            header = loop.header
+            for access in block.instructions:
+                roots = pointers.roots(access.operands[0]) if access.op in MEMORY_ACCESSES else ()
+                if any(root in self.regions for root in roots):
+                    first = header.instructions[len(header.phis)]
+                    number = self._headers.setdefault(first, len(self._headers))
+                    at = header.terminator.location
+                    self._loops[access] = SiteInLoop(0, number, at, loop in with_barrier)
+
+    def _turn(self, build: Builder, access: CheckedAccess) -> Value:
+        loop = self._loops.get(access.instruction)
+        self._loops_of_sites[access.site].add(loop)
+        return self.state.get(build, f"turn_{loop.loop}") if loop else i32(0)
+
     # Barriers
 
     def start(self, build: Builder) -> None:
-        for name, ids, sizes in (
-            ("group", "group_id", "num_groups"),
-            ("local", "local_id", "enqueued_local_size"),
-        ):
-            self.state.set(build, name, linear_index(build, ask(build, ids), ask(build, sizes)))
+        for name in ("group", "local"):
+            self.state.set(build, name, linear_id(build, name))
+        self.state.parameters += [f"region_{n}" for n in range(len(self.regions))]
         for name in (
             "local_epoch",
             "global_epoch",
             *(f"barrier_{i}" for i in self.barriers.values()),
+            *(f"turn_{i}" for i in self._headers.values()),
         ):
             self.state.set(build, name, i32(0))
         if self.has_sub_group_barriers:
@@ -127,6 +167,8 @@ class Races(Instrumenter):
             self.state.set(build, "sub_group_size", size)
 
     def visit(self, build: Builder, instruction: Instruction) -> None:
+        if instruction in self._headers:
+            self.state.increase(build, f"turn_{self._headers[instruction]}")
         if instruction not in self.barriers:
             return
         state, fence, index = self.state, instruction.detail_as(Fence), self.barriers[instruction]
@@ -168,7 +210,14 @@ class Races(Instrumenter):
 
     def describe(self, so_far: Instrumentation) -> Instrumentation:
         places = tuple(each.location for each in self.barriers)
-        return replace(so_far, regions=tuple(self.regions.values()), barriers=places)
+        # A helper's site may be in several loops, and then its turns say nothing.
+        loops = (
+            loop._replace(site=site)
+            for site, (loop, *others) in self._loops_of_sites.items()
+            if loop and not others
+        )
+        regions = tuple(self.regions.values())
+        return replace(so_far, regions=regions, barriers=places, loops=tuple(loops))
 
     # Accesses
 
@@ -188,17 +237,12 @@ class Races(Instrumenter):
         action, granule = self._action(use, state.uses[root]), region.granule
         values = build.unpack(instruction.operands[1]) if use.op is Op.STORE else []
         used_lanes = self._used_lanes(instruction, use.type)
-        # A struct's copy reads its padding too, and nothing needs to have written that.
-        needs_a_value = (use.op is Op.LOAD and not use.is_copy) or (
-            use.op is Op.ATOMIC
-            and instruction.detail_as(Atomic).operation not in ("store", "exchange")
-        )
         first_granule, number = offset.as_index(build, granule), list(self.regions).index(root)
-        start = state.host_word(len(state.context.kernel.args) + number, "shadow")
+        start, turn = state.parameter(f"region_{number}"), self._turn(build, access)
         if region.per_group:
             granules = -(-region.variable_bytes // granule)
             first_granule = build.add(first_granule, build.mul(state.get(build, "group"), granules))
-        keys = [self._key(build, root, scope, site) for scope in region.scopes]
+        keys = [self._key(build, root, scope, site, turn) for scope in region.scopes]
         count, lane_bytes = use.type.size // granule, use.type.lanes[0].size
         pieces = build.reinterpret(values, [int_type(8 * granule)] * count) if values else [i32(0)]
         width = state.get(build, "sub_group_size") if self.has_sub_group_barriers else i32(1)
@@ -211,9 +255,9 @@ class Races(Instrumenter):
             has_rival, rival = build.unpack(
                 build.emit(Op.CALL, function.return_type, operands, function)
             )
-            state.note(
-                build, Category.RACE, has_rival, site, position, rival, i32(2 * number + level)
-            )
+            own_turn = build.bit_and(turn, (1 << TURN_BITS) - 1)
+            whereabouts = build.add(own_turn, (2 * number + level) << TURN_BITS)
+            state.note(build, Category.RACE, has_rival, site, position, rival, whereabouts)
             if level + 1 < len(region.scopes):
                 build.if_else(build.invert(has_rival), partial(meet, word, value, level + 1))
 
@@ -221,9 +265,6 @@ class Races(Instrumenter):
             word = build.add(
                 start, build.mul(build.add(first_granule, index), region.words_per_granule)
             )
-            if region.per_group and needs_a_value:
-                is_unwritten = self._is_unwritten(build, region, word)
-                state.note(build, Category.UNINITIALIZED, is_unwritten, site, position)
             meet(word, build.resize(build.choose(index, pieces, pieces[0]), I32), 0)
 
         def check_if_used(index: Value) -> None:
@@ -234,18 +275,12 @@ class Races(Instrumenter):
         else:  # drivers inline each call, and take long over its atomics
             build.for_range(i32(0), i32(count), 1, check_if_used, "dont_unroll")
 
-    def _is_unwritten(self, build: Builder, region: ShadowRegion, word: Value) -> Value:
-        writers: Value = i32(0)
-        for index, each in enumerate(region.classes):
-            if each != "read":
-                found = self._atomic(build, "load", build.add(word, 2 * index))
-                writers = build.bit_or(writers, found)
-        return build.compare("eq", writers, 0)
-
-    def _key(self, build: Builder, root: Root, scope: Scope, site: int) -> Value:
-        state, sites = self.state, self.regions[root].sites
-        unknown = state.keys.field(scope, "site")[1]
-        key: Value = i32(min(sites.index(site) + 1, unknown) if site in sites else unknown)
+    def _key(self, build: Builder, root: Root, scope: Scope, site: int, turn: Value) -> Value:
+        state, region = self.state, self.regions[root]
+        turn_bits = state.keys.turn_bits(scope, region)
+        unknown = state.keys.field(scope, "site")[1] >> turn_bits
+        number = min(region.sites.index(site) + 1, unknown) if site in region.sites else unknown
+        key = build.add(build.bit_and(turn, (1 << turn_bits) - 1), number << turn_bits)
         outer = f"{root.address_space}_epoch" if scope is Scope.EPOCH else "group"
         for field, name in (("local", "local"), ("outer", outer)):
             shift = state.keys.field(scope, field)[0]

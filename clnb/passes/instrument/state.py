@@ -5,22 +5,26 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
 
 from clnb.interface.checks import (
     RECORD_WORDS,
     RING_RECORDS,
     Category,
     KeyLayout,
+    Memory,
     Site,
     categories_of,
     category_start,
     check_bindings,
 )
+from clnb.interface.marks import Mark
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Fence, Op, Query
 from clnb.ir.types import I32, I64, VOID
-from clnb.ir.values import Block, Function, Instruction, Root, Value, Variable, i32
+from clnb.ir.values import Block, Constant, Function, Instruction, Root, Value, Variable, i32
 from clnb.passes.analysis.accesses import Use
+from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.context import Context, WordBlock
 
 _DETAILS = ("site", "position", "first_detail", "second_detail")
@@ -33,6 +37,24 @@ def ask(build: Builder, name: str) -> list[Value]:
 
 def linear_index(build: Builder, ids: Sequence[Value], sizes: Sequence[Value]) -> Value:
     return build.add(ids[0], build.mul(sizes[0], build.add(ids[1], build.mul(sizes[1], ids[2]))))
+
+
+def linear_id(build: Builder, of: str) -> Value:
+    """The number of the work-item's "group", or its "local" number in a whole group."""
+    sizes = "num_groups" if of == "group" else "enqueued_local_size"
+    return linear_index(build, ask(build, f"{of}_id"), ask(build, sizes))
+
+
+def which_root(build: Builder, pointers: PointerAnalysis, pointer: Value) -> Value:
+    """Its place among the roots that it may be in, from 1, or 0 for null."""
+    roots, pointee = pointers.roots(pointer), pointers[pointer]
+    if len(pointee.roots) == 1 and not pointee.is_address:
+        return i32(len(roots))
+    return build.emit(Op.POINTER_ROOT, I32, (pointer, *roots))
+
+
+def mark_of(instruction: Instruction) -> Mark | None:
+    return instruction.detail if isinstance(instruction.detail, Mark) else None
 
 
 def is_group_barrier(instruction: Instruction) -> bool:
@@ -49,7 +71,7 @@ class CheckState:
     def __init__(self, context: Context, functions: Sequence[Function]) -> None:
         assert context.variant
         self.kernel, *helpers = functions
-        self._storage_class = "Private" if helpers else "Function"
+        self.storage_class = "Private" if helpers else "Function"
         self.context = context
         self.variant = context.variant
         self.categories = categories_of(self.variant.instruments)
@@ -66,6 +88,9 @@ class CheckState:
         self.stop_flag = Variable("stop", "StorageBuffer", I32, 0, binding=(0, self.bindings.stop))
         self.stop_flag.decorations = ("Coherent", "Volatile", "NonWritable")
         self.report.is_internal = self.stop_flag.is_internal = True
+        self.shadow = Variable("shadow", "StorageBuffer", I32, 0, binding=(0, self.bindings.shadow))
+        self.shadow.decorations = ("Coherent", "Restrict")
+        self.parameters: list[str] = []
         self._host_words: dict[int, Value] = {}
         self._variables: dict[str, Variable] = {}
 
@@ -84,8 +109,33 @@ class CheckState:
             self.kernel.blocks[0].instructions[:0] = build.block.instructions
         return self._host_words[offset]
 
+    def parameter(self, name: str) -> Value:
+        """A number that the instrument's decoder gives for each launch.
+
+        It must be in `parameters` by the kernel's start, so that all the dispatches of a launch
+        agree on its place.
+        """
+        if name not in self.parameters:
+            self.parameters.append(name)
+        return self.host_word(len(self.context.kernel.args) + self.parameters.index(name), name)
+
+    def memory(self, root: Root) -> Memory:
+        size, type = root.size, root.element_type
+        if root.ordinal is not None:
+            size = dict(self.variant.local_bytes).get(root.ordinal, 0)
+            type = self.context.kernel.args[root.ordinal].data_type
+        name, space = root.name, root.address_space
+        return Memory(name, space, root.ordinal, size, root.element_size, type, root.is_internal)
+
+    def has_faulted(self, build: Builder) -> Value:
+        """Races do not count: the work-item that notices one is either of the two."""
+        sites = [
+            self.get(build, f"{c.value}_site") for c in self.categories if c is not Category.RACE
+        ]
+        return build.compare("ne", reduce(build.bit_or, sites), 0)
+
     def _variable(self, name: str) -> Variable:
-        return self._variables.setdefault(name, Variable(name, self._storage_class, I32))
+        return self._variables.setdefault(name, Variable(name, self.storage_class, I32))
 
     def get(self, build: Builder, name: str) -> Value:
         return build.emit(Op.READ, I32, [self._variable(name)])
@@ -118,6 +168,8 @@ class CheckState:
         site: int | Value,
         *details: Value,
     ) -> None:
+        if isinstance(is_faulty, Constant) and not is_faulty.bits:
+            return
         is_first = build.bit_and(
             is_faulty, build.compare("eq", self.get(build, f"{category.value}_site"), 0)
         )

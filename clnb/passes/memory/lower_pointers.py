@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from clnb.ir.ops import MEMORY_ACCESSES, Atomic, Op
 from clnb.ir.rewriter import REMOVED, Rewriter
-from clnb.ir.types import BOOL, I32, POINTER, VOID
+from clnb.ir.types import BOOL, I32, POINTER, VOID, Type
 from clnb.ir.values import FALSE, NULL, TRUE, Constant, Function, Instruction, Root, Value, i32
 from clnb.passes.analysis.accesses import describe_use
 from clnb.passes.analysis.offsets import Offset
@@ -60,6 +60,13 @@ class _Pointers(Rewriter):
                 lambda root, _: [Constant(BOOL, _first(root).address_space == instruction.detail)],
                 [FALSE],
             )[0]
+        if op is Op.POINTER_ROOT:
+            numbers = {root: number for number, root in enumerate(operands[1:], 1)}
+            return self._dispatch(
+                operands[0], lambda root, _: [i32(numbers.get(_first(root), 0))], [i32(0)]
+            )[0]
+        if op is Op.POINTER_OFFSET:
+            return self._offset_in_root(operands[0], instruction.type)
         if op is Op.ICMP and operands[0].type is POINTER:
             return self._compare(instruction.name, *operands)
         return None
@@ -128,6 +135,14 @@ class _Pointers(Rewriter):
                     phi.blocks = pointer.blocks
 
     # Uses
+
+    def _offset_in_root(self, pointer: Value, type: Type) -> Value:
+        def in_bytes(offset: Offset) -> list[Value]:
+            return [offset.in_units(self.build, 1, type)]
+
+        if not self.pointers[pointer].is_address:
+            return in_bytes(self._offset(pointer))[0]
+        return self._dispatch(pointer, lambda _, offset: in_bytes(offset), [Constant(type, 0)])[0]
 
     def _compare(self, predicate: str, left: Value, right: Value) -> Value:
         build, one, other = self.build, self.pointers[left], self.pointers[right]

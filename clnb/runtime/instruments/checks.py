@@ -11,24 +11,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.errors import ClnbError
+from clnb.errors import ClnbError, DeviceError, KernelFault
 from clnb.interface.checks import INCOMPLETE_WORD, STOPPED_WORD, Instrumentation
 from clnb.interface.records import BUFFER_KINDS, KernelInterface
 from clnb.interface.source import Source
 from clnb.runtime.arguments import Validated
 from clnb.runtime.context import DeviceContext
-from clnb.runtime.instruments.decoders import DECODERS
+from clnb.runtime.instruments.decoders import DECODERS, Decoder
 from clnb.runtime.instruments.faults import FaultReader, LaunchFacts
 from clnb.runtime.instruments.labels import LaunchLabel
 from clnb.runtime.ranges import Range
 from clnb.runtime.vulkan.memory import Span
 
 
-class Recording(NamedTuple):
-    """What a recorded launch left in its shadow memory."""
+class RecordedLaunch(NamedTuple):
+    """What a recorder left in its part of the shadow memory."""
 
     launch: LaunchFacts
     words: NDArray[np.uint32]
+    parameters: Mapping[str, int]
+    fault: KernelFault | None
 
 
 def launch_facts(
@@ -77,21 +79,34 @@ class Checks:
     ) -> None:
         self.context = context
         self.facts = facts
-        self.decoders = decoders = [
-            DECODERS[each](facts, context.name, context.limits) for each in facts.checks.instruments
-        ]
-        words = [facts.sizes.get(ordinal, 0) for ordinal in range(argument_count)]
-        words += [word for each in decoders for word in each.table_words]
-        table = np.array([*words, 0], np.uint64).tobytes()
-        table_span = take(len(table))
-        context.transfers.update([(table_span, table)])
+        self.decoders: list[Decoder] = []
+        end = 0
+        for each in facts.checks.instruments:
+            self.decoders.append(DECODERS[each](facts, end))
+            end = self.decoders[-1].end
+        if 4 * end > context.limits.buffer_bytes:
+            raise DeviceError(
+                f"check='all' needs {4 * end:,} bytes of shadow memory for this launch, and a "
+                f"buffer on {context.name} can have {context.limits.buffer_bytes:,}. Check a "
+                "smaller launch, or use check=True."
+            )
+        self._sizes = [facts.sizes.get(ordinal, 0) for ordinal in range(argument_count)]
+        self._parameters = {k: v for each in self.decoders for k, v in each.parameters.items()}
+        self._table = take(8 * (argument_count + len(facts.checks.parameters) + 1))
+        self.set_parameters()
         self._report = take(4 * facts.checks.report_words)
-        self._shadow = take(max(each.shadow_bytes for each in decoders))
+        self._shadow = take(4 * end)
         # The host's copy has these bytes of the shadow, and then the report.
-        self.shadow_bytes_copied = max(each.reported_bytes for each in decoders)
+        self.shadow_bytes_copied = 4 * max(each.reported_words for each in self.decoders)
         self.copy_bytes = self.shadow_bytes_copied + self._report.nbytes
         # In the order of CheckBindings.
-        self.spans = [table_span, self._report, context.stop_flag.span, self._shadow]
+        self.spans = [self._table, self._report, context.stop_flag.span, self._shadow]
+
+    def set_parameters(self, **changed: int) -> None:
+        self._parameters |= changed
+        names = self.facts.checks.parameters
+        numbers = [*self._sizes, *(self._parameters.get(name, 0) for name in names), 0]
+        self.context.transfers.update([(self._table, np.array(numbers, np.uint64).tobytes())])
 
     def record_reset(self) -> None:
         self.context.transfers.clear([self._report, self._shadow])
@@ -105,10 +120,12 @@ class Checks:
             ]
         self.context.transfers.copy(pairs)
 
-    def recording(self) -> Recording:
-        words = np.empty(self._shadow.nbytes // 4, np.uint32)
-        self.context.transfers.download([(self._shadow, words)])
-        return Recording(self.facts, words)
+    def recorded(self, fault: KernelFault | None = None) -> RecordedLaunch:
+        recorder = self.decoders[-1]
+        words = np.empty(recorder.end - recorder.start, np.uint32)
+        span = self._shadow.part(4 * recorder.start, words.nbytes)
+        self.context.transfers.download([(span, words)])
+        return RecordedLaunch(self.facts, words, self._parameters, fault)
 
 
 class LaunchReport:

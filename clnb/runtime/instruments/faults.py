@@ -13,14 +13,17 @@ from clnb.errors import KernelFault, Location
 from clnb.interface.checks import (
     RECORD_WORDS,
     RING_RECORDS,
+    TURN_BITS,
     Category,
     Instrumentation,
     Record,
     Scope,
     Site,
+    SiteInLoop,
     categories_of,
     category_start,
 )
+from clnb.interface.instruments import check_for
 from clnb.interface.records import Size3
 from clnb.interface.source import Source
 from clnb.runtime.instruments.labels import LaunchLabel
@@ -37,7 +40,7 @@ def _unravel(index: int, shape: tuple[int, ...]) -> tuple[int, ...]:
     return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
 
 
-def _element_name(site: Site, index: int) -> str:
+def element_name(site: Site, index: int) -> str:
     is_array = site.ordinal is not None or site.variable_bytes > site.element_bytes
     return f"{site.variable}[{index}]" if is_array else site.variable
 
@@ -67,14 +70,7 @@ class FaultReader:
         words = report[start + 2 : start + 2 + count * RECORD_WORDS].reshape(count, RECORD_WORDS)
         return min(map(Record._make, words.tolist()), key=lambda each: each.linear_id, default=None)
 
-    def _line(self, at: Location | None) -> str:
-        if at is None:
-            return "an unknown line"
-        if at.file != self.source.name:
-            return f"{at.file}, line {at.line}"
-        return f"line {at.line + self.source.lines_before}"
-
-    def _fault(
+    def fault(
         self,
         kind: str,
         at: Location | None,
@@ -86,17 +82,34 @@ class FaultReader:
     ) -> KernelFault:
         quoted = [self.source.excerpt(each) for each in dict.fromkeys((at, other)) if each]
         if len(quoted) > 1 and quoted[1]:
-            quoted.insert(1, f"{self._line(other)}:")
+            quoted.insert(1, f"{self.source.line_name(other)}:")
         lines = [
-            f"{self._line(at)}: work-item {who} {text}",
+            f"{self.source.line_name(at)}: work-item {who} {text}",
             *filter(None, quoted),
         ]
         if hint:
             lines.append(f"hint: {hint}")
+        if kind != "loop_limit":
+            lines.append(f"debug: {self._debug_call(who)}")
         lines.append(f"in {self._label}")
         file, line, _ = at or (self.source.name, 0, 0)
         other_line = other.line if other else None
         return KernelFault("\n".join(lines), kind, file, line, who, other_line=other_line, **fields)
+
+    def _debug_call(self, who: Size3) -> str:
+        """With the parameters' names for the arguments, which are often the caller's own."""
+        kernel, range = self._label.kernel, self.range
+        sizes = {"item": who, "global_size": range.global_size}
+        if kernel.usage.sees_groups:
+            sizes["local_size"] = range.local_size
+        if any(range.offset):
+            sizes["global_offset"] = range.offset
+        words = [arg.name for arg in kernel.args]
+        for name, size in sizes.items():
+            words.append(f"{name}={size[: range.dimensions] if range.dimensions > 1 else size[0]}")
+        if (check := check_for(self.checks.instruments)) is not True:
+            words.append(f"check={check!r}")
+        return f"{kernel.name}.debug({', '.join(words)})"
 
     def _element(self, record: Record, position: int | None = None) -> tuple[Site, int, Size3]:
         site = self.checks.sites[record.site - 1]
@@ -116,6 +129,20 @@ class FaultReader:
         elif site.kind == "return":
             text = f"reached the end of '{name}' with no return, and its result is used"
             kind, name, where, hint = "missing_return", "", None, "return a value on every path"
+        elif site.kind == "assert":
+            kind, where, hint = "assert", None, ""
+            text = "failed this assertion" if site.action == "assert" else "reached this trap"
+        elif site.kind == "axis":
+            text = f"used the index {index} in {name or 'an array'}, where this axis or member has "
+            text += f"{site.lanes} elements"
+            hint = "an index must stay inside its own array, even where other memory lies beyond"
+        elif site.kind == "dead":
+            text, where = f"{verb} {name}, a variable of a function that has returned", None
+            hint = "return the value, or have the caller pass a variable of its own"
+        elif site.kind == "copy":
+            kind, where = "race", None
+            text = "ended without waiting for this asynchronous copy"
+            hint = "pass its event to wait_group_events"
         elif site.kind == "lane":
             text, hint = f"{verb} component {index} of a vector that has {site.lanes}", ""
         elif site.kind == "texel_type":
@@ -158,7 +185,7 @@ class FaultReader:
             hint = self._bounds_hint(site, index, length, who)
         if others > 0:
             text += f"; {others} more did the same"
-        return self._fault(kind, site.location, who, text, hint, variable=name or None, index=where)
+        return self.fault(kind, site.location, who, text, hint, variable=name or None, index=where)
 
     def _bounds_hint(self, site: Site, index: int, length: int, who: Size3) -> str:
         name, items, group = (
@@ -225,7 +252,7 @@ class FaultReader:
             "all of a group must reach each barrier; keep it out of branches, loops and early "
             "returns that differ between work-items"
         )
-        return self._fault(
+        return self.fault(
             "barrier", self.checks.barriers[barrier], who, text, hint, other_global_id=other
         )
 
@@ -236,49 +263,57 @@ class FaultReader:
         )
         return x + range.group_counts[0] * (y + range.group_counts[1] * z)
 
-    def _rival(self, record: Record, who: Size3) -> tuple[Site, Size3]:
-        """A race's details are the rival's key, and twice the region's number plus the scope's."""
+    def _rival(self, record: Record, who: Size3) -> tuple[Site, Size3, SiteInLoop | None]:
+        """With the loop on another turn of which it came, if there is one.
+
+        A race's details are the rival's key; and twice the region's number plus the scope's, above
+        the work-item's own turn.
+        """
         keys, key = self.checks.keys, record.first_detail
-        region = self.checks.regions[record.second_detail // 2]
-        scope = region.scopes[record.second_detail % 2]
+        place, own_turn = divmod(record.second_detail, 1 << TURN_BITS)
+        region = self.checks.regions[place // 2]
+        scope = region.scopes[place % 2]
         group = self._group_of(who) if scope is Scope.EPOCH else keys.read(scope, key, "outer")
-        number = keys.read(scope, key, "site")
-        is_known = number != keys.field(scope, "site")[1]
-        site = self.checks.sites[region.sites[number - 1] - 1] if is_known else Site("access", None)
-        return site, self._global_id(group, keys.read(scope, key, "local"))
+        other = self._global_id(group, keys.read(scope, key, "local"))
+        turns = 1 << keys.turn_bits(scope, region)
+        number, turn = divmod(keys.read(scope, key, "site"), turns)
+        if number == keys.field(scope, "site")[1] // turns:
+            return Site("access", None), other, None
+        site, loops = region.sites[number - 1], {each.site: each for each in self.checks.loops}
+        ours, theirs = loops.get(record.site), loops.get(site)
+        is_across = ours and theirs and ours.loop == theirs.loop and turn != own_turn % turns
+        return self.checks.sites[site - 1], other, ours if is_across else None
 
     def race_fault(self, record: Record) -> KernelFault:
         site, index, who = self._element(record)
-        other_site, other = self._rival(record, who)
+        other_site, other, loop = self._rival(record, who)
         if self._group_of(who) != self._group_of(other):
+            loop = None
             hint = (
                 "they are in different work-groups, which no barrier orders; use an atomic, or a "
                 "second launch"
+            )
+        elif loop and loop.has_barrier:
+            hint = (
+                f"nothing keeps one turn from the next; put barrier(CLK_"
+                f"{site.address_space.upper()}_MEM_FENCE) at the end of the loop's body"
             )
         elif site.action == other_site.action == "write" and site.location == other_site.location:
             hint = "let only one work-item write it, or use an atomic"
         else:
             hint = f"put barrier(CLK_{site.address_space.upper()}_MEM_FENCE) between them"
-            if self._line(site.location) == self._line(other_site.location):
+            if self.source.line_name(site.location) == self.source.line_name(other_site.location):
                 hint += ", reading into a variable first; or use an atomic"
         comes_first = (other_site.action != "read", who) > (site.action != "read", other)
         if other_site.action and comes_first:  # the writer, or else the lower work-item
             site, who, other_site, other = other_site, other, site, who
         text = (
-            f"{_VERBS[site.action]} {_element_name(site, index)}, and work-item {other} "
-            f"{_VERBS.get(other_site.action, 'used')} it on {self._line(other_site.location)}, "
-            "with nothing to order the two"
+            f"{_VERBS[site.action]} {element_name(site, index)}, and work-item {other} "
+            f"{_VERBS.get(other_site.action, 'used')} it on "
+            f"{self.source.line_name(other_site.location)}, "
         )
+        if loop:
+            text += f"in another turn of the loop on {self.source.line_name(loop.location)}, "
+        text += "with nothing to order the two"
         fields = {"variable": site.variable, "index": index, "other_global_id": other}
-        return self._fault("race", site.location, who, text, hint, other_site.location, **fields)
-
-    def uninitialized_fault(self, record: Record) -> KernelFault:
-        site, index, who = self._element(record)
-        text = (
-            f"{_VERBS[site.action]} {_element_name(site, index)}, which no work-item of its group "
-            "had written"
-        )
-        hint = "local memory starts with no defined contents; fill it, and pass a barrier"
-        return self._fault(
-            "uninitialized", site.location, who, text, hint, variable=site.variable, index=index
-        )
+        return self.fault("race", site.location, who, text, hint, other_site.location, **fields)

@@ -42,7 +42,9 @@ class DeviceKernel:
         self.context = context
         self.compiled = compiled
         self.instruments = instruments
-        self.program = program = compiled.checked_interface if instruments else compiled.interface
+        self.program = program = (
+            compiled.interface_for(instruments) if instruments else compiled.interface
+        )
         self.kernel = kernel = program.kernel(name)
         self._own_spans: list[Span] = []
         context.when_dropped(self, partial(_give_back, self._own_spans))
@@ -58,7 +60,7 @@ class DeviceKernel:
         self.prover: Prover | None = None
         if instruments:
             self.prover = Prover(
-                compiled.obligations(name),
+                compiled.obligations(name, instruments),
                 is_software=context.adapter.kind == "software",
                 # On the old lavapipe, only a report can tell that no loop was cut.
                 may_complete=instruments == BOUNDS_CHECKS and not context.target.is_old_lavapipe,

@@ -47,7 +47,8 @@ def describe_launch(compiled: Compiled, name: str, record: LaunchRecord | None) 
     sentences = [_asked(record)]
     if variant := executable.variant:
         sentences += [*_merging(record), _ran(record)]
-        sentences += _checks(variant, compiled.obligations(name) if variant.instruments else None)
+        checks = variant.instruments
+        sentences += _checks(variant, compiled.obligations(name, checks) if checks else None)
     else:
         sentences += [_STORED_MODULE, _ran(record)]
     rows = _kept_lines(compiled.source, executable)
@@ -108,7 +109,7 @@ def _checks(variant: Variant, obligations: Obligations | None) -> Iterator[str]:
     loops = f"{proof.short_loops.bit_count()} of {_counted(len(obligations.loops), 'loop')} short"
     proven = [loops] if obligations.loops else []
     if variant.instruments != BOUNDS_CHECKS:
-        yield "A trace, or a search for races, watches every access."
+        yield "A recording, or a check of more than bounds, watches every access."
     elif obligations.accesses:
         accesses = _counted(len(obligations.accesses), "access", "accesses")
         proven.insert(0, f"{proof.safe_accesses.bit_count()} of {accesses} in bounds")

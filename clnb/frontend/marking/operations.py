@@ -1,0 +1,95 @@
+"""Mark arithmetic: what it counts as, what it may make a NaN from, and what it divides by."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from clnb.frontend.llvm.llvm_text import unquote
+from clnb.frontend.llvm.mangling import demangle
+from clnb.frontend.marking.editing import Body, Line
+from clnb.interface.marks import Mark, MarkKind
+
+_FLOATS = re.compile(r"(?:^| )(half|float|double|<\d+ x (?:half|float|double)>)(?= |$)")
+_DIVISION = re.compile(r"(?:exact )?(i\d+|<\d+ x i\d+>) ")
+_SYMBOLS = {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/", "frem": "%"}
+_CONVERSIONS = ("fptrunc", "sitofp", "uitofp")
+# These give floats that they did not compute.
+_MOVES = re.compile(
+    r".*(load|image|atom|group|shuffle|select|clnb\.).*|nan|fabs|copysign|canonicalize|.*\.fence"
+)
+# Each gives the operations from the number of lanes. Any other function is one for each lane.
+_OPERATIONS: dict[str, Callable[[int], int]] = {
+    "dot": lambda lanes: 2 * lanes - 1,
+    "length": lambda lanes: 2 * lanes,
+    "distance": lambda lanes: 3 * lanes,
+    "normalize": lambda lanes: 3 * lanes,
+    "cross": lambda lanes: 9,
+    "mix": lambda lanes: 3 * lanes,
+    **dict.fromkeys(("fma", "mad", "fmuladd"), lambda lanes: 2 * lanes),
+    "convert": lambda lanes: 0,
+}
+_MIXES_LANES = ("dot", "length", "distance", "normalize", "cross")
+
+
+class _Arithmetic(NamedTuple):
+    line: Line
+    name: str  # a symbol, or a function's
+    type: str  # of the result
+    operands: list[str]  # those that are floats, with their types
+
+
+def _arithmetic(body: Body) -> Iterator[_Arithmetic]:
+    for line in body.lines:
+        result, callee, arguments = line.call
+        if line.opcode in _SYMBOLS and (type := _FLOATS.search(line.operands[0])):
+            operands = [line.operands[0][type.start(1) :], f"{type[1]} {line.operands[1]}"]
+            yield _Arithmetic(line, _SYMBOLS[line.opcode], type[1], operands)
+        elif line.opcode in _CONVERSIONS:
+            operand, _, result = line.rest.rpartition(" to ")
+            yield _Arithmetic(line, "convert", result, _floats([operand]))
+        elif line.result and (type := _FLOATS.search(result)):
+            name = demangle(unquote(callee))[0]
+            if callee not in body.module.text.functions and not _MOVES.fullmatch(name):
+                name = name.split(".")[1] if name.startswith("llvm.") else name
+                name = "convert" if name.startswith("convert_") else name
+                yield _Arithmetic(line, name, type[1], _floats(arguments))
+
+
+def _floats(operands: list[str]) -> list[str]:
+    """Without their flags and attributes."""
+    found = []
+    for operand in operands:
+        if type := _FLOATS.search(operand):
+            rest = operand[type.end() :]
+            found.append(type[1] + re.sub(r"^(?: noundef| nofpclass\([^)]*\))*", "", rest))
+    return found
+
+
+def mark_operation_counts(body: Body) -> None:
+    module = body.module
+    for line, name, type, operands in _arithmetic(body):
+        lanes = max(module.type(each).count for each in (type, *operands))
+        count = _OPERATIONS.get(name.removeprefix("fast_"), lambda lanes: lanes)(lanes)
+        if count:
+            mark = Mark(MarkKind.OPERATIONS, body.location(line), number=count)
+            line.after.append(module.call(mark))
+
+
+def mark_results(body: Body) -> None:
+    """A mark's `number` is 1 where each lane of the result is made from all the operands' lanes."""
+    for line, name, type, operands in _arithmetic(body):
+        mixes_lanes = name.removeprefix("fast_") in _MIXES_LANES
+        mark = Mark(MarkKind.RESULT, body.location(line), name, int(mixes_lanes))
+        line.after.append(body.module.call(mark, f"{type} {line.result}", *operands))
+
+
+def mark_quotients(body: Body) -> None:
+    for line in body.lines:
+        type = _DIVISION.match(line.rest)
+        if line.opcode in ("sdiv", "udiv", "srem", "urem") and type:
+            divisor = line.operands[1]
+            if not re.fullmatch(r"-?[1-9]\d*|splat \(i\d+ -?[1-9]\d*\)", divisor):
+                mark = Mark(MarkKind.QUOTIENT, body.location(line), line.opcode[1:])
+                body.pass_through(line, mark, type[1], divisor)

@@ -1,0 +1,170 @@
+"""What each line of a launch did, counted exactly."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from clnb.errors import Location
+from clnb.interface.checks import COUNTER_COPIES
+from clnb.interface.marks import MarkKind
+from clnb.interface.tables import RowTable, text_table
+from clnb.runtime.timing import Benchmark, duration_text
+
+if TYPE_CHECKING:
+    from clnb.runtime.instruments.checks import RecordedLaunch
+
+__all__ = ["BranchRow", "LineRow", "Profile", "TrafficRow"]
+
+_TRAFFIC = ("bytes_read", "bytes_written", "atomics")
+
+
+class LineRow(NamedTuple):
+    """Sums over all work-items. Traffic is that of global and constant memory, and of images."""
+
+    line: int
+    runs: int
+    bytes_read: int
+    bytes_written: int
+    float_operations: int
+    atomics: int  # each also reads and writes its bytes
+    divergence: float | None  # that of its most divergent branch, if it has any
+    file: str
+
+
+class BranchRow(NamedTuple):
+    line: int
+    column: int
+    runs: int
+    taken: int | None  # the runs in which its condition held; a switch has none
+    # The share of runs in which the work-item's sub-group split, if the device has sub-groups.
+    divergence: float | None
+    file: str
+
+
+class TrafficRow(NamedTuple):
+    variable: str
+    address_space: str
+    bytes_read: int
+    bytes_written: int
+    atomics: int
+
+
+class Lines(RowTable[LineRow]):
+    title = "Counts by line"
+    columns = LineRow._fields
+
+
+class Branches(RowTable[BranchRow]):
+    title = "Branches"
+    columns = BranchRow._fields
+
+
+class Traffic(RowTable[TrafficRow]):
+    title = "Traffic by variable"
+    columns = TrafficRow._fields
+
+
+class Profile:
+    """The counts of one launch, and its time without them. `kernel.profile` makes one."""
+
+    def __init__(self, counted: RecordedLaunch, timing: Benchmark) -> None:
+        self.launch = launch = counted.launch
+        self.seconds = timing.seconds
+        totals = counted.words.view(np.uint64).reshape(COUNTER_COPIES, -1).sum(axis=0).tolist()
+        lines: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        branches: dict[Location, Counter[str]] = defaultdict(Counter)
+        traffic: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for event in launch.checks.events:
+            mark = event.mark
+            count, at = totals[event.counter], mark.location or Location(launch.source.name, 0)
+            if mark.kind is MarkKind.BRANCH:
+                branches[at].update(
+                    {mark.name if mark.name in ("taken", "split") else "runs": count}
+                )
+            elif mark.kind is MarkKind.LINE:
+                lines[at[:2]]["runs"] += count
+            elif mark.kind is MarkKind.OPERATIONS:
+                lines[at[:2]]["float_operations"] += count * mark.number
+            else:
+                memory, moved = launch.checks.memories[event.memory - 1], count * mark.number
+                amounts = {
+                    "bytes_read": 0 if mark.name in ("write", "store") else moved,
+                    "bytes_written": 0 if mark.name in ("read", "load") else moved,
+                    "atomics": 0 if mark.name in ("read", "write") else count,
+                }
+                lines[at[:2]].update(amounts)
+                traffic[memory.name, memory.address_space].update(amounts)
+
+        def in_order(place: tuple[str, int] | Location) -> tuple[object, ...]:
+            return place[0] != launch.source.name, *place
+
+        self.branches = Branches(
+            BranchRow(
+                line=at.line,
+                column=at.column,
+                runs=own["runs"],
+                taken=own.get("taken"),
+                divergence=own["split"] / own["runs"] if "split" in own else None,
+                file=at.file,
+            )
+            for at in sorted(branches, key=in_order)
+            if (own := branches[at])["runs"]
+        )
+        divergence: dict[tuple[str, int], float] = {}
+        for branch in self.branches:
+            if branch.divergence is not None:
+                key = branch.file, branch.line
+                divergence[key] = max(branch.divergence, divergence.get(key, 0))
+        self.lines = Lines(
+            LineRow(
+                line=line,
+                **{name: own[name] for name in ("runs", "float_operations", *_TRAFFIC)},
+                divergence=divergence.get((file, line)),
+                file=file,
+            )
+            for file, line in sorted(lines, key=in_order)
+            if (own := lines[file, line]).total()
+        )
+        self.traffic = Traffic(
+            TrafficRow(*key, *(own[name] for name in _TRAFFIC)) for key, own in traffic.items()
+        )
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(row.bytes_read for row in self.lines)
+
+    @property
+    def bytes_written(self) -> int:
+        return sum(row.bytes_written for row in self.lines)
+
+    @property
+    def float_operations(self) -> int:
+        return sum(row.float_operations for row in self.lines)
+
+    @property
+    def heading(self) -> str:
+        range = self.launch.range
+        items = " by ".join(f"{size:,}" for size in range.global_size[: range.dimensions])
+        return f"{self.launch.kernel_name} over {items} work-items: {duration_text(self.seconds)}"
+
+    def summary_table(self) -> tuple[Sequence[str], list[Sequence[str]]]:
+        """A header, and a row for each line with its code."""
+        source = self.launch.source
+        rows: list[Sequence[str]] = [
+            (
+                source.line_name(Location(row.file, row.line)).removeprefix("line "),
+                *(f"{count:,}" if count else "" for count in row[1:5]),
+                "" if row.divergence is None else f"{row.divergence:.0%}",
+                source.line_text(row.file, row.line).strip(),
+            )
+            for row in self.lines
+        ]
+        header = "line", "runs", "bytes read", "bytes written", "float operations", "divergence"
+        return (*header, "code"), rows
+
+    def __repr__(self) -> str:
+        return f"{self.heading}\n\n{text_table(*self.summary_table())}"
