@@ -195,16 +195,24 @@ UNSET, PAIR = "uninitialized", "typedef struct { char c; int v; } Pair;"
 COPY = "async_work_group_copy(shared, in, 16, 0)"
 VALUES = {
     "private sum not zeroed": Mistake(
-        UNSET, "int s;\nfor (int j = 0; j < 4; j++)\n s += in[j]; // here\nout[i] = s;", "s", None, 0
+        UNSET,
+        "int s;\nfor (int j = 0; j < 4; j++)\n s += in[j]; // here\nout[i] = s;",
+        "s",
+        None,
+        0,
     ),
-    "set on one path": Mistake(UNSET, "int s;\nif (i < 9) s = 1;\nout[i] = s; // here", "s", None, 9),
+    "set on one path": Mistake(
+        UNSET, "int s;\nif (i < 9) s = 1;\nout[i] = s; // here", "s", None, 9
+    ),
     "maximum not started": Mistake(
         UNSET, "int m;\nif (in[i] > m) // here\n m = in[i];\nout[i] = 0;", "m", None, 0
     ),
     "counter not started": Mistake(
         UNSET, "for (int j; j < 2; j++) // here\n out[i] = 1;", "j", None, 0
     ),
-    "unset index": Mistake(UNSET, "int at;\nif (i) at = i;\nout[i] = in[at]; // here", "at", None, 0),
+    "unset index": Mistake(
+        UNSET, "int at;\nif (i) at = i;\nout[i] = in[at]; // here", "at", None, 0
+    ),
     "unset switch": Mistake(
         UNSET, "int m;\nswitch (m) { // here\n case 1: out[i] = 1; }", "m", None, 0
     ),
@@ -248,7 +256,12 @@ VALUES = {
         "void find(int i, int* found) { if (i < 3) *found = i; }",
     ),
     "unset argument": Mistake(
-        UNSET, "int s;\nout[i] = twice(s); // here", "s", None, 0, "int twice(int a) { return 2 * a; }"
+        UNSET,
+        "int s;\nout[i] = twice(s); // here",
+        "s",
+        None,
+        0,
+        "int twice(int a) { return 2 * a; }",
     ),
     "unset through local memory": Mistake(
         UNSET,
@@ -257,9 +270,7 @@ VALUES = {
         None,
         15,
     ),
-    "unset through a built-in": Mistake(
-        UNSET, "float f;\nout[i] = exp(f); // here", "f", None, 0
-    ),
+    "unset through a built-in": Mistake(UNSET, "float f;\nout[i] = exp(f); // here", "f", None, 0),
     "unset in an atomic": Mistake(UNSET, "int s;\natomic_add(out, s); // here", "s", None, 0),
     "halo not loaded": Mistake(
         UNSET,
@@ -278,9 +289,7 @@ VALUES = {
     "divisor left at zero": Mistake(
         "division", "int count = 0;\nout[i] = i / count; // here", None, None, 0
     ),
-    "past a row": Mistake(
-        OOB, "local int t[4][8];\nif (i < 16) t[0][l] = i; // here", "t", 8, 8
-    ),
+    "past a row": Mistake(OOB, "local int t[4][8];\nif (i < 16) t[0][l] = i; // here", "t", 8, 8),
     "past a row, by a constant": Mistake(
         OOB, "local int t[4][16];\nif (!l) t[0][17] = i; // here", "t", 17, 0
     ),
