@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import IPython
+
 from clnb.notebook.cells import cells
 from clnb.notebook.editor.requests import serve_editors
 from clnb.notebook.magics.kernel_magics import KernelMagics
-from clnb.notebook.magics.option_completion import complete_options
 from clnb.notebook.magics.pyopencl_magics import register_unless_taken
 from clnb.notebook.magics.transforms import drop_comments_above_magic, hide_echo_of_timing
 from clnb.notebook.views.results import array_outputs, launch_html, launch_outputs
@@ -28,7 +29,7 @@ def load(shell: Any) -> None:
     serve_editors(shell)
     callbacks = shell.events.callbacks
     for hooks, hook in (
-        (shell.Completer.custom_matchers, complete_options),
+        *_completers(shell),
         (shell.input_transformers_cleanup, drop_comments_above_magic),
         (shell.input_transformers_post, hide_echo_of_timing),
     ):
@@ -49,6 +50,14 @@ def load(shell: Any) -> None:
         formatter.ipython_display_formatter.for_type(DeviceArray, _show_array)
         for kind in (Trace, *TABLES):
             formatter.mimebundle_formatter.for_type(kind, _show_as_widget)
+
+
+def _completers(shell: Any) -> list[tuple[list[Any], Any]]:
+    if IPython.version_info < (8, 6):  # as Colab's is; its matchers cannot see the whole line
+        return []
+    from clnb.notebook.magics.option_completion import complete_options
+
+    return [(shell.Completer.custom_matchers, complete_options)]
 
 
 def _show_launch(launch: Launch) -> None:

@@ -58,7 +58,7 @@ class NotebookWidget(ipywidgets.DOMWidget):  # type: ignore[misc]
     def _with_view(self, html: str, text: str) -> tuple[Bundle, Bundle]:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         # anywidget gives metadata too, from which Colab learns how to load the widget.
-        inherited = super()._repr_mimebundle_()
+        inherited: object = getattr(super(), "_repr_mimebundle_", dict)()  # ipywidgets 7 has none
         metadata = inherited[1] if isinstance(inherited, tuple) else {}
         return {_WIDGET_VIEW: view, "text/html": html, "text/plain": text}, metadata
 
