@@ -6,5 +6,5 @@ dependencies:
   - pip
   - jupyterlab>=4
   - libvulkan-loader
-  - mesa-lavapipe>=26
+  - mesa-lavapipe>=26,<26.3
   - spirv-tools

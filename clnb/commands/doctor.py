@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from clnb.commands.nvidia_driver import advice_on_unused_gpu
 from clnb.commands.workloads import kernel_source
 from clnb.errors import ClnbError, DeviceError
 from clnb.files.cache_folder import cache_folder
@@ -101,5 +102,18 @@ def doctor() -> int:
             verdict, text = "ok", check()
         except (ClnbError, ImportError) as error:
             verdict, text, status = "FAIL", str(error), 1
-        print(f"{verdict:<5}{name:<10}{text}".replace("\n", "\n" + " " * 15))
+        _show(verdict, name, text)
+    if advice := advice_on_unused_gpu(_device_names()):
+        _show("WARN", "gpu", advice)
     return status
+
+
+def _device_names() -> list[str]:
+    try:
+        return [each.name for each in devices()]
+    except DeviceError:
+        return []
+
+
+def _show(verdict: str, name: str, text: str) -> None:
+    print(f"{verdict:<5}{name:<10}{text}".replace("\n", "\n" + " " * 15))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from clnb.errors import DeviceError
 from clnb.runtime.forks import refuse_after_fork, watch_for_forks
 from clnb.runtime.limits import Limits
-from clnb.runtime.loader import NO_DRIVER_ADVICE, only_software_driver
+from clnb.runtime.loader import only_software_driver, without_vulkan
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
@@ -58,24 +58,30 @@ def _open(adapter: Adapter) -> DeviceContext:
         return _contexts[adapter]
 
 
+def _best_first(adapters: list[Adapter]) -> list[Adapter]:
+    return sorted(adapters, key=lambda each: _PREFERENCE.index(each.kind))
+
+
 def _discover() -> list[Adapter]:
-    """The best first. Where there is no GPU and no sound software device, one is fetched."""
+    """The best first. Where there is no GPU and no sound software device, drivers are fetched."""
     watch_for_forks()
     from clnb.runtime.vulkan.adapters import find_adapters
 
-    found = sorted(find_adapters(), key=lambda each: _PREFERENCE.index(each.kind))
+    found = _best_first(find_adapters())
     for adapter in found:
         if adapter.kind != "software" or not _open(adapter).target.is_old_lavapipe:
             return sorted(found, key=lambda each: each is not adapter)
     try:
         with only_software_driver():
-            found = find_adapters() + found
+            found = _best_first(find_adapters()) + found
     except DeviceError as error:
         if not found:
-            raise DeviceError(f"There is no Vulkan device. {error} {NO_DRIVER_ADVICE}") from error
+            raise without_vulkan(f"There is no Vulkan device. {error}") from error
     if not found:
-        raise DeviceError(
-            f"There is no Vulkan device, and the fetched one does not load. {NO_DRIVER_ADVICE}"
+        raise without_vulkan(
+            "There is no Vulkan device, and the fetched driver does not load. It cannot in a "
+            "process that runs as a Windows administrator. VK_LOADER_DEBUG=error shows any other "
+            "cause."
         )
     return found
 

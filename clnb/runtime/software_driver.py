@@ -1,4 +1,7 @@
-"""Fetch lavapipe, Mesa's Vulkan driver for CPUs, into the cache folder. Needs no root."""
+"""Fetch a Vulkan loader and drivers from conda-forge into the cache folder. Needs no root.
+
+The drivers are lavapipe, Mesa's for CPUs, and on a Mac also MoltenVK, for its GPU.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +11,50 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from clnb.errors import DeviceError
 from clnb.files.cache_folder import cache_folder
 
-# Earlier versions, such as Debian 12's, silently cut long loops short.
-PACKAGES = ("mesa-lavapipe>=26", "libvulkan-loader")
-_COMPLETE = "complete"
+# Each Mesa has faults of its own, so none is taken past the one that the tests have run on.
+_PACKAGES = ("mesa-lavapipe>=26,<26.3", "libvulkan-loader")
+_COMPLETE = "complete"  # a file that lists what was asked for
+
+
+class System(NamedTuple):
+    """How conda-forge serves one operating system."""
+
+    subdirs: dict[str, str]  # its platform names, by `platform.machine()`
+    packages: tuple[str, ...]
+    root: str  # of bin/, lib/ and share/, in a prefix
+    loader: str  # under that
+
+
+_SYSTEMS = {
+    "linux": System(
+        subdirs={"x86_64": "linux-64", "aarch64": "linux-aarch64"},
+        packages=_PACKAGES,
+        root="",
+        loader="lib/libvulkan.so.1",
+    ),
+    "darwin": System(
+        subdirs={"x86_64": "osx-64", "arm64": "osx-arm64"},
+        packages=(*_PACKAGES, "moltenvk>=1.4"),
+        root="",
+        loader="lib/libvulkan.dylib",
+    ),
+    "win32": System(
+        subdirs={"AMD64": "win-64"},
+        packages=_PACKAGES,
+        root="Library",
+        loader="bin/vulkan-1.dll",
+    ),
+}
+
+
+def this_system() -> System:
+    """Any other Unix is laid out as Linux is, and has nothing to fetch."""
+    return _SYSTEMS.get(sys.platform) or _SYSTEMS["linux"]._replace(subdirs={})
 
 
 def driver_prefix() -> Path:
@@ -26,53 +66,57 @@ def is_installed(prefix: Path) -> bool:
 
 
 def install_driver() -> Path:
-    """The folder that holds the loader, the driver and spirv-val."""
-    return install(driver_prefix(), PACKAGES, "the software Vulkan device (about 80 MB)")
+    """The folder whose bin/, lib/ and share/ hold the loader, the drivers and spirv-val."""
+    return install(driver_prefix(), this_system().packages, "a Vulkan driver")
 
 
 def install(prefix: Path, packages: Sequence[str], what: str) -> Path:
-    """Install conda-forge packages, unless that is already done."""
-    if is_installed(prefix):
-        return prefix
-    if os.environ.get("CLNB_NO_DOWNLOAD", "0") not in ("", "0"):
+    """Install conda-forge packages, unless that is done. It gives the folder that holds bin/.
+
+    What an older clnb installed is updated, and serves as it is if that fails.
+    """
+    if not _is_current(prefix, packages):
+        try:
+            _install_locked(prefix, packages, what)
+        except DeviceError as error:
+            if not is_installed(prefix):
+                raise
+            if not _is_download_forbidden():
+                print(f"clnb: keeping the older files in {prefix}. {error}", file=sys.stderr)
+    return prefix / this_system().root
+
+
+def _is_current(prefix: Path, packages: Sequence[str]) -> bool:
+    return is_installed(prefix) and (prefix / _COMPLETE).read_text().split() == list(packages)
+
+
+def _is_download_forbidden() -> bool:
+    return os.environ.get("CLNB_NO_DOWNLOAD", "0") not in ("", "0")
+
+
+def _install_locked(prefix: Path, packages: Sequence[str], what: str) -> None:
+    if _is_download_forbidden():
         raise DeviceError(f"CLNB_NO_DOWNLOAD forbids fetching {what}.")
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise DeviceError(f"Only on x86-64 Linux can clnb fetch {what}.")
+    subdir = this_system().subdirs.get(platform.machine())
+    if subdir is None:
+        raise DeviceError(f"clnb cannot fetch {what} for {sys.platform} on {platform.machine()}.")
     from concurrent.futures import ThreadPoolExecutor
 
     from filelock import FileLock
 
+    from clnb.runtime.conda_channel import fetch
+
+    channel = os.environ.get("CLNB_CONDA_CHANNEL") or "conda-forge"
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(prefix.with_suffix(".lock")):
-            if not is_installed(prefix):
+            if not _is_current(prefix, packages):
                 print(f"clnb: fetching {what} into {prefix}", file=sys.stderr, flush=True)
-                shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted run left
+                if not is_installed(prefix):
+                    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted run left
                 # In a thread of its own, since a notebook's thread already runs an event loop.
                 with ThreadPoolExecutor(1) as thread:
-                    thread.submit(_fetch, prefix, packages).result()
-                (prefix / _COMPLETE).touch()
-                print("clnb: done", file=sys.stderr, flush=True)
+                    thread.submit(fetch, channel, subdir, packages, prefix).result()
+                (prefix / _COMPLETE).write_text("\n".join(packages))
     except Exception as error:  # rattler's errors share no base class
-        raise DeviceError(f"Fetching {what} from conda-forge failed: {error}") from error
-    return prefix
-
-
-def _fetch(prefix: Path, packages: Sequence[str]) -> None:
-    import asyncio
-
-    import rattler
-
-    async def fetch() -> None:
-        downloads = prefix.parent / "downloads"
-        records = await rattler.solve(
-            ["conda-forge"],
-            packages,
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        print(f"clnb: {len(records)} packages, {megabytes:.0f} MB", file=sys.stderr, flush=True)
-        await rattler.install(records, prefix, downloads, show_progress=sys.stderr.isatty())
-
-    asyncio.run(fetch())
+        raise DeviceError(f"Fetching {what} from {channel} failed: {error}") from error

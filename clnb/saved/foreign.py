@@ -15,7 +15,7 @@ from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
 from clnb.interface.stored_modules import plain_executable, why_not_plain
 from clnb.interface.variants import Executable, Variant
-from clnb.runtime.software_driver import driver_prefix, install
+from clnb.runtime.software_driver import driver_prefix, install, this_system
 from clnb.spirv.decoder import read_header
 from clnb.spirv.read_reflection import read_reflection
 from clnb.spirv.requirements import unmet_requirement, without_reflection
@@ -26,7 +26,8 @@ _TIME_LIMIT_S = 120
 
 def _validate(spirv: bytes) -> None:
     """Drivers trust their input, and crash on a damaged module."""
-    tool = shutil.which("spirv-val", path=driver_prefix() / "bin") or shutil.which("spirv-val")
+    fetched = driver_prefix() / this_system().root / "bin"
+    tool = shutil.which("spirv-val", path=fetched) or shutil.which("spirv-val")
     try:
         tool = tool or str(
             install(cache_folder() / "spirv-tools", ["spirv-tools"], "spirv-val") / "bin/spirv-val"
