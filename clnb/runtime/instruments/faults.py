@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -26,6 +25,7 @@ from clnb.interface.checks import (
 from clnb.interface.instruments import check_for
 from clnb.interface.records import Size3
 from clnb.interface.source import Source
+from clnb.runtime.instruments.fault_hints import Overrun, race_hint
 from clnb.runtime.instruments.labels import LaunchLabel
 from clnb.runtime.ranges import Range
 
@@ -122,6 +122,7 @@ class FaultReader:
         site, index, who = self._element(record, position)
         name, verb, kind = site.variable, _VERBS.get(site.action), "out_of_bounds"
         where: int | tuple[int, ...] | None = index
+        overrun = Overrun(self.source, self._label, self.range, site, who, others + 1)
         if site.kind == "loop_limit":
             kind, where, others = site.kind, None, 0
             text = "had its loops cut short: this driver allows 65,535 turns in all"
@@ -161,9 +162,7 @@ class FaultReader:
             shape = self.image_shapes[site.ordinal or 0]
             where = tuple(map(_signed, record[1 : 1 + len(shape)]))
             text = f"{verb} {name} at {where}, but {name} is {' by '.join(map(str, shape))}"
-            hint = "return early where the coordinates are not below get_image_width and its kin"
-            if site.action == "read":
-                hint = "to read past the edge, use a sampler with CLK_ADDRESS_CLAMP or its kin"
+            hint = overrun.image_hint(where, shape)
         elif site.kind == "misaligned":
             kind, where = "misaligned", position // site.element_bytes
             text = (
@@ -182,34 +181,10 @@ class FaultReader:
                 text = f"{verb} byte {position * site.unit} of {name}, which has {size} bytes"
             elif size % site.element_bytes:
                 text += f" ({size} bytes, and one takes {site.element_bytes})"
-            hint = self._bounds_hint(site, index, length, who)
+            hint = overrun.array_hint(index, length, size)
         if others > 0:
             text += f"; {others} more did the same"
         return self.fault(kind, site.location, who, text, hint, variable=name or None, index=where)
-
-    def _bounds_hint(self, site: Site, index: int, length: int, who: Size3) -> str:
-        name, items, group = (
-            site.variable,
-            math.prod(self.range.global_size),
-            math.prod(self.range.local_size),
-        )
-        if index < 0:
-            return "the index is negative; treat the edge separately, or clamp the index"
-        if site.address_space == "local" and site.ordinal is not None:
-            needed = max(index + 1, group) * site.element_bytes
-            return (
-                f"its clnb.Local has {self.sizes[site.ordinal]} bytes, and groups of {group} need "
-                f"at least {needed}. Local(n) counts bytes; Local(n, dtype) counts elements"
-            )
-        if site.address_space == "local" and group > length:
-            return (
-                f"a work-group has {group} work-items; enlarge '{name}', or pass a smaller "
-                "local_size"
-            )
-        if site.ordinal is not None and items > length > 0 and index >= who[0]:
-            guard = "such as `if (i >= n) return;`, " if self.source.language == "opencl" else ""
-            return f"the launch has {items} work-items; add a guard {guard}for a length of {length}"
-        return f"the last element is {name}[{length - 1}]" if index == length > 0 else ""
 
     def _global_id(self, group: int, local: int) -> Size3:
         range = self.range
@@ -287,23 +262,9 @@ class FaultReader:
     def race_fault(self, record: Record) -> KernelFault:
         site, index, who = self._element(record)
         other_site, other, loop = self._rival(record, who)
-        if self._group_of(who) != self._group_of(other):
-            loop = None
-            hint = (
-                "they are in different work-groups, which no barrier orders; use an atomic, or a "
-                "second launch"
-            )
-        elif loop and loop.has_barrier:
-            hint = (
-                f"nothing keeps one turn from the next; put barrier(CLK_"
-                f"{site.address_space.upper()}_MEM_FENCE) at the end of the loop's body"
-            )
-        elif site.action == other_site.action == "write" and site.location == other_site.location:
-            hint = "let only one work-item write it, or use an atomic"
-        else:
-            hint = f"put barrier(CLK_{site.address_space.upper()}_MEM_FENCE) between them"
-            if self.source.line_name(site.location) == self.source.line_name(other_site.location):
-                hint += ", reading into a variable first; or use an atomic"
+        is_one_group = self._group_of(who) == self._group_of(other)
+        loop = loop if is_one_group else None
+        hint = race_hint((site, other_site), self.checks.sites, loop, is_one_group)
         comes_first = (other_site.action != "read", who) > (site.action != "read", other)
         if other_site.action and comes_first:  # the writer, or else the lower work-item
             site, who, other_site, other = other_site, other, site, who
