@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Protocol
 
 from clnb.errors import (
     ArgumentError,
@@ -31,6 +31,14 @@ from clnb.runtime.devices import Device, find_device, open_device
 from clnb.target import Target
 
 _LANGUAGES = ("opencl", "llvm")
+_BITCODE_STARTS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # plain, and in Apple's wrapper
+
+
+class LlvmModule(Protocol):
+    """llvmlite's `ir.Module`, or its `binding.ModuleRef`."""
+
+    @property
+    def triple(self) -> str: ...
 
 
 class NoSuchKernel(ClnbError, KeyError):
@@ -140,15 +148,30 @@ class Program:
         return f"<Program with {', '.join(self._kernels) or 'no kernels'}>"
 
 
-def read_source(source: str | os.PathLike[str], language: str) -> Source:
+def _llvm_text(source: object) -> str | None:
+    """Of bitcode, or of a module of llvmlite's, which need not be imported to tell."""
+    if isinstance(source, bytes | bytearray | memoryview) and bytes(source[:4]) in _BITCODE_STARTS:
+        from clnb.frontend.llvm.user_ir import bitcode_to_text
+
+        return bitcode_to_text(bytes(source), "<source>")
+    kinds = {(each.__module__.partition(".")[0], each.__name__) for each in type(source).__mro__}
+    return str(source) if kinds & {("llvmlite", "Module"), ("llvmlite", "ModuleRef")} else None
+
+
+def read_source(source: object, language: str) -> Source:
     if isinstance(source, str):
         return Source(source, language=language, directory=working_folder())
+    if (text := _llvm_text(source)) is not None:
+        return Source(text, language="llvm", directory=working_folder())
     if not isinstance(source, os.PathLike):
-        message = f"source takes text or a pathlib.Path; it got a {type(source).__name__}."
+        message = (
+            "source takes text, a pathlib.Path, an llvmlite module or the bytes of LLVM bitcode; "
+            f"it got a {type(source).__name__}."
+        )
         raise ArgumentError(message, "source")
     path = Path(source)
     data, suffix = read_bytes(path, str(path)), path.suffix.lower()
-    is_bitcode = data.startswith(b"BC\xc0\xde") or suffix == ".bc"
+    is_bitcode = data.startswith(_BITCODE_STARTS) or suffix == ".bc"
     if is_bitcode:
         from clnb.frontend.llvm.user_ir import bitcode_to_text
 
@@ -188,7 +211,7 @@ def build_program(
 
 
 def compile(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | bytes | LlvmModule,
     options: str | Sequence[str] = "",
     *,
     defines: Mapping[str, Any] | None = None,
@@ -196,7 +219,7 @@ def compile(
     check: Check = None,
     device: Device | int | str | None = None,
 ) -> Program:
-    """Compile text, or the file at a `pathlib.Path`.
+    """Compile text, the file at a `pathlib.Path`, an llvmlite module, or LLVM bitcode.
 
     `defines` gives macros their values: numbers, bools, numpy types, sequences or text.
     Without `device`, no Vulkan is needed, and every feature is assumed. With one, the feature

@@ -20,6 +20,11 @@ from clnb.interface.data_types import (
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 _ITEM = re.compile(rf'!"[^"]*"|!\d+|null|@{NAME}|(?<= )-?\d+')
 _PLACE = re.compile(r"line: (\d+), (?:column: (\d+), )?scope: (!\d+)(?:, inlinedAt: (!\d+))?")
+_KEYWORDS = {
+    "DW_TAG_structure_type": "struct",
+    "DW_TAG_union_type": "union",
+    "DW_TAG_class_type": "class",
+}
 _TRANSPARENT_TAGS = tuple(
     f"DW_TAG_{tag}"
     for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")
@@ -139,8 +144,7 @@ class Metadata:
         bits, tag = int(fields.get("size", 0)), fields.get("tag")
         if tag == "DW_TAG_array_type":
             return self._array(fields)
-        if tag in ("DW_TAG_structure_type", "DW_TAG_union_type") and "elements" in fields:
-            keyword = "union" if "union" in tag else "struct"
+        if (keyword := _KEYWORDS.get(tag or "")) and "elements" in fields:
             name = f"{keyword} {unquote(fields['name'])}" if "name" in fields else typedef
             return self._struct(name or keyword, bits // 8, fields["elements"])
         if tag == "DW_TAG_enumeration_type" and "baseType" in fields:
@@ -171,13 +175,15 @@ class Metadata:
         for node in self.items(elements):
             fields = self.fields(node)
             type = self.data_type(fields.get("baseType"))
-            if type is None or fields.get("tag") != "DW_TAG_member":
+            is_part = fields.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
+            if type is None or not is_part or "DIFlagStaticMember" in fields.get("flags", ""):
                 continue
             offset = int(fields.get("offset", 0)) // 8
             align = max(align, type.align, int(fields.get("align", 0)) // 8)
             if "name" in fields:
                 members.append(Field(self.name(node), offset, type))
-            else:  # an anonymous struct or union lends its members to this one
+            else:  # a base class, or an anonymous struct or union, lends its members to this one
                 members += [Field(f.name, offset + f.offset, f.type) for f in type.fields]
+        members = list({each.name: each for each in members}.values())  # a name hides a base's
         is_packed = size % align or any(field.offset % field.type.align for field in members)
         return struct_type(name, size, 1 if is_packed else align, members)
