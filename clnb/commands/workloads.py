@@ -218,6 +218,18 @@ def _column_stddev(scalars: int) -> Workload:
     return Workload(args, (columns,), None)
 
 
+def _nearest(scalars: int) -> Workload:
+    n, landmarks = scalars // 8 - 50, 48
+    args = _zeros(n), _random(n, 2), _random(landmarks, 2, seed=1), *_ints(n, landmarks)
+    return _rounded_up(args, (n,), (128,))
+
+
+def _ray_march(scalars: int) -> Workload:
+    width = math.isqrt(scalars // 4) * 15 // 16
+    height = width * 9 // 16
+    return _rounded_up((_zeros(height, width), *_ints(width, height, 100)), (width, height), _TILE)
+
+
 # Takes the number of scalars in a typical array: a power of four, 65,536 or more.
 Maker = Callable[[int], Workload]
 
@@ -246,10 +258,10 @@ EVERYDAY: dict[str, Maker] = {
     "gather": _gather,
     "naive_matmul": _naive_matmul,
     "resize": _resize,
+    "median": _median,
 }
 # Everyday kernels that the compiler's heuristics are not tuned on. They are reported apart.
 HELD_OUT: dict[str, Maker] = {
-    "median": _median,
     "alpha_blend": _alpha_blend,
     "advect": _advect,
     "rms_norm": _rms_norm,
@@ -259,10 +271,12 @@ HELD_OUT: dict[str, Maker] = {
     "find_motif": _find_motif,
     "disparity": _disparity,
     "column_stddev": _column_stddev,
+    "nearest": _nearest,
+    "ray_march": _ray_march,
 }
 WORKLOADS = ORIGINAL | EVERYDAY | HELD_OUT
 
 # A peer uploads the first argument only for these.
 ADD_TO_THEIR_RESULT = ("saxpy", "histogram")
 # In these, a difference in rounding can change a few elements of the result entirely.
-CHAOTIC = ("julia",)
+CHAOTIC = ("julia", "ray_march")

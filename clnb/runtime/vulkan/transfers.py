@@ -20,7 +20,7 @@ CHUNK_BYTES, _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES = 16 << 20, 8, 2 << 20
 _LARGE_BYTES = 4 << 20  # from which the threads help
 # The bus is idle while the host copies the first chunk or the last, so those must be a small share.
 _FEWEST_CHUNKS, _SMALLEST_CHUNK_BYTES = 8, 4 << 20
-_CHUNKS_ON_HOST, _CHUNKS_ON_DEVICE = 3, 3  # that are being copied at one time
+_CHUNKS_ON_HOST, _CHUNKS_ON_DEVICE = 3, 2  # that are being copied at one time
 STAGING_BYTES = 12 * CHUNK_BYTES
 
 Transfer = tuple[Span, NDArray[Any]]  # the span holds the array's items in C order
@@ -99,7 +99,9 @@ class Transfers:
 
     def _move(self, transfers: Sequence[Transfer], is_upload: bool) -> None:
         total = sum(array.nbytes for _, array in transfers)
-        chunk_bytes = min(max(total // _FEWEST_CHUNKS, _SMALLEST_CHUNK_BYTES), CHUNK_BYTES)
+        # Whole multiples, since a device is slow to copy from an odd offset.
+        share = round_up(max(total // _FEWEST_CHUNKS, 1), _SMALLEST_CHUNK_BYTES)
+        chunk_bytes = min(share, CHUNK_BYTES)
         self._is_large = total >= min(_LARGE_BYTES, 2 * CHUNK_BYTES)
         chunks = list(_chunks(transfers, chunk_bytes))
         try:
