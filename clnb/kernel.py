@@ -209,7 +209,7 @@ class Kernel:
         counted = self._launcher(PROFILING).rehearse(args, named, sizes)
         if counted.fault:
             raise counted.fault
-        return Profile(counted, self._launcher(self._checks(check)).benchmark(args, named, sizes))
+        return Profile(counted, self._launcher(self._checks(check)).measure(args, named, sizes))
 
     def _checks(self, check: Check) -> Instruments:
         return self._instruments if check is None else instruments_for(check)

@@ -138,9 +138,10 @@ OPENCL_HINTS = (
         "int, ulong, size_t, bool and their limits are built in: remove this line",
     ),
     Hint(
-        _MISSING.format(r"(stdlib|string|time|assert|complex)\.h|iostream|vector|(Open)?CL/\S+"),
+        _MISSING.format(r"(stdlib|string|time|complex)\.h|iostream|vector|(Open)?CL/\S+"),
         "this header is for host programs, and a kernel has no C library: remove this line",
     ),
+    Hint(_MISSING.format(r"assert\.h|cassert"), "assert is built in: remove this line"),
     Hint(_MISSING.format(r"cuda\w*\.h"), "this header is CUDA's: remove this line"),
     Hint("file not found", "name its folder with -I"),
     # Overloads

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,10 +13,13 @@ from clnb.errors import Location
 from clnb.interface.checks import COUNTER_COPIES
 from clnb.interface.marks import MarkKind
 from clnb.interface.tables import RowTable, text_table
-from clnb.runtime.timing import Benchmark, duration_text
+from clnb.recording.peaks import find_peaks
+from clnb.recording.roofline import Roofline
+from clnb.runtime.timing import duration_text
 
 if TYPE_CHECKING:
     from clnb.runtime.instruments.checks import RecordedLaunch
+    from clnb.runtime.launcher import Measurement
 
 __all__ = ["BranchRow", "LineRow", "Profile", "TrafficRow"]
 
@@ -71,18 +75,20 @@ class Traffic(RowTable[TrafficRow]):
 class Profile:
     """The counts of one launch, and its time without them. `kernel.profile` makes one."""
 
-    def __init__(self, counted: RecordedLaunch, timing: Benchmark) -> None:
+    def __init__(self, counted: RecordedLaunch, measured: Measurement) -> None:
         self.launch = launch = counted.launch
-        self.seconds = timing.seconds
+        self.seconds = measured.timing.seconds
+        self.registers = measured.registers
+        self._context = measured.context
         totals = counted.words.view(np.uint64).reshape(COUNTER_COPIES, -1).sum(axis=0).tolist()
         lines: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
-        branches: dict[Location, Counter[str]] = defaultdict(Counter)
+        branches: dict[tuple[str, int, int, int], Counter[str]] = defaultdict(Counter)
         traffic: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for event in launch.checks.events:
             mark = event.mark
             count, at = totals[event.counter], mark.location or Location(launch.source.name, 0)
             if mark.kind is MarkKind.BRANCH:
-                branches[at].update(
+                branches[(*at, mark.number)].update(
                     {mark.name if mark.name in ("taken", "split") else "runs": count}
                 )
             elif mark.kind is MarkKind.LINE:
@@ -99,20 +105,20 @@ class Profile:
                 lines[at[:2]].update(amounts)
                 traffic[memory.name, memory.address_space].update(amounts)
 
-        def in_order(place: tuple[str, int] | Location) -> tuple[object, ...]:
+        def in_order(place: tuple[object, ...]) -> tuple[object, ...]:
             return place[0] != launch.source.name, *place
 
         self.branches = Branches(
             BranchRow(
-                line=at.line,
-                column=at.column,
+                line=line,
+                column=column,
                 runs=own["runs"],
                 taken=own.get("taken"),
                 divergence=own["split"] / own["runs"] if "split" in own else None,
-                file=at.file,
+                file=file,
             )
-            for at in sorted(branches, key=in_order)
-            if (own := branches[at])["runs"]
+            for file, line, column, number in sorted(branches, key=in_order)
+            if (own := branches[file, line, column, number])["runs"]
         )
         divergence: dict[tuple[str, int], float] = {}
         for branch in self.branches:
@@ -145,11 +151,23 @@ class Profile:
     def float_operations(self) -> int:
         return sum(row.float_operations for row in self.lines)
 
+    @cached_property
+    def roofline(self) -> Roofline:
+        """The first one on a device measures its peaks."""
+        moved, peaks = self.bytes_read + self.bytes_written, find_peaks(self._context)
+        return Roofline(moved, self.float_operations, self.seconds, *peaks)
+
+    @property
+    def verdict(self) -> str:
+        """One sentence on what limits the kernel."""
+        return self.roofline.verdict(has_atomics=any(row.atomics for row in self.lines))
+
     @property
     def heading(self) -> str:
         range = self.launch.range
         items = " by ".join(f"{size:,}" for size in range.global_size[: range.dimensions])
-        return f"{self.launch.kernel_name} over {items} work-items: {duration_text(self.seconds)}"
+        text = f"{self.launch.kernel_name} over {items} work-items: {duration_text(self.seconds)}"
+        return f"{text}, with {self.registers} registers" if self.registers else text
 
     def summary_table(self) -> tuple[Sequence[str], list[Sequence[str]]]:
         """A header, and a row for each line with its code."""
@@ -167,4 +185,4 @@ class Profile:
         return (*header, "code"), rows
 
     def __repr__(self) -> str:
-        return f"{self.heading}\n\n{text_table(*self.summary_table())}"
+        return f"{self.heading}\n{self.verdict}\n\n{text_table(*self.summary_table())}"

@@ -386,6 +386,11 @@ def zeros_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
     return _cleared(empty_like(array, dtype))
 
 
+def zeros_on(context: DeviceContext, shape: Shape, dtype: DTypeLike) -> DeviceArray:
+    layout = Layout.packed(*plain_layout(shape, dtype))
+    return _cleared(DeviceArray._over(Storage(context, layout.nbytes), layout))
+
+
 def _cleared(new: DeviceArray) -> DeviceArray:
     with new._context.lock():
         new._context.transfers.clear([new._span])

@@ -135,6 +135,14 @@ class LaunchRecord(NamedTuple):
         return self.dispatches[0][0]
 
 
+class Measurement(NamedTuple):
+    """A brief benchmark, with what the driver tells of the code that ran."""
+
+    timing: Benchmark
+    registers: int | None
+    context: DeviceContext
+
+
 _latest_launches: WeakKeyDictionary[Compiled, dict[str, LaunchRecord]] = WeakKeyDictionary()
 
 
@@ -232,6 +240,17 @@ class Launcher:
         with self._calling(args, named, sizes) as call:
             if 0 in call.global_size:
                 return Benchmark((0.0,))
+            return self._prepare_and(run, call, scratch=True)
+
+    def measure(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> Measurement:
+        def run(prepared: Prepared, holdings: Holdings) -> Measurement:
+            context, built = prepared.context, prepared.plan.steps[0].built
+            tells = context.adapter.has("pipelineExecutableInfo")
+            timing = time_launch(prepared, holdings, call.runnable, is_brief=True)
+            return Measurement(timing, built.pipeline.count_registers() if tells else None, context)
+
+        with self._calling(args, named, sizes) as call:
+            _refuse_empty(call)
             return self._prepare_and(run, call, scratch=True)
 
     def trace(self, args: Sequence[Any], named: Mapping[str, Any], sizes: Sizes) -> RecordedLaunch:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from clnb.runtime.vulkan.clock import Clock
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 25
-_TIME_ALLOWED_S = 0.5
+_TIME_ALLOWED_S, _BRIEF_TIME_ALLOWED_S = 0.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,9 @@ def run_on_scratch(prepared: Prepared, occasion: str, clock: Clock | None = None
     context.outcomes.wait()
 
 
-def time_launch(prepared: Prepared, holdings: Holdings, values: Sequence[Any]) -> Benchmark:
+def time_launch(
+    prepared: Prepared, holdings: Holdings, values: Sequence[Any], is_brief: bool = False
+) -> Benchmark:
     """Every run starts from the same contents, and the arguments keep theirs, fault or not."""
     from clnb.runtime.vulkan.clock import Clock
 
@@ -79,8 +81,9 @@ def time_launch(prepared: Prepared, holdings: Holdings, values: Sequence[Any]) -
     backups = [(holdings.take(span.nbytes), span) for span in bindings.changed_spans]
     context.transfers.copy(backups)
     samples: list[float] = []
+    time_allowed = _BRIEF_TIME_ALLOWED_S if is_brief else _TIME_ALLOWED_S
     while len(samples) <= _FEWEST_RUNS or (
-        len(samples) <= _MOST_RUNS and time.perf_counter() - started < _TIME_ALLOWED_S
+        len(samples) <= _MOST_RUNS and time.perf_counter() - started < time_allowed
     ):
         context.transfers.copy([(span, backup) for backup, span in backups])
         run_on_scratch(prepared, "a benchmark", clock)

@@ -353,11 +353,12 @@ CORRECT = {
     "padding in a copy": "struct S { char c; int v; }; local struct S s[16]; s[l].c = 1; "
     f"s[l].v = i;\n{BARRIER}struct S own = s[15 - l]; out[i] = own.c + own.v;",
     "padding stored": "struct S { char c; int v; } p; p.c = 1; p.v = i; local struct S s[16]; "
-    f"s[l].c = 2; s[l].v = i;\n{BARRIER}if (i < 32) ((global struct S*)out)[i] = i & 1 ? p : s[15 - l];",
+    f"s[l].c = 2; s[l].v = i;\n{BARRIER}if (i < 32) ((global struct S*)out)[i] = i & 1 ? p : s[15 - l];"
+    "if (i < 32) out[2 * i] = ((global struct S*)out)[i].c;",
     "a small member of a union": "union U { char c; int v; } u; u.c = 1; "
-    "((global union U*)out)[i] = u;",
+    "((global union U*)out)[i] = u; out[i] = ((global union U*)out)[i].c;",
     "three lanes of four": "int3 v[2]; v[0].x = 1; v[0].y = 2; v[0].z = 3; "
-    "if (i < 16) ((global int3*)out)[i] = v[0];",
+    "if (i < 16) { ((global int3*)out)[i] = v[0]; out[4 * i + 3] = 0; }",
     "read and discarded": f"if (l < 8) shared[l] = i;\n{BARRIER}int v = shared[l] * 2; "
     "out[i] = l < 8 ? v : 0;",
     "masked by a select": "int v; if (l < 8) v = i; out[i] = select(0, v, l < 8);",

@@ -40,6 +40,7 @@ _ATOMICS = {
 # A name may also be pasted together, split over lines, or be in a header that a flag includes.
 _MAY_NAME_ATOMICS = re.compile(r"atom|##|%:|\?\?|\w\\|^-include")
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^;{}()]*\)\s*(?:__attribute__\s*\(\([^;{}]*)?\{")
+_OWN_ASSERT = re.compile(r"\b(void|bool|int)\s+assert\s*[(=;]|#\s*define\s+assert\b")
 _LANES = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)$")
 _SCALAR = re.compile(r"\b(?:(u)nsigned )?(char|short|int|long|half|float|double)\b")
 
@@ -58,6 +59,8 @@ def run_with_built_ins(
         flags.append(
             "-D__CLNB_ATOMICS_COME_LATER"
         )  # declaring them takes a seventh of clang's time
+    if any(map(_OWN_ASSERT.search, source.texts())):
+        flags.append("-D__CLNB_OWN_ASSERT")
     ir, messages, flags = _run_with_extensions(flags, source)
 
     # A function named like a built-in hides all of its overloads, where other compilers keep

@@ -456,6 +456,13 @@ __CLNB_SCANS(mul, half)
 #define CLK_UNORM_INT24 0x10DF
 #define CLK_UNORM_INT_101010_2 0x10E0
 
+/* A function, so that a program's own macro or variable of this name replaces it in silence. */
+#if defined(NDEBUG) && !defined(__CLNB_OWN_ASSERT)
+#define assert(...) ((void)0)
+#elif !defined(__CLNB_OWN_ASSERT)
+void __attribute__((overloadable)) assert(bool);
+#endif
+
 #ifdef __cplusplus
 extern "C" int printf(__constant const char*, ...) __attribute__((format(printf, 1, 2)));
 #elif __CLNB_VERSION >= 120

@@ -87,21 +87,22 @@ def _loops(
 
 
 def mark_branches(body: Body) -> None:
+    """A mark's `number` tells apart the branches of one place, such as those of `a && b`."""
     module = body.module
-    for block in body.dominators.order:
+    for number, block in enumerate(body.dominators.order):
         end = body.ends[block]
         targets, at = TARGET.findall(end.rest), body.location(end)
         if len(set(targets)) < 2 or _is_clangs_own(end):
             continue
         if end.opcode == "switch":
-            mark, outcome = Mark(MarkKind.BRANCH, at, "switch"), _target_number(body, end, targets)
+            name, outcome = "switch", _target_number(body, end, targets)
         else:
-            mark, outcome = Mark(MarkKind.BRANCH, at), end.operands[0]
+            name, outcome = "", end.operands[0]
             if _IF_TRUE.fullmatch(targets[1]) or _IF_FALSE.fullmatch(targets[0]):  # as for `!a`
                 opposite = module.new_name()
                 end.before.append(f"{opposite} = xor {outcome}, true")
                 outcome = f"i1 {opposite}"
-        end.before.append(module.call(mark, outcome))
+        end.before.append(module.call(Mark(MarkKind.BRANCH, at, name, number), outcome))
 
 
 def _target_number(body: Body, switch: Line, targets: list[str]) -> str:

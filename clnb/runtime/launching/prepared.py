@@ -50,7 +50,7 @@ class Prepared:
         self.context = context = plan.kernel.context
         self.global_size = plan.range.global_size[: plan.range.dimensions]
         self.bindings = Bindings(plan, proof, values, groups, holdings, scratch)
-        self._plan, self._kernel, self._holdings = plan, plan.kernel, holdings
+        self.plan, self._kernel, self._holdings = plan, plan.kernel, holdings
         kernel, resources = plan.kernel.kernel, self.bindings.resources
         self.checks = None
         if plan.executable.checks:
@@ -78,7 +78,7 @@ class Prepared:
     def _find_descriptor_sets(self) -> None:
         kernel, resources, sets = self._kernel, self._resources, []
         key = tuple(each.key for each in resources)
-        for step in self._plan.steps:
+        for step in self.plan.steps:
             pipeline = step.built.pipeline
             found = pipeline.find_sets(key)
             if found is None and resources:
@@ -95,7 +95,7 @@ class Prepared:
         """Make the commands for these by-value arguments."""
         kernel, dispatches = self._kernel, []
         updates = kernel.value_updates(packed) if kernel.value_blocks else []
-        for (built, group_counts, block), sets in zip(self._plan.steps, self._sets, strict=True):
+        for (built, group_counts, block), sets in zip(self.plan.steps, self._sets, strict=True):
             pushed = with_values(block, kernel.pushed_fields, packed)
             dispatches.append(Dispatch(built.pipeline, sets, pushed, group_counts))
         has_more = updates or self.checks or kernel.printf_span or self.bindings.has_commands
@@ -163,7 +163,7 @@ class Prepared:
             if context.released:
                 context.run_releases()
             if self._kernel.printf_span:  # first, since what a kernel printed may explain its fault
-                print_output(context.transfers, self._kernel.printf_span, self._plan.executable)
+                print_output(context.transfers, self._kernel.printf_span, self.plan.executable)
             if self._waits:
                 if outcome:
                     outcomes.raise_for_launch(outcome)

@@ -24,6 +24,7 @@ DESCRIPTOR_TYPES = {
 }
 COMPUTE = c.VK_SHADER_STAGE_COMPUTE_BIT
 SETS_PER_PIPELINE = 32
+_REGISTER_STATISTICS = ("Register Count", "VGPRs")  # NVIDIA's name, and Mesa's for AMD
 
 
 class Slot(NamedTuple):
@@ -61,9 +62,10 @@ class Pipeline:
         self.set_count = max((slot.descriptor_set for slot in slots), default=-1) + 1
         self._sets: dict[tuple[object, ...], Handle] = {}
         self._unwritten: Handle | None = None  # kept here, so that an interrupt loses no set
+        self._shader = spirv, entry_point, spec_constants, sub_group_size
         with ExitStack() as self._owned:
             self._create_layout(push_constant_bytes)
-            self._create_pipeline(spirv, entry_point, spec_constants, sub_group_size)
+            self.handle = self._own("Pipeline", self._create_pipeline())
             self._owned = self._owned.pop_all()
 
     def close(self) -> None:
@@ -108,14 +110,8 @@ class Pipeline:
                 pPoolSizes=vk.array("VkDescriptorPoolSize", sizes),
             )
 
-    def _create_pipeline(
-        self,
-        spirv: bytes,
-        entry_point: str,
-        constants: Mapping[int, int],
-        sub_group_size: int | None,
-    ) -> None:
-        api = self.api
+    def _create_pipeline(self, flags: int = 0) -> Handle:
+        api, (spirv, entry_point, constants, sub_group_size) = self.api, self._shader
         code = vk.ffi.from_buffer("uint32_t[]", spirv)
         module = api.create("ShaderModule", codeSize=len(spirv), pCode=code)
         entries = vk.array(
@@ -142,12 +138,36 @@ class Pipeline:
             pName=name,
             pSpecializationInfo=specialization if constants else NULL,
         )
-        info = vk.new("ComputePipelineCreateInfo", stage=stage[0], layout=self.layout)
+        info = vk.new("ComputePipelineCreateInfo", flags=flags, stage=stage[0], layout=self.layout)
         handle = vk.ffi.new("VkPipeline*")
         result = api.CreateComputePipelines(api.device, NULL, 1, info, NULL, handle)
         api.destroy("ShaderModule", module)
         vk.check(result, f"build '{entry_point}' for the device")
-        self.handle = self._own("Pipeline", api.created("Pipeline", handle[0]))
+        return api.created("Pipeline", handle[0])
+
+    def count_registers(self) -> int | None:
+        """Those of one invocation. The device must have the feature pipelineExecutableInfo."""
+        api = self.api
+        # A copy, since a driver may skip its cache for a pipeline that keeps statistics.
+        copy = self._create_pipeline(c.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR)
+        try:
+            info, count = (
+                vk.new("PipelineExecutableInfoKHR", pipeline=copy),
+                vk.array("uint32_t", [0]),
+            )
+            api.GetPipelineExecutableStatisticsKHR(api.device, info, count, NULL)
+            blank = {"sType": c.VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR}
+            statistics = vk.array("VkPipelineExecutableStatisticKHR", [blank] * count[0])
+            api.GetPipelineExecutableStatisticsKHR(api.device, info, count, statistics)
+        finally:
+            api.destroy("Pipeline", copy)
+        # A driver may set only the low word.
+        counts = (
+            each.value.u64 & 0xFFFFFFFF
+            for each in statistics
+            if vk.text(each.name) in _REGISTER_STATISTICS
+        )
+        return next(counts, None)
 
     def find_sets(self, key: tuple[object, ...]) -> Handle | None:
         return self._sets.get(key)
