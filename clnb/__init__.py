@@ -26,6 +26,12 @@ def _table_widget(table: Any) -> Any:
     return inspect(table)
 
 
+def _diff_html(diff: Any) -> str:
+    from clnb.notebook.views.changes import diff_html
+
+    return diff_html(diff)
+
+
 def _tuning_html(tuning: Any) -> str:
     from clnb.notebook.views.timings import tuning_html
 
@@ -46,6 +52,7 @@ def _array_operations() -> Any:
 
 
 # These work without `%load_ext clnb`, and import their rooms only when they are used.
+display_hooks.register("diff_html", _diff_html)
 display_hooks.register("table_widget", _table_widget)
 display_hooks.register("tuning_html", _tuning_html)
 display_hooks.register("array_html", _array_html)

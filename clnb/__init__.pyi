@@ -14,6 +14,7 @@ from .notebook.widgets.inspector import inspect as inspect
 from .notebook.widgets.interact import interact as interact
 from .program import Program as Program
 from .program import compile as compile
+from .program import diff as diff
 from .program import load as load
 from .recording.trace import Trace as Trace
 from .runtime.arguments import Local as Local

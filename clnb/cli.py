@@ -1,4 +1,7 @@
-"""The `clnb` command. It exits with 0 on success, 1 on an error, and 2 on wrong usage."""
+"""The `clnb` command. It exits with 0 on success, 1 on an error, and 2 on wrong usage.
+
+As with diff(1), `clnb diff` exits with 1 where a change breaks a host, and with 2 on any error.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,11 @@ from pathlib import Path
 from clnb.commands import bench, demo, doctor, files, lab
 from clnb.commands.workloads import WORKLOADS
 from clnb.errors import ClnbError, CompileError
+from clnb.interface.targets.profiles import NAMED_TARGETS
 from clnb.version import __version__
 
-_BUILDS = ("compile", "inspect")
+_BUILDS = ("compile", "inspect", "diff")
+_INPUT = "a .cl, .ll, .bc, .clnb or .spv file"
 _TAKE_A_VALUE = (
     "-D",
     "-U",
@@ -23,11 +28,26 @@ _TAKE_A_VALUE = (
     "-spv-version",
     "-printf-buffer-size",
 )
-_OWN_FLAGS = ("-o", "-h", "--help", "--output", "--descriptor-map", "--html")
+_OWN_FLAGS = (
+    *("-o", "-h", "--help", "--output", "--descriptor-map", "--html"),
+    *("--target", "--kernel", "--local-size", "--strip", "--reflect", "--header", "--host"),
+)
 _OTHER_OPTIONS = {
     **dict.fromkeys(_BUILDS, "Build options, such as -DN=4 or -pod-ubo, can go anywhere."),
     "lab": "Edited files are kept. Other options, such as --no-browser, go to JupyterLab.",
 }
+
+
+def _add_build_arguments(command: argparse.ArgumentParser, inputs: Sequence[str]) -> None:
+    for name in inputs:
+        command.add_argument(name, type=Path, help=_INPUT)
+    targets = f"build for {', '.join(NAMED_TARGETS)}, or a Vulkan profile's JSON file"
+    command.add_argument("--target", help=targets)
+    command.add_argument(
+        "--kernel", action="append", default=[], metavar="NAME", help="build only these kernels"
+    )
+    command.add_argument("--local-size", metavar="X,Y,Z", help="fix the work-group size")
+    command.add_argument("--strip", action="store_true", help="no names, paths or reflection")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog = _OTHER_OPTIONS.get(name)
         command = commands.add_parser(name, help=summary, description=summary, epilog=epilog)
         if name in _BUILDS:
-            command.add_argument("file", type=Path, help="a .cl, .ll, .bc, .clnb or .spv file")
+            _add_build_arguments(command, ("old", "new") if name == "diff" else ("file",))
         return command
 
     command = add("compile", "compile a file to SPIR-V")
@@ -47,6 +67,10 @@ def _parser() -> argparse.ArgumentParser:
         "-o", "--output", type=Path, help="a .spv or .clnb file; FILE's name with .spv by default"
     )
     command.add_argument("--descriptor-map", type=Path, metavar="CSV", help="write the map too")
+    command.add_argument("--reflect", type=Path, metavar="JSON", help="describe the module too")
+    command.add_argument("--header", type=Path, metavar="H", help="write a C and C++ header too")
+    command.add_argument("--host", type=Path, metavar="C", help="write a C program that runs it")
+    add("diff", "tell whether a host for one program works with another")
     command = add("inspect", "show where a program's arguments go")
     command.add_argument("--html", type=Path, metavar="OUT", help="write a page instead")
     add("devices", "list the Vulkan devices")
@@ -77,12 +101,21 @@ def _split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return own, options
 
 
+def _build(args: argparse.Namespace, options: list[str]) -> files.Build:
+    hand_over = [f"--kernel={name}" for name in args.kernel]
+    hand_over += [] if args.local_size is None else [f"--local-size={args.local_size}"]
+    return files.Build(options, [*hand_over, "--strip"] if args.strip else hand_over, args.target)
+
+
 def _run(args: argparse.Namespace, options: list[str]) -> int:
     match args.command:
         case "compile":
-            return files.compile_file(args.file, args.output, args.descriptor_map, options)
+            extras = {name: path for name in files.EXTRAS if (path := getattr(args, name))}
+            return files.compile_file(args.file, args.output, extras, _build(args, options))
+        case "diff":
+            return files.diff_files(args.old, args.new, _build(args, options))
         case "inspect":
-            return files.inspect_file(args.file, args.html, options)
+            return files.inspect_file(args.file, args.html, _build(args, options))
         case "bench":
             return bench.bench(args.only, args.quick)
         case "lab":
@@ -97,10 +130,11 @@ def _run(args: argparse.Namespace, options: list[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     own, options = _split_options(sys.argv[1:] if argv is None else argv)
+    args = _parser().parse_args(own)
     try:
-        return _run(_parser().parse_args(own), options)
+        return _run(args, options)
     except CompileError as error:
         print(error, file=sys.stderr)
     except ClnbError as error:
         print(f"clnb: error: {error}", file=sys.stderr)
-    return 1
+    return 2 if args.command == "diff" else 1

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clnb.errors import CompileError, DeviceError, Location, compile_error
+from clnb.frontend.choose_kernels import chosen_kernels
 from clnb.frontend.library_cache import library_function
 from clnb.frontend.llvm.remap_metadata import with_remap_metadata
 from clnb.frontend.read import ImportedProgram, import_marked, import_program
@@ -22,6 +23,9 @@ from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface, Size3
 from clnb.interface.source import Source
 from clnb.interface.storage_classes import storage_class_rows
+from clnb.interface.targets.features import REFLECTION_EXTENSION
+from clnb.interface.targets.limits import LOCAL_MEMORY
+from clnb.interface.targets.requirements import Need, refuse_unmet
 from clnb.interface.variants import Executable, Variant
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
@@ -37,8 +41,10 @@ from clnb.passes.optimize.drop_keeps import drop_keeps
 from clnb.passes.optimize.simplify import simplify
 from clnb.passes.pipeline import Observer, lower_kernel
 from clnb.spirv.emitter import Emitter
+from clnb.spirv.needs import find_needs
+from clnb.spirv.requirements import without_names
 from clnb.spirv.write_reflection import write_reflection
-from clnb.target import Target
+from clnb.target import FEATURE_FIELDS, Target
 
 MAX_SOURCE_BYTES = 32 << 20
 
@@ -69,7 +75,7 @@ class Compilation:
         # The module for any host must not lean on what one device was found to do.
         self._portable_target = replace(
             target,
-            instructions=(),
+            instructions=target.instructions if target.profile else (),
             fused_fma=False,
             flushes_doubles=False,
             miscompiles_idioms=True,
@@ -80,7 +86,8 @@ class Compilation:
             preserves_denormals=(),
         )
         with self._working():
-            self._imported = imported = import_program(source, options, target)
+            imported = import_program(source, options, target)
+            self._imported = imported = replace(imported, kernels=chosen_kernels(imported, options))
             self.source, self.log = imported.source, imported.log
             self._plain = {k.signature.name: _without_keeps(k.function) for k in imported.kernels}
             self.interface = self._lay_out(imported, self._plain)
@@ -178,7 +185,7 @@ class Compilation:
             program, function = checked.interface, checked.functions[name]
         if variant and program.launch_tables:
             program = replace(program, constant_data=program.launch_tables)
-        target = variant.target if variant else self._portable_target
+        target = self._launch_target(variant) if variant else self._portable_target
         if not variant and not needs_int64(function, self._imported.names_long):
             target = replace(target, int64=False)
         if variant and must_split_int64(function, variant):
@@ -193,13 +200,33 @@ class Compilation:
             context.obligations = checked.obligations[name]
         with self._working():
             lowered = lower_kernel(function, context, observe)
-        if missing := find_missing_feature(lowered, context.target):
-            message = (
-                f"'{lowered.name}' needs {missing.need} ({missing.vulkan_name}), "
-                f"which {context.target.name} lacks"
-            )
-            raise DeviceError(self.source.describe(missing.location, message, missing.advice))
+        self._refuse_missing_feature(lowered, context)
         return lowered, context
+
+    def _launch_target(self, variant: Variant) -> Target:
+        target = variant.target.restricted_to(self.target)
+        # An address is the launch's own need, as the checks' buffers are.
+        return replace(target, int64=variant.target.int64) if variant.by_address else target
+
+    def _refuse_missing_feature(self, lowered: Function, context: Context) -> None:
+        target = context.target
+        if self.target.profile:  # its module tells which families of sub-group functions it needs
+            target = replace(
+                target, subgroups=context.variant is None or context.variant.target.subgroups
+            )
+        if missing := find_missing_feature(lowered, target):
+            names = FEATURE_FIELDS[missing.field]
+            needs = [Need(name, lowered.name, missing.location) for name in names]
+            refuse_unmet(needs, self.target)
+            message = needs[0].refusal(target)
+            raise DeviceError(self.source.describe(missing.location, message, needs[0].advice))
+
+    def _with_declaration(self, need: Need) -> Need:
+        """Too much local memory is the fault of the largest array."""
+        roots = _all_roots(self._plain[need.kernel]) if need.name == LOCAL_MEMORY else []
+        arrays = [each for each in roots if each.kind is RootKind.LOCAL and each.location]
+        largest = max(arrays, key=lambda root: root.size, default=None)
+        return replace(need, location=largest.location) if largest else need
 
     def _emitter(self, version: tuple[int, int], target: Target, with_lines: bool) -> Emitter:
         is_finite = {"-cl-fast-relaxed-math", "-cl-finite-math-only"} & {*self.options.clang_flags}
@@ -214,9 +241,12 @@ class Compilation:
 
     @cached_property
     def spirv(self) -> bytes:
-        """Every kernel in one module, with clspv's reflection."""
-        major, minor = map(int, self.options.spirv_version.split("."))
+        """Every kernel in one module, with clspv's reflection where the target takes it."""
+        has_vulkan_1_1 = self.target.profile and self.target.allows("VK_VERSION_1_1")
+        version = self.options.spirv_version or ("1.3" if has_vulkan_1_1 else "1.0")
+        major, minor = map(int, version.split("."))
         emitter = self._emitter((major, minor), self._portable_target, with_lines=True)
+        emitter.module.file_names = self.source.short_names()
         if "workgroup_size_x" in dict(self.interface.spec_constants):
             emitter.add_specialized_group_size()
         with self._working():
@@ -224,12 +254,19 @@ class Compilation:
             ids = [emitter.add_kernel(kernel, context.local_size) for kernel, context in lowered]
         if not ids:  # Vulkan has no module without an entry point
             emitter.add_kernel(_empty_kernel(), (1, 1, 1))
-        write_reflection(emitter.module, self.interface, ids)
-        return emitter.module.to_bytes()
+        if self.target.allows(REFLECTION_EXTENSION) and not self.options.strips:
+            write_reflection(emitter.module, self.interface, ids)
+        spirv = emitter.module.to_bytes()
+        if self.target.profile:
+            with self._working():
+                needs = find_needs(spirv, self.interface, self.source)
+                refuse_unmet(map(self._with_declaration, needs), self.target)
+        return without_names(spirv) if self.options.strips else spirv
 
     def executable(self, name: str, variant: Variant) -> Executable:
         """One kernel, specialised for a launch."""
-        emitter = self._emitter(_VARIANT_SPIRV_VERSION, variant.target, with_lines=False)
+        target = self._launch_target(variant)
+        emitter = self._emitter(_VARIANT_SPIRV_VERSION, target, with_lines=False)
         with self._working():
             lowered, context = self._lower(name, variant)
             emitter.add_kernel(lowered, context.invocations)

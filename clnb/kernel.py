@@ -31,6 +31,7 @@ from clnb.runtime.signatures import call_signature, describe_call, signature_tex
 from clnb.runtime.timing import Benchmark
 
 if TYPE_CHECKING:
+    from clnb.interface.targets.requirements import Requirements
     from clnb.recording.debug import Recording
     from clnb.recording.profile import Profile
     from clnb.recording.trace import Trace
@@ -87,6 +88,13 @@ class Kernel:
     def remap(self) -> Remap:
         """Where each argument went: resources first, then the by-value ones."""
         return Remap(self._interface.remap, self)
+
+    @property
+    def requirements(self) -> Requirements:
+        """What a Vulkan host needs for a module that has only this kernel."""
+        from clnb.spirv.needs import requirements_of
+
+        return requirements_of(self._compilation).of_kernel(self.name)
 
     def arg_info(self, index: int, query: int | str) -> int | str:
         """What clGetKernelArgInfo would answer. `query` is its number, or its name."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from clnb.errors import (
     ArgumentError,
@@ -25,10 +25,15 @@ from clnb.interface.macros import define_options
 from clnb.interface.options import Options, option_words, parse_options, refuse_ignored
 from clnb.interface.source import Source, working_folder
 from clnb.interface.tables import StorageClasses
+from clnb.interface.targets.profiles import TargetName, find_target
 from clnb.kernel import Kernel
 from clnb.named_headers import note_users, with_named_headers
 from clnb.runtime.devices import Device, find_device, open_device
 from clnb.target import Target
+
+if TYPE_CHECKING:
+    from clnb.export.diff import Diff
+    from clnb.interface.targets.requirements import Requirements
 
 _LANGUAGES = ("opencl", "llvm")
 _BITCODE_STARTS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # plain, and in Apple's wrapper
@@ -121,6 +126,13 @@ class Program:
         return DescriptorMap(describe(self._compilation.interface), self)
 
     @property
+    def requirements(self) -> Requirements:
+        """What a Vulkan host must enable, and its device have, to run `spirv`."""
+        from clnb.spirv.needs import requirements_of
+
+        return requirements_of(self._compilation)
+
+    @property
     def storage_classes(self) -> StorageClasses:
         return StorageClasses(self._compilation.interface.storage_classes, self)
 
@@ -204,7 +216,10 @@ def build_program(
         ) from None
     if not source.is_frozen:
         refuse_ignored(options, source.language)
+        target = target.without(options.disabled_features)
     compiled = compile_source(with_named_headers(source), options, target)
+    if target.is_restricted:
+        compiled.spirv  # noqa: B018 (what the target lacks is raised now)
     program = Program(compiled, device, instruments)
     note_users(program.kernels.values(), compiled.source)
     return program
@@ -218,6 +233,7 @@ def compile(
     language: str = "opencl",
     check: Check = None,
     device: Device | int | str | None = None,
+    target: TargetName | None = None,
 ) -> Program:
     """Compile text, the file at a `pathlib.Path`, an llvmlite module, or LLVM bitcode.
 
@@ -225,14 +241,36 @@ def compile(
     Without `device`, no Vulkan is needed, and every feature is assumed. With one, the feature
     macros follow that device, and launches run on it. `check` is False, True, "all", "nan" or
     both of those. By default launches check bounds, or what CLNB_CHECK says.
+
+    `target` builds for devices that need not be here: "vulkan1.1", "android", "apple", or the path
+    of a Vulkan profile. Launches then run that restricted build.
     """
     chosen = None if device is None else find_device(device)
-    target = open_device(chosen).target if chosen else Target()
+    if target is not None:
+        built_for = find_target(target)
+    else:
+        built_for = open_device(chosen).target if chosen else Target()
     parsed = parse_options([*option_words(options), *define_options(defines)])
-    program = build_program(read_source(source, language), parsed, target, check, chosen)
+    program = build_program(read_source(source, language), parsed, built_for, check, chosen)
     if program.log:
         warnings.warn(program.log, CompilerWarning, stacklevel=2)
     return program
+
+
+def diff(old: Program, new: Program) -> Diff:
+    """What changed of all that a Vulkan host depends on. `.breaks` tells if one can go wrong."""
+    from clnb.export.diff import Version, compare
+    from clnb.saved.foreign import ForeignModule
+
+    def version(name: str, program: object) -> Version:
+        if not isinstance(program, Program):
+            message = f"diff takes two programs; it got a {type(program).__name__} for {name}."
+            raise ArgumentError(f"{message} Use clnb.compile or clnb.load.", name)
+        compiled = program._compilation
+        has_source = not isinstance(compiled, ForeignModule)
+        return Version(compiled.interface, has_source, program.requirements)
+
+    return compare(version("old", old), version("new", new))
 
 
 def load(path: str | os.PathLike[str], *, check: Check = None) -> Program:

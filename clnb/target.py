@@ -1,6 +1,51 @@
 """What a device offers to the compiler."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+# Each of these fields of `Target` is true where a device has all that is named, in Vulkan's words.
+FEATURE_FIELDS = {
+    "int8": ("shaderInt8", "storageBuffer8BitAccess"),
+    "int16": ("shaderInt16", "storageBuffer16BitAccess"),
+    "int64": ("shaderInt64",),
+    "float16": ("shaderFloat16", "shaderInt16", "storageBuffer16BitAccess"),
+    "float64": ("shaderFloat64",),
+    "int64_atomics": ("shaderBufferInt64Atomics", "shaderSharedInt64Atomics", "shaderInt64"),
+    "subgroups": (
+        *(
+            f"VK_SUBGROUP_FEATURE_{each}_BIT"
+            for each in ("ARITHMETIC", "VOTE", "SHUFFLE", "SHUFFLE_RELATIVE", "BASIC")
+        ),
+        "shaderSubgroupExtendedTypes",
+    ),
+}
+OPTIONAL_INSTRUCTIONS = (
+    "shaderIntegerDotProduct",
+    *(
+        f"shader{memory}Float{bits}Atomic{kind}"
+        for memory in ("Buffer", "Shared")
+        for bits in (32, 64)
+        for kind in ("Add", "MinMax")
+    ),
+    "VK_SUBGROUP_FEATURE_CLUSTERED_BIT",
+)
+# Each of these fields has the widths for which it has the execution mode.
+FLOAT_MODE_FIELDS = {
+    "preserves_specials": "SignedZeroInfNanPreserve",
+    "rounds_to_even": "RoundingModeRTE",
+    "preserves_denormals": "DenormPreserve",
+}
+
+
+@dataclass(frozen=True)
+class VulkanProfile:
+    """What every device of some kind has. `interface/targets/profiles.py` reads one."""
+
+    name: str
+    offers: tuple[str, ...]  # Vulkan's names of versions, features, extensions and properties
+    limits: tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -35,3 +80,45 @@ class Target:
     spirv_version: tuple[int, int] = (1, 6)
     # Of those that only modules from other compilers use.
     missing_capabilities: tuple[str, ...] = ()
+    # What the user restricted a build to. A device's own target has neither.
+    profile: VulkanProfile | None = None
+    disabled_features: tuple[str, ...] = ()
+
+    @property
+    def is_restricted(self) -> bool:
+        return bool(self.profile or self.disabled_features)
+
+    def allows(self, name: str) -> bool:
+        """Whether the restrictions leave what Vulkan calls so."""
+        is_offered = self.profile is None or name in self.profile.offers
+        return is_offered and name not in self.disabled_features
+
+    def limit(self, name: str) -> tuple[int, ...]:
+        """Empty where nothing restricts it."""
+        return dict(self.profile.limits).get(name, ()) if self.profile else ()
+
+    def restricted_to(self, other: Target) -> Target:
+        """Without the features that the other's restrictions rule out."""
+        if not other.is_restricted:
+            return self
+        changes: dict[str, Any] = {
+            field: getattr(self, field) and all(map(other.allows, names))
+            for field, names in FEATURE_FIELDS.items()
+        }
+        for field, mode in FLOAT_MODE_FIELDS.items():
+            widths = getattr(self, field)
+            changes[field] = tuple(n for n in widths if other.allows(f"shader{mode}Float{n}"))
+        return replace(self, instructions=tuple(filter(other.allows, self.instructions)), **changes)
+
+    def without(self, features: tuple[str, ...]) -> Target:
+        """As clspv's feature flags edit it."""
+        new = tuple(each for each in features if each not in self.disabled_features)
+        if not new:
+            return self
+        name = f"{self.name if self.profile else 'the target'} with these flags"
+        edited = replace(
+            self,
+            name=self.name if self.disabled_features else name,
+            disabled_features=(*self.disabled_features, *new),
+        )
+        return edited.restricted_to(edited)

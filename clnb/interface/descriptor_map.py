@@ -6,7 +6,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from clnb.errors import Location, compile_error
 from clnb.files.text_files import clean_text
@@ -15,12 +15,28 @@ from clnb.interface.layout import recorded_rows
 from clnb.interface.records import (
     BUFFER_KINDS,
     POD_KINDS,
+    ArgInfo,
+    ConstantData,
     KernelInterface,
+    LiteralSampler,
+    PrintfBuffer,
     ProgramInterface,
     RemapRow,
 )
 from clnb.interface.tables import RowTable
 
+DESCRIPTOR_TYPES = {
+    kind: f"VK_DESCRIPTOR_TYPE_{name}"
+    for kind, name in {
+        **dict.fromkeys(("buffer", "pod"), "STORAGE_BUFFER"),
+        **dict.fromkeys(("buffer_ubo", "pod_ubo"), "UNIFORM_BUFFER"),
+        "ro_image": "SAMPLED_IMAGE",
+        "wo_image": "STORAGE_IMAGE",
+        "sampler": "SAMPLER",
+        "uniform_texel_buffer": "UNIFORM_TEXEL_BUFFER",
+        "storage_texel_buffer": "STORAGE_TEXEL_BUFFER",
+    }.items()
+}
 # clspv's map has no line for these.
 _UNLISTED_KINDS = ("uniform_texel_buffer", "storage_texel_buffer")
 _ATTRIBUTES = {
@@ -232,6 +248,34 @@ def _kernel_rows(kernel: KernelInterface, keeps_unused: bool) -> Iterator[Descri
             size=arg.element_size if arg.kind == "local" else size,
             spec_id=arg.spec_id,
         )
+
+
+class Descriptor(NamedTuple):
+    """A binding that a host must fill before it launches a kernel."""
+
+    descriptor_set: int
+    binding: int
+    kind: str  # a key of DESCRIPTOR_TYPES
+    args: tuple[ArgInfo, ...] = ()  # one resource, or the by-value arguments that share it
+    shared: LiteralSampler | ConstantData | PrintfBuffer | None = None  # if it holds no argument
+
+
+def descriptors_of(program: ProgramInterface, kernel: KernelInterface) -> list[Descriptor]:
+    held: dict[tuple[int, int, str], list[ArgInfo]] = {}
+    for row in recorded_rows(kernel, program.keeps_unused):
+        arg = kernel.args[row.old_index]
+        is_needed = arg.used or arg.kind in POD_KINDS
+        if arg.descriptor_set is not None and arg.binding is not None and is_needed:
+            held.setdefault((arg.descriptor_set, arg.binding, arg.kind), []).append(arg)
+    found = [Descriptor(*place, tuple(args)) for place, args in held.items()]
+    for each in program.literal_samplers:
+        if each.mask in kernel.usage.literal_samplers:
+            found.append(Descriptor(each.descriptor_set, each.binding, "sampler", shared=each))
+    if data := program.constant_data:
+        found.append(Descriptor(data.descriptor_set, data.binding, data.kind, shared=data))
+    if kernel.usage.prints and (printf := program.printf):
+        found.append(Descriptor(printf.descriptor_set, printf.binding, "buffer", shared=printf))
+    return found
 
 
 def rows_in_module_order(kernel: KernelInterface, keeps_unused: bool) -> list[RemapRow]:

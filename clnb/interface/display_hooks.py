@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal
 
-Hook = Literal["table_widget", "tuning_html", "array_html", "array_operations"]
+Hook = Literal["diff_html", "table_widget", "tuning_html", "array_html", "array_operations"]
 
 _hooks: dict[Hook, Callable[..., Any]] = {}
 

@@ -28,16 +28,12 @@ _FOR_CLANG = (
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-uniform-work-group-size",
 )
-# Each with what to do where it is wanted off.
-_ALWAYS_ON = {
-    "-int8": "remove it; a launch does without 8-bit types where the device lacks them",
-    "-fp16": "remove it; only a kernel that computes with half needs the type",
-    "-fp64": "remove it, and use -cl-single-precision-constant so that literals are floats",
-    **dict.fromkeys(
-        ("-long-vector", "-enable-printf", "-inline-entry-points", "-rewrite-packed-structs"),
-        "remove it",
-    ),
-}
+_ALWAYS_ON = ("-long-vector", "-enable-printf", "-inline-entry-points", "-rewrite-packed-structs")
+# clspv's flags for features, with what each takes from the target: these with =0,
+_TYPE_FLAGS = {"-int8": "shaderInt8", "-fp16": "shaderFloat16", "-fp64": "shaderFloat64"}
+# and these for the kinds of memory that they name. clnb has narrow types only in storage buffers.
+_STORAGE_FLAGS = {f"-no-{n}bit-storage": f"storageBuffer{n}BitAccess" for n in (8, 16)}
+_STORAGE_KINDS = ("ssbo", "ubo", "pushconstant")
 # These ask for what clnb always has, or allow what it has no use for.
 _WITHOUT_EFFECT = (
     "-g",
@@ -60,6 +56,7 @@ _SWITCHES = {
     "-cl-native-math": "native_math",
     "-uniform-workgroup-size": "uniform_groups",
     "-w": "hides_warnings",
+    "-strip": "strips",
 }
 _SIZES = {
     "-max-pushconstant-size": "max_pushconstant_size",
@@ -69,11 +66,15 @@ _SIZES = {
 _BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
 _MERGE_FACTORS = tuple(map(str, range(17)))
 _WITH_CHOICES = ("-arch", "-cl-std", "-merge-work-items", "-spv-version")
-_KNOWN = (*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, *_WITH_CHOICES)
+_KNOWN = (
+    *(*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, *_WITH_CHOICES),
+    *(*_TYPE_FLAGS, *_STORAGE_FLAGS, "-kernel", "-local-size"),
+)
 # What tab completion offers: the options that do something.
 OPTION_SPELLINGS = (
     *("-D", "-I", "-U"),
     *sorted((*_FOR_CLANG, *_SWITCHES, *(f"{name}=" for name in _SIZES))),
+    *(*(f"{name}=0" for name in _TYPE_FLAGS), *_STORAGE_FLAGS),
     *(f"-arch={each}" for each in _ARCHITECTURES),
     *(f"-cl-std={each}" for each in _STANDARDS),
     *(f"-merge-work-items={each}" for each in (0, 2, 4, 8)),
@@ -99,7 +100,7 @@ class Options:
     include_directories: tuple[str, ...] = ()
     architecture: str = "spir64"
     standard: str = "CL1.2"
-    spirv_version: str = "1.0"
+    spirv_version: str = ""  # empty leaves it to the target
     cluster_pod: bool = True
     pod_ubo: bool = False
     pod_pushconstant: bool = False
@@ -117,6 +118,10 @@ class Options:
     max_ubo_size: int = 65536
     printf_buffer_size: int = 1 << 20
     merge_work_items: int | None = None  # None leaves it to the compiler
+    disabled_features: tuple[str, ...] = ()  # under Vulkan's names
+    kernels: tuple[str, ...] = ()  # the only ones to build, if any are named
+    local_size: tuple[int, int, int] | None = None
+    strips: bool = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "architecture" not in state:
@@ -136,6 +141,7 @@ class Options:
     @property
     def allows_partial_groups(self) -> bool:
         uniform = self.uniform_groups or "-cl-uniform-work-group-size" in self.clang_flags
+        uniform |= self.local_size is not None
         return self.standard >= "CL2.0" and not uniform
 
 
@@ -185,9 +191,9 @@ def refuse_ignored(options: Options, language: str) -> None:
     """Refuse what a new build would not obey. A stored program may hold such words."""
     for word in options.words:
         name, equals, value = word.removeprefix("-" if word.startswith("--") else "").partition("=")
-        if equals and name in _WITHOUT_EFFECT and not _BOOLEANS.get(value.lower()):
-            hint = _ALWAYS_ON.get(name, "remove it")
-            raise compile_error(f"the option '{word}' is not supported", hint=hint)
+        is_on = _BOOLEANS.get(value.lower()) if equals else True
+        if (name in _WITHOUT_EFFECT and not is_on) or (name in _TYPE_FLAGS and is_on is None):
+            raise compile_error(f"the option '{word}' is not supported", hint="remove it")
         if language == "llvm" and word[:2] in ("-D", "-U", "-I"):
             message = f"'{word}' cannot apply to LLVM IR, which has no macros and no #include"
             raise compile_error(message, hint="remove it")
@@ -199,6 +205,8 @@ def parse_options(options: str | Sequence[str]) -> Options:
     values: dict[str, Any] = {}
     flags: list[str] = []
     directories: list[str] = []
+    kernels: list[str] = []
+    has_feature: dict[str, bool] = {}
     remaining = iter(words)
 
     def argument(name: str, attached: str) -> str:
@@ -223,6 +231,16 @@ def parse_options(options: str | Sequence[str]) -> Options:
             values[_SWITCHES[name]] = _BOOLEANS[choice]
         elif name in _SIZES:
             values[_SIZES[name]] = _size(name, argument(name, value))
+        elif name in _TYPE_FLAGS:
+            has_feature[_TYPE_FLAGS[name]] = _BOOLEANS.get(value.lower(), True)
+        elif name in _STORAGE_FLAGS:
+            kinds = value.split(",") if equals else _STORAGE_KINDS
+            if "ssbo" in [_one_of(name, each, _STORAGE_KINDS) for each in kinds]:
+                has_feature[_STORAGE_FLAGS[name]] = False
+        elif name == "-kernel":
+            kernels += argument("--kernel", value).split(",")
+        elif name == "-local-size":
+            values["local_size"] = _group_size(argument("--local-size", value))
         elif name == "-arch":
             values["architecture"] = _one_of(name, argument(name, value), _ARCHITECTURES)
         elif name == "-cl-std":
@@ -233,7 +251,16 @@ def parse_options(options: str | Sequence[str]) -> Options:
             values["spirv_version"] = _one_of(name, argument(name, value), _SPIRV_VERSIONS)
         elif name not in _WITHOUT_EFFECT and not re.fullmatch(r"-O[0-3sz]", word):
             raise _unknown(word, name)
-    return Options(tuple(words), tuple(flags), tuple(directories), **values)
+    values["disabled_features"] = tuple(name for name, has in has_feature.items() if not has)
+    return Options(tuple(words), tuple(flags), tuple(directories), kernels=tuple(kernels), **values)
+
+
+def _group_size(text: str) -> tuple[int, int, int]:
+    if not re.fullmatch(r" *[1-9][0-9]{0,3}( *[,x] *[1-9][0-9]{0,3}){0,2} *", text):
+        message = f"--local-size takes one to three sizes from 1 to 9,999, as in 8,8; not '{text}'"
+        raise compile_error(message)
+    x, y, z, *_ = *map(int, re.split("[,x]", text)), 1, 1
+    return x, y, z
 
 
 def _one_of(name: str, value: str, choices: tuple[str, ...]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from clnb.errors import compile_error
 
-_CONVERSION = re.compile(
+CONVERSION = re.compile(
     r"%(?P<flags>[-+ #0]*)(?P<width>\d{0,4})(?:\.(?P<precision>\d{0,4}))?"
     r"(?:v(?P<lanes>16|[2348]))?(?P<length>hh|hl|h|ll|l|z|t|j)?(?P<letter>.?)",
     re.DOTALL,
@@ -32,7 +32,7 @@ class Conversion(NamedTuple):
 def check_arguments(text: str, given: Sequence[tuple[str, int]]) -> list[Conversion]:
     """The conversions that take an argument. `given` has each one's IR scalar and lane count."""
     conversions: list[Conversion] = []
-    for match in _CONVERSION.finditer(text):
+    for match in CONVERSION.finditer(text):
         letter, lanes = match["letter"], int(match["lanes"] or 1)
         if match[0] == "%%":
             continue
@@ -82,7 +82,7 @@ def fill_in(text: str, arguments: Sequence[bytes], string: Callable[[int], str])
         bits = min(8 * size, {"hh": 8, "h": 16}.get(match["length"], 64))
         return ",".join(_integer(match, number & (1 << bits) - 1, bits) for number in numbers)
 
-    return _CONVERSION.sub(convert, text)
+    return CONVERSION.sub(convert, text)
 
 
 def join_bytes(text: str) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from clnb.errors import CompileError, Diagnostic, Location
 from clnb.files.text_files import LINE_END
@@ -50,6 +51,25 @@ class Source:
     def files(self) -> list[Path]:
         """Where the text and its headers were read from."""
         return [self.locate(path) for path in (self.name, *dict(self.included))]
+
+    def short_names(self) -> dict[str, str]:
+        """For each path, as few of its last parts as tell it from the others.
+
+        A module holds these, so that it is the same from whichever folder it is built.
+        """
+        paths = dict.fromkeys((self.name, *dict(self.included)))
+        parts = {path: PurePath(os.path.normpath(path)).parts for path in paths}
+        depth = max(map(len, parts.values()))
+        ends = Counter((n, each[-n:]) for each in {*parts.values()} for n in range(1, depth + 1))
+
+        def shortest(each: tuple[str, ...]) -> str:
+            length = next((n for n in range(1, depth) if ends[n, each[-n:]] == 1), depth)
+            return "/".join(each[-length:])
+
+        return {path: shortest(each) for path, each in parts.items()}
+
+    def long_names(self) -> dict[str, str]:
+        return {short: path for path, short in self.short_names().items()}
 
     def texts(self) -> list[str]:
         return [self.text, *(text for _, text in self.included)]

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from clnb.interface.records import ProgramInterface
 from clnb.kernel import Kernel
 from clnb.named_headers import define_header
 from clnb.notebook.c_text import code_only
@@ -30,13 +31,14 @@ class KernelUser(Protocol):
 
 @dataclass
 class _Compile:
-    """One successful use of a magic. Its references are weak, so it keeps nothing alive."""
+    """One successful use of a magic. It keeps no kernel or widget alive."""
 
     cell_id: str | None
     file: str  # a cell can compile several files; "" stands for its own body
     run: int
     names: frozenset[str]
     kernels: weakref.WeakSet[Kernel]
+    interface: ProgramInterface | None  # if it has kernels
     widgets: weakref.WeakSet[Closable] = field(default_factory=weakref.WeakSet)
 
 
@@ -88,6 +90,11 @@ class Cells:
         self._headers[name] = self._cell_id
         return outdated
 
+    def previous_interface(self, names: Iterable[str]) -> ProgramInterface | None:
+        """Of what this cell, which now has kernels of these names, last compiled."""
+        earlier = (each.interface for each in reversed(self._earlier(names, "")))
+        return next(filter(None, earlier), None)
+
     def compiled(
         self,
         source: str,
@@ -115,7 +122,8 @@ class Cells:
                     old.kernels.remove(kernel)
             old.names = old.names.difference(kernels)
         alive = weakref.WeakSet(kernels.values())
-        new = _Compile(self._cell_id, file, self._run, frozenset(kernels), alive)
+        interface = next((each._compilation.interface for each in kernels.values()), None)
+        new = _Compile(self._cell_id, file, self._run, frozenset(kernels), alive, interface)
         if widget:
             new.widgets.add(widget)
         self._compiles = [each for each in self._compiles if each.kernels or each.widgets] + [new]

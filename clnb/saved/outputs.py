@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from clnb.errors import ClnbError
+from clnb.export.c_text import is_unedited
 from clnb.files.atomic import is_special
+from clnb.files.text_files import read_bytes
 
-# No output of ours has one of these, so a file that does is someone's work.
+# A file with one of these is someone's work, unless it is a header or a host as clnb wrote it.
 _SOURCE_SUFFIXES = {
     *(".cl", ".ocl", ".clh", ".clcpp", ".h", ".hpp", ".inc", ".c", ".cpp", ".cu", ".ll", ".bc"),
     *(".ipynb", ".py", ".md"),
@@ -33,7 +35,8 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
             continue
         if any(is_same_file(path, each) for each in inputs):
             raise ClnbError(f"{path} is the input, or part of it; name another file to write.")
-        if target.suffix.lower() in _SOURCE_SUFFIXES and os.path.getsize(target):
+        is_source = target.suffix.lower() in _SOURCE_SUFFIXES and os.path.getsize(target)
+        if is_source and not is_unedited(read_bytes(target, str(path))):
             raise ClnbError(f"{path} is a source file; name another file to write.")
 
 

@@ -92,7 +92,7 @@ class FunctionWriter:
         for instruction in block.instructions:
             at = instruction.location
             if self.with_lines and at and (not line or at[:2] != line[:2]):
-                self._code.add("Line", self.module.string(at.file), at.line, at.column)
+                self._code.add("Line", self.module.file(at.file), at.line, at.column)
                 line = at
             op, type = instruction.op, instruction.type
             if type.is_float:

@@ -71,6 +71,9 @@ class ModuleFacts:
         ):
             raise compile_error("the SPIR-V module is cut off: a kernel's code is missing")
 
+    def body(self, function: Id) -> Sequence[Decoded]:
+        return self._bodies[function]
+
     def decoration(self, id: Id, name: str) -> Id | None:
         return self._decorations.get((id, DECORATIONS[name]))
 

@@ -1,32 +1,23 @@
-"""What a finished module asks of a device, and the module as a driver should get it."""
+"""Whether a device can run a finished module, and the module as a driver should get it."""
 
 from __future__ import annotations
 
 import re
 from itertools import takewhile
 
+from clnb.spirv.capabilities import CAPABILITY_NAMES, RULES
 from clnb.spirv.decoder import decode, read_header
 from clnb.spirv.grammar import CAPABILITIES
-from clnb.target import Target
+from clnb.target import FEATURE_FIELDS, FLOAT_MODE_FIELDS, Target
 
-_NAMES = {number: name for name, number in CAPABILITIES.items()}
 # The capabilities that clnb enables, each with the field of Target that says whether it could.
 _FEATURES = {
-    "Int8": "int8",
-    "StorageBuffer8BitAccess": "int8",
-    "Int16": "int16",
-    "StorageBuffer16BitAccess": "int16",
-    "Int64": "int64",
-    "Int64Atomics": "int64_atomics",
-    "Float16": "float16",
-    "Float64": "float64",
-    "SignedZeroInfNanPreserve": "preserves_specials",
-    "RoundingModeRTE": "rounds_to_even",
-    "DenormPreserve": "preserves_denormals",
-} | {
-    f"GroupNonUniform{each}": "subgroups"
-    for each in ("", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative")
-}
+    rule.capability: field
+    for rule in reversed(RULES)
+    for field, names in reversed(FEATURE_FIELDS.items())
+    if rule.name in names
+} | {mode: field for field, mode in FLOAT_MODE_FIELDS.items()}
+_FEATURES.setdefault("GroupNonUniformBallot", "subgroups")
 # These are enabled too, unless the target lists them as missing. PhysicalStorageBufferAddresses
 # is left out, since nothing would confine a finished module's pointers.
 _OTHERS = re.compile(
@@ -34,6 +25,7 @@ _OTHERS = re.compile(
     r"|UniformAndStorageBuffer(8|16)BitAccess|StoragePushConstant(8|16)"
     r"|VariablePointers(StorageBuffer)?|DenormFlushToZero"
 )
+_DEBUG_INSTRUCTIONS = ("Name", "MemberName", "String", "Line", "NoLine")
 
 
 def unmet_requirement(spirv: bytes, target: Target) -> str | None:
@@ -42,7 +34,9 @@ def unmet_requirement(spirv: bytes, target: Target) -> str | None:
     for instruction in decode(spirv):
         if instruction.name != "Capability":
             break
-        name = _NAMES.get(int(instruction.operands[0]), f"number {instruction.operands[0]}")
+        name = CAPABILITY_NAMES.get(
+            int(instruction.operands[0]), f"number {instruction.operands[0]}"
+        )
         is_enabled = (
             getattr(target, _FEATURES[name]) if name in _FEATURES else _OTHERS.fullmatch(name)
         )
@@ -57,6 +51,13 @@ def would_lose_denormals(spirv: bytes, target: Target) -> bool:
     return target.flushes_doubles and any(
         each.operands[0] == CAPABILITIES["Float64"] for each in capabilities
     )
+
+
+def without_names(spirv: bytes) -> bytes:
+    """For a module that has no reflection, whose records would use its strings."""
+    kept = (each for each in decode(spirv) if each.name not in _DEBUG_INSTRUCTIONS)
+    code = (spirv[4 * each.position : 4 * (each.position + each.length)] for each in kept)
+    return spirv[:20] + b"".join(code)
 
 
 def without_reflection(spirv: bytes) -> bytes:

@@ -118,7 +118,7 @@ class Variables:
 
     def _block(self, variable: Variable) -> int:
         module, element = self.module, variable.element
-        if variable.storage_class == "StorageBuffer":
+        if variable.storage_class == "StorageBuffer" and module.version < (1, 3):
             module.extensions["SPV_KHR_storage_buffer_storage_class"] = None
         if variable.length is None:
             members = [(name, module.type(type), at) for name, type, at in variable.members]

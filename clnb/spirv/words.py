@@ -44,6 +44,7 @@ class ModuleWords:
         self.globals = Section()
         self.functions = Section()
         self.reflection = Section()
+        self.file_names: dict[str, str] = {}  # what stands for each source's path
         self._ids: dict[Hashable, int] = {}
         self._bound = 1
 
@@ -92,6 +93,9 @@ class ModuleWords:
 
     def string(self, text: str) -> int:
         return self._once(self.strings, "String", (), string(text))
+
+    def file(self, path: str) -> int:
+        return self.string(self.file_names.get(path, path))
 
     def type(self, type: Type) -> int:
         if type not in self._ids:

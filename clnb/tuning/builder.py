@@ -51,6 +51,8 @@ class Builder:
             raise ArgumentError("After a source, tune takes the kernel's name.", "kernel_name")
         self.name: str = name
         self._target = open_device(self._device).target
+        if isinstance(subject, Kernel) and subject._compilation.target.is_restricted:
+            self._target = subject._compilation.target
         self._latest: tuple[list[str], Kernel] | None = None
         self.mentioned: set[str] = set()  # the words of the source, its headers and its options
 

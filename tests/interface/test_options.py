@@ -71,7 +71,7 @@ def test_a_list_item_may_hold_several_options(items, words):
     assert option_words(items) == (words or items)
 
 
-@pytest.mark.parametrize("option", ["-fp16=0", "--int8=false", "-long-vector=0", "-fp64=maybe"])
+@pytest.mark.parametrize("option", ["--enable-printf=false", "-long-vector=0", "-fp64=maybe"])
 def test_a_flag_that_would_be_ignored_is_refused(option):
     with pytest.raises(clnb.CompileError, match=f"'{option}' is not supported"):
         clnb.compile("", option)

@@ -9,6 +9,7 @@ from clnb.errors import DeviceError, compile_error
 from clnb.files.text_files import clean_text
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source, working_folder
+from clnb.interface.targets.profiles import find_target
 from clnb.notebook.cells import Closable, cells
 from clnb.notebook.kernel_cell import blank_grader_lines
 from clnb.notebook.magics.magic_line import MagicLine
@@ -24,9 +25,9 @@ def cell_source(text: str, language: str = "opencl") -> Source:
 
 
 def compile_for_notebook(source: Source, options: MagicLine) -> Program:
-    """Compile for the current device, and print the warnings."""
+    """Compile for the named target or the current device, and print the warnings."""
     try:
-        target = open_device().target
+        target = open_device().target if options.target is None else find_target(options.target)
     except DeviceError:  # compiling and inspecting need no device; a launch will explain
         target = Target()
     program = build_program(source, parse_options(options.build_options), target, options.check)

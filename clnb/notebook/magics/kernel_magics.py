@@ -28,7 +28,7 @@ from clnb.notebook.magics.compiling import (
 from clnb.notebook.magics.magic_line import read_magic_line
 from clnb.notebook.magics.timed_call import time_call
 from clnb.notebook.views.timings import benchmark_html
-from clnb.notebook.widgets.inspector import inspect
+from clnb.notebook.widgets.inspector import inspect_cell
 from clnb.notebook.widgets.static_fallback import show_outputs
 from clnb.runtime.timing import Benchmark
 
@@ -60,6 +60,7 @@ class KernelMagics(Magics):
                                  -cl-fast-relaxed-math, work too.
             --name NAME          Also bind the Program to NAME.
             --lang opencl|llvm   The cell's language; opencl by default.
+            --target T           Build for vulkan1.1, android, apple, or a Vulkan profile's file.
             --run "EXPR"         Evaluate a Python expression afterwards, and show its result.
             --check              Report accesses that are out of bounds, and let the stop button
                                  end an endless loop. This is the default.
@@ -77,7 +78,7 @@ class KernelMagics(Magics):
             options = read_magic_line(line, variables)
             expression = _read_expression(options.run) if options.run else None
             program = compile_for_notebook(cell_source(cell, options.language), options)
-        inspector = None if options.quiet or not program.kernels else inspect(program)
+        inspector = None if options.quiet or not program.kernels else inspect_cell(program)
         note_compiled(cell, program, inspector)
         variables.update(program.kernels)
         if options.name:

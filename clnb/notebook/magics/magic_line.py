@@ -11,6 +11,7 @@ from typing import Any
 from clnb.errors import compile_error
 from clnb.interface.instruments import CHECK_NAMES, Check
 from clnb.interface.options import option_words, split_options
+from clnb.interface.targets.profiles import NAMED_TARGETS
 from clnb.notebook.magics.fields import Fields, value_text
 
 _LANGUAGES = ("opencl", "llvm")
@@ -18,9 +19,10 @@ _LANGUAGES = ("opencl", "llvm")
 MAGIC_OPTIONS: Mapping[str, tuple[str, ...]] = {
     "--check": CHECK_NAMES,
     "--lang": _LANGUAGES,
+    "--target": NAMED_TARGETS,
     **dict.fromkeys(("--name", "--no-check", "--options", "--quiet", "--run", "-o", "-q"), ()),
 }
-_WITH_VALUE = ("-o", "--options", "--name", "--lang", "--run")
+_WITH_VALUE = ("-o", "--options", "--name", "--lang", "--run", "--target")
 
 
 @dataclass
@@ -31,6 +33,7 @@ class MagicLine:
     run: str | None = None
     check: Check = None
     quiet: bool = False
+    target: str | None = None
 
 
 def read_magic_line(line: str, variables: Mapping[str, Any]) -> MagicLine:
@@ -68,6 +71,8 @@ def _set_option(line: MagicLine, option: str, value: str, fields: Fields) -> Non
         line.name = fields.text(value)
         if not line.name.isidentifier() or keyword.iskeyword(line.name):
             raise compile_error(f"--name takes a Python name, not '{line.name}'")
+    elif option == "--target":
+        line.target = fields.text(value)
     elif option == "--lang":
         line.language = fields.text(value)
         if line.language not in _LANGUAGES:

@@ -40,7 +40,7 @@ def _choices(before: str) -> list[str]:
     previous = before.split()[-1]
     if previous in ("--name", "-D", "-U", "-I"):
         return []
-    if previous == "--lang":
+    if previous in ("--lang", "--target"):
         return list(MAGIC_OPTIONS[previous])
     if previous in ("-o", "--options") or before.count('"') % 2 or before.count("'") % 2:
         return list(OPTION_SPELLINGS)

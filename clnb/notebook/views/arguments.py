@@ -1,17 +1,18 @@
-"""Each argument's way from the source to the module, and the bytes of the by-value ones."""
+"""Each argument's way from the source to the module, and the bytes of values and structs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+from clnb.export.wording import declared_type, family, place, resource, sentence
 from clnb.interface.data_types import DataType, round_up
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface
 from clnb.notebook.views.blocks import Block, Table, Words
-from clnb.notebook.views.wording import declared_type, family, place, resource, sentence
 
 Data = dict[str, Any]
+_Field = tuple[str, str, int, int]  # label, type, offset and size
 
 
 def describe_arguments(kernel: KernelInterface) -> Data:
@@ -39,7 +40,25 @@ def describe_arguments(kernel: KernelInterface) -> Data:
         "clustered": kernel.is_clustered,
         "reason": sentence(kernel.pod_reason),
         "strips": byte_strips(kernel),
+        "elements": [_element_strip(arg) for arg in kernel.args if _points_to_struct(arg)],
+        "group": _required_group(kernel),
     }
+
+
+def _required_group(kernel: KernelInterface) -> str:
+    if not kernel.required_size:
+        return ""
+    return "It requires work-groups of {} x {} x {}.".format(*kernel.required_size)
+
+
+def _points_to_struct(arg: ArgInfo) -> bool:
+    return arg.kind not in POD_KINDS and bool(arg.data_type and arg.data_type.fields)
+
+
+def _element_strip(arg: ArgInfo) -> Data:
+    assert arg.data_type
+    fields = _segments(arg, _fields("", arg.data_type, 0))
+    return _with_padding(f"Each {arg.data_type.name} of {arg.name}", fields, arg.data_type.size)
 
 
 def _remark(arg: ArgInfo) -> str:
@@ -66,11 +85,7 @@ def byte_strips(kernel: KernelInterface) -> list[Data]:
 
 def _strip(kernel: KernelInterface, args: Sequence[ArgInfo]) -> Data:
     first = args[0]
-    fields = [
-        {"label": label, "type": type, "offset": offset, "size": size, "argument": arg.name}
-        for arg in args
-        for label, type, offset, size in _fields(arg)
-    ]
+    fields = [each for arg in args for each in _segments(arg, _value_fields(arg))]
     if first.kind == "pod_pushconstant":
         title = "Push constants"
         fields += [
@@ -87,27 +102,34 @@ def _strip(kernel: KernelInterface, args: Sequence[ArgInfo]) -> Data:
     total = start + round_up(end - start, max(1, *(arg.align for arg in args)))
     if first.kind == "pod_pushconstant":
         total = max(end, kernel.push_constant_bytes)
-    segments = _with_padding(fields, total)
-    padding = sum(each["size"] for each in segments if each["label"] is None)
-    return {"title": title, "size": total, "padding": padding, "segments": segments}
+    return _with_padding(title, fields, total)
 
 
-def _fields(arg: ArgInfo) -> Iterator[tuple[str, str, int, int]]:
-    def walk(label: str, type: DataType, offset: int) -> Iterator[tuple[str, str, int, int]]:
-        overlap = any(a.offset + a.type.size > b.offset for a, b in pairwise(type.fields))
-        if not type.fields or overlap:
-            yield label, type.name, offset, type.reported_size
-            return
-        for field in type.fields:
-            yield from walk(f"{label}.{field.name}", field.type, offset + field.offset)
+def _segments(arg: ArgInfo, fields: Iterable[_Field]) -> list[Data]:
+    owner = {"argument": arg.name, "family": family(arg.kind)}
+    return [
+        {"label": label, "type": type, "offset": offset, "size": size, **owner}
+        for label, type, offset, size in fields
+    ]
 
+
+def _value_fields(arg: ArgInfo) -> Iterable[_Field]:
     if arg.data_type:
-        yield from walk(arg.name, arg.data_type, arg.offset or 0)
-    else:
-        yield arg.name, arg.type_name, arg.offset or 0, arg.size
+        return _fields(arg.name, arg.data_type, arg.offset or 0)
+    return [(arg.name, arg.type_name, arg.offset or 0, arg.size)]
 
 
-def _with_padding(fields: list[Data], total: int) -> list[Data]:
+def _fields(label: str, type: DataType, offset: int) -> Iterator[_Field]:
+    overlap = any(a.offset + a.type.size > b.offset for a, b in pairwise(type.fields))
+    if not type.fields or overlap:
+        yield label or type.name, type.name, offset, type.reported_size
+        return
+    for field in type.fields:
+        name = f"{label}.{field.name}" if label else field.name
+        yield from _fields(name, field.type, offset + field.offset)
+
+
+def _with_padding(title: str, fields: list[Data], total: int) -> Data:
     segments, end = [], 0
     for field in [*sorted(fields, key=lambda each: each["offset"]), {"offset": total, "size": 0}]:
         if field["offset"] > end:
@@ -115,13 +137,15 @@ def _with_padding(fields: list[Data], total: int) -> list[Data]:
         if field["size"]:
             segments.append(field)
         end = field["offset"] + field["size"]
-    return segments
+    padding = sum(each["size"] for each in segments if each["label"] is None)
+    return {"title": title, "size": total, "padding": padding, "segments": segments}
 
 
 def argument_blocks(kernel: KernelInterface) -> list[Block]:
     data = describe_arguments(kernel)
+    group = [Words(data["group"])] if data["group"] else []
     if not data["rows"]:
-        return [Words(kernel.name, "heading"), Words("It has no arguments.")]
+        return [Words(kernel.name, "heading"), Words("It has no arguments."), *group]
     header = ("name", "type", "old index", "new index", "offset", "size", "kind", "remark")
     rows = [
         (
@@ -132,7 +156,7 @@ def argument_blocks(kernel: KernelInterface) -> list[Block]:
         for row in data["rows"]
     ]
     blocks: list[Block] = [Words(kernel.name, "heading"), Table(header, rows)]
-    for strip in data["strips"]:
+    for strip in (*data["strips"], *data["elements"]):
         parts = (f"{each['label'] or '(padding)'} {each['size']}" for each in strip["segments"])
         blocks.append(Words(f"{strip['title']}, {strip['size']} bytes: {' | '.join(parts)}"))
-    return blocks
+    return [*blocks, *group]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from clnb.export.wording import family, resource, sentence
 from clnb.interface.descriptor_map import rows_in_module_order
 from clnb.interface.images import sampler_expression
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface
 from clnb.notebook.views.blocks import Block, Notes, Table
-from clnb.notebook.views.wording import family, resource, sentence
 
 _WHY_KIND = {
     "buffer": "a pointer to {space} memory is a storage buffer",
@@ -43,6 +43,18 @@ class Entry:
     offset: int | None = None
     size: int | None = None
     spec_id: int | None = None
+    type: str = ""  # an argument's
+
+    @property
+    def place(self) -> list[str]:
+        """In parts, so that a view can mark the ones that differ."""
+        numbers = {
+            "set": self.descriptor_set,
+            "binding": self.binding,
+            "offset": self.offset,
+            "spec id": self.spec_id,
+        }
+        return [self.resource, *(f"{name} {n}" for name, n in numbers.items() if n is not None)]
 
 
 def entries(program: ProgramInterface) -> list[Entry]:
@@ -70,6 +82,7 @@ def _kernel_entries(kernel: KernelInterface, keeps_unused: bool) -> Iterator[Ent
             offset=arg.offset if is_value else None,
             size=row.size if is_value else arg.element_size if arg.kind == "local" else None,
             spec_id=arg.spec_id,
+            type=arg.type_name,
         )
     for row in kernel.remap:
         if row not in kept:

@@ -9,15 +9,16 @@ from pathlib import Path
 from clnb.notebook.views.assets import bundle
 from clnb.notebook.views.blocks import sections_html, sections_text
 from clnb.notebook.views.report import TABLE_VIEWS, TITLES, Report
-from clnb.notebook.views.what_if import all_switches
+from clnb.notebook.views.what_if import all_layouts
 from clnb.program import Program
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 
 
 def as_text(program: Program) -> str:
-    """The three tables, for a terminal."""
-    return sections_text(Report(program._compilation).sections(TABLE_VIEWS))
+    """The three tables and the requirements, for a terminal."""
+    report = Report(program._compilation)
+    return sections_text(report.sections(TABLE_VIEWS, [report.page("requirements")]))
 
 
 def standalone_page(program: Program) -> str:
@@ -26,10 +27,10 @@ def standalone_page(program: Program) -> str:
     The page may be read on any machine, so its limits are those that every Vulkan device meets.
     """
     report = Report(program._compilation)
-    pages = [report.page(view) for view in TABLE_VIEWS]
+    pages = [report.page(view) for view in (*TABLE_VIEWS, "requirements")]
     pages += [report.page("code", kernel) for kernel in report.kernels]
     if report.kernels:
-        pages += [report.page("what_if", switches=switches) for switches in all_switches()]
+        pages += [report.page("what_if", switches=switches) for switches in all_layouts()]
     # With no "<" in it, nothing in the data can end its script element.
     data = json.dumps({"outline": report.outline(TITLES), "pages": pages}).replace("<", "\\u003c")
     title = escape(Path(program._compilation.source.name).name)

@@ -6,18 +6,21 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from clnb.export.diff import Diff, Version, compare
+from clnb.export.wording import family, place
 from clnb.interface.compiled import Compiled
 from clnb.interface.descriptor_map import describe
-from clnb.interface.records import KernelInterface
+from clnb.interface.records import KernelInterface, ProgramInterface
 from clnb.notebook.views.arguments import argument_blocks, describe_arguments
 from clnb.notebook.views.blocks import Block, Section, Words
+from clnb.notebook.views.changes import changes_table
 from clnb.notebook.views.code.launch import LAUNCH_TITLE, describe_launch, launch_blocks
 from clnb.notebook.views.code.panes import Code, code_blocks
 from clnb.notebook.views.descriptors import descriptor_blocks, entries
 from clnb.notebook.views.limits import meters
+from clnb.notebook.views.requirements import describe_requirements, requirement_blocks
 from clnb.notebook.views.storage import describe_storage, storage_blocks
-from clnb.notebook.views.what_if import Switches, describe_what_if, switches_of, what_if_blocks
-from clnb.notebook.views.wording import family, place
+from clnb.notebook.views.what_if import Switches, WhatIf, switches_of, what_if_blocks
 from clnb.runtime.devices import Device
 from clnb.runtime.launcher import latest_launch
 
@@ -25,9 +28,11 @@ TITLES = {
     "arguments": "Arguments",
     "descriptors": "Descriptor map",
     "storage": "Storage classes",
+    "requirements": "Requirements",
     "code": "Code",
     "what_if": "What if",
 }
+CHANGES_TITLE = "Changes since the last run"
 TABLE_VIEWS = ("arguments", "descriptors", "storage")  # cheap enough to make for every cell
 
 # What one view draws. It has "view" and "data", and "kernel" or "switches" if it depends on them.
@@ -35,8 +40,18 @@ Page = dict[str, Any]
 
 
 class Report:
-    def __init__(self, compilation: Compiled, only_kernel: str | None = None) -> None:
+    def __init__(
+        self,
+        compilation: Compiled,
+        only_kernel: str | None = None,
+        previous: ProgramInterface | None = None,
+    ) -> None:
+        """`previous` is what the same cell made when it last ran."""
         self.compilation = compilation
+        self._what_if = WhatIf(compilation)
+        self._changes = (
+            compare(Version(previous), Version(compilation.interface)) if previous else Diff()
+        )
         self.kernels: dict[str, KernelInterface] = {
             each.name: each
             for each in compilation.interface.kernels
@@ -60,6 +75,7 @@ class Report:
             "kernels": kernels,
             "views": [(view, TITLES[view]) for view in views],
             "switches": switches_of(self.compilation.options),
+            "changes": list(map(vars, self._changes)),
         }
 
     def page(
@@ -74,6 +90,8 @@ class Report:
             return {"view": view, "data": [describe_arguments(k) for k in self.kernels.values()]}
         if view == "storage":
             return {"view": view, "data": describe_storage(program)}
+        if view == "requirements":
+            return {"view": view, "data": describe_requirements(self.compilation, self.kernels)}
         if view == "code":
             return {
                 "view": view,
@@ -82,14 +100,13 @@ class Report:
             }
         if view == "what_if":
             switches = switches or switches_of(self.compilation.options)
-            data = describe_what_if(self.compilation, switches)
-            return {"view": view, "switches": switches, "data": data}
+            return {"view": view, "switches": switches, "data": self._what_if.describe(switches)}
         found = [each for each in entries(program) if each.kernel in (None, *self.kernels)]
         data = {
             "entries": list(map(vars, found)),
             "csv": describe(program).to_csv(),
             "device": device.name if device else None,
-            "meters": [meters(each, found, device) for each in self.kernels.values()],
+            "meters": [meters(program, each, device) for each in self.kernels.values()],
         }
         return {"view": view, "data": data}
 
@@ -103,6 +120,8 @@ class Report:
         sections: list[Section] = [
             (TITLES[view], self._table_blocks(view)) for view in views if view in TABLE_VIEWS
         ]
+        if self._changes:
+            sections.insert(0, (CHANGES_TITLE, [changes_table(self._changes)]))
         if "code" in views:
             shown = next((page["kernel"] for page in pages if page["view"] == "code"), None)
             if blocks := self._launch_blocks(shown):
@@ -110,6 +129,8 @@ class Report:
         for page in pages:
             if page["view"] == "code":
                 sections.append((TITLES["code"], code_blocks(page["data"])))
+            elif page["view"] == "requirements":
+                sections.append((TITLES["requirements"], requirement_blocks(page["data"])))
             elif page["view"] == "what_if":
                 sections.append((TITLES["what_if"], what_if_blocks(page["data"])))
         return sections

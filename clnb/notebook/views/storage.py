@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from clnb.export.wording import family
 from clnb.interface.records import ProgramInterface
 from clnb.interface.storage_classes import OPENCL_CLASSES
 from clnb.notebook.views.blocks import Block, Table
-from clnb.notebook.views.wording import family
 
 # Each address space: what it is, and the Vulkan class that it has in the plainest case.
 _SPACES = {

@@ -2,8 +2,9 @@ import { drawStrip } from "./bytes.js";
 import { h, names } from "./dom.js";
 
 export function drawArguments(data, { kernel, index }) {
-  const { rows, strips, reason, clustered } = data[index];
-  if (!rows.length) return h("p", {}, `${kernel.name} has no arguments.`);
+  const { rows, strips, reason, clustered, elements, group } = data[index];
+  const required = group && h("p", {}, group);
+  if (!rows.length) return [h("p", {}, `${kernel.name} has no arguments.`), required];
   const card = (row, ...children) =>
     h(
       `button.clnb-box.clnb-card.${row.family}.${row.used ? "" : "unused"}`,
@@ -33,6 +34,8 @@ export function drawArguments(data, { kernel, index }) {
     ),
     strips.map((strip) => drawStrip(strip, kernel.name)),
     reason && h("p", {}, reason),
+    elements.map((strip) => drawStrip(strip, kernel.name)),
+    required,
   ];
 }
 

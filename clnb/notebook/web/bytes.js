@@ -36,7 +36,7 @@ export function drawStrip(strip, kernel) {
   );
 }
 
-function bytePiece({ label, type, offset, size, argument }, shown, isContinued, kernel) {
+function bytePiece({ label, type, offset, size, argument, family }, shown, isContinued, kernel) {
   const width = Math.min(shown, ROW_BYTES);
   const title = `${label ?? "padding"}: ${counted(size, "byte")} at offset ${offset}`;
   const attributes = { title, style: `grid-column: span ${width}` };
@@ -44,5 +44,5 @@ function bytePiece({ label, type, offset, size, argument }, shown, isContinued, 
   const detail = width > 2 ? `${type} · ${counted(size, "byte")}` : type;
   const text = [h("b", {}, isContinued ? `… ${label}` : label), h("small", {}, detail)];
   if (!argument) return h("span.clnb-box.host", attributes, text);
-  return h("button.clnb-box.value", { ...attributes, ...names(kernel, argument) }, text);
+  return h(`button.clnb-box.${family}`, { ...attributes, ...names(kernel, argument) }, text);
 }

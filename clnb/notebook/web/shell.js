@@ -24,6 +24,7 @@ export function mount(model, container, loadViews) {
     model.save_changes();
   };
   const chips = h("div.clnb-chips");
+  const changes = h("ul.clnb-changes", { "aria-label": "Changes since the last run" });
   const picker = kernelPicker(outline.kernels, () => model.get("kernel"), (k) => set("kernel", k));
   const tabs = outline.views.map(([view, title]) => {
     const onclick = () => set("view", model.get("view") === view ? null : view);
@@ -37,6 +38,7 @@ export function mount(model, container, loadViews) {
     {},
     hiding,
     h("div.clnb-head", {}, picker.element, chips),
+    changes,
     hasTabs && h("div.clnb-tabs", { role: "group", "aria-label": "Views" }, tabs),
     waiting,
     panel,
@@ -54,8 +56,11 @@ export function mount(model, container, loadViews) {
   function drawHead() {
     const kernel = outline.kernels.find((each) => each.name === model.get("kernel"));
     picker.update();
-    const chip = ([name, family, place]) =>
-      h(`button.clnb-chip.${family}`, names(kernel.name, name), h("b", {}, name), " ", place);
+    const chip = ([name, family, place]) => {
+      const hasChanged = outline.changes.some((each) => each.kernel === kernel.name && each.argument === name);
+      const selector = `button.clnb-chip.${family}.${hasChanged ? "changed" : ""}`;
+      return h(selector, names(kernel.name, name), h("b", {}, name), " ", place);
+    };
     chips.replaceChildren(...(kernel?.arguments ?? []).map(chip));
     markSelection();
   }
@@ -102,6 +107,9 @@ export function mount(model, container, loadViews) {
   model.on("change:selection", markSelection);
   model.on("change:kernel", drawHead);
   for (const name of ["view", "kernel", "what_if", "_page"]) model.on(`change:${name}`, drawPanel);
+  if (outline.changes.length) {
+    changes.append(h("li.clnb-faint", {}, "Since this cell last ran:"), ...outline.changes.map(changeItem));
+  }
   container.append(root);
   drawHead();
   drawPanel();
@@ -110,6 +118,12 @@ export function mount(model, container, loadViews) {
     releaseKeys();
     clearTimeout(timer);
   };
+}
+
+function changeItem({ kernel, argument, change, breaks }) {
+  const subject = [kernel, argument].filter(Boolean).join(", ");
+  const warning = breaks && h("span", {}, " Breaks a host.");
+  return h(`li.${breaks ? "breaks" : ""}`, {}, subject && h("b", {}, `${subject}: `), change, warning);
 }
 
 function kernelPicker(kernels, current, choose) {

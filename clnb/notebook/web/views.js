@@ -1,6 +1,7 @@
 import { drawArguments } from "./arguments.js";
 import { drawCode } from "./code.js";
 import { drawDescriptors } from "./descriptors.js";
+import { drawRequirements } from "./requirements.js";
 import { drawStorage } from "./storage.js";
 import { drawWhatIf } from "./what_if.js";
 
@@ -9,6 +10,7 @@ export const views = {
   arguments: drawArguments,
   descriptors: drawDescriptors,
   storage: drawStorage,
+  requirements: drawRequirements,
   code: drawCode,
   what_if: drawWhatIf,
 };

@@ -10,6 +10,7 @@ const SWITCHES = [
     [["automatic", "Whatever fits"], ["push_constants", "Push constants"], ["uniform_buffer", "Uniform buffer"]],
   ],
   ["distinct_sets", "Descriptor sets", [[false, "Shared"], [true, "One per kernel"]]],
+  ["target", "Target", [[null, "As built"], ["vulkan1.1", "vulkan1.1"], ["android", "android"], ["apple", "apple"]]],
 ];
 
 export function drawWhatIf(data, { kernel, model, set }) {
@@ -30,17 +31,28 @@ export function drawWhatIf(data, { kernel, model, set }) {
     ? [
         ["With ", flags, ", ", h("b", {}, `${moved || "none"} of ${rows.length} would move`)],
         elsewhere ? `, and ${counted(elsewhere, "argument")} in other kernels.` : ".",
-        " Your kernel stays as it is.",
+        ` ${data.verdict} Your kernel stays as it is.`,
       ]
     : "These are the program's own settings. Flip a switch to see what would move.";
   const { reason, strips } = data.kernels[kernel.name];
+  const { target } = model.get("what_if");
   const header = ["name", "now", "", "would be"].map((text) => h("th", { scope: "col" }, text));
   return [
     toolbar,
-    h("p", { role: "status" }, summary),
+    target && targetVerdict(target, data.targets[target]),
+    (!target || data.flags.length > 0) && h("p", { role: "status" }, summary),
     h("table.clnb-moves", {}, h("thead", {}, h("tr", {}, header)), h("tbody", {}, rows.map(moveRow))),
     strips.map((strip) => drawStrip(strip, kernel.name)),
     reason && h("p", {}, reason),
+  ];
+}
+
+function targetVerdict(name, { problem, changes, log }) {
+  const flag = h("code", {}, `--target ${name}`);
+  return [
+    h("p", { role: "status" }, "With ", flag, problem ? ", it is refused:" : ", it builds."),
+    !problem && changes.length > 0 && h("ul", {}, changes.map((text) => h("li", {}, text))),
+    (problem || log) && h("pre.clnb-problem", {}, problem || log),
   ];
 }
 

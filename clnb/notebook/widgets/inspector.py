@@ -13,6 +13,7 @@ from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.descriptor_map import DescriptorMap
 from clnb.interface.tables import Remap, RowTable, StorageClasses
 from clnb.kernel import Kernel
+from clnb.notebook.cells import cells
 from clnb.notebook.views.assets import bundle
 from clnb.notebook.views.blocks import Section, sections_html, sections_text
 from clnb.notebook.views.outputs import Output
@@ -49,8 +50,9 @@ def inspect(
     """A widget that shows what became of a program's or a kernel's arguments and code.
 
     Given `kernel.remap`, `program.descriptor_map` or `program.storage_classes`, it has that view
-    alone. Otherwise `view` opens one of "arguments", "descriptors", "storage", "code" and
-    "what_if". Its traits `selection`, `kernel`, `view` and `what_if` can be read, set and observed.
+    alone. Otherwise `view` opens one of "arguments", "descriptors", "storage", "requirements",
+    "code" and "what_if". Its traits `selection`, `kernel`, `view` and `what_if` can be read, set
+    and observed.
 
     Given a trace, it shows the accesses, and its traits are `group`, `phase` and `warp`.
     """
@@ -73,6 +75,12 @@ def inspect(
         raise ArgumentError(f"view takes {', '.join(views)} or None; it got {view!r}.", "view")
     report = Report(owner._compilation, owner.name if isinstance(owner, Kernel) else None)
     return Inspector(report, views, view)
+
+
+def inspect_cell(program: Program) -> Inspector:
+    """It marks what changed since the cell last ran, so make it before this run is recorded."""
+    report = Report(program._compilation, previous=cells.previous_interface(program.kernels))
+    return Inspector(report, list(TITLES), None)
 
 
 class Inspector(NotebookWidget, anywidget.AnyWidget):

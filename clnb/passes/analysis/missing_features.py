@@ -1,4 +1,4 @@
-"""Find what a lowered kernel needs, and its device lacks."""
+"""Find what a lowered kernel needs, and its target lacks."""
 
 from __future__ import annotations
 
@@ -10,28 +10,17 @@ from clnb.ir.types import F16, F64, I64
 from clnb.ir.values import Function, Variable
 from clnb.target import Target
 
+_TYPE_FIELDS = {F64: "float64", F16: "float16", I64: "int64"}
+
 
 class MissingFeature(NamedTuple):
-    need: str
-    vulkan_name: str
-    advice: str
+    field: str  # of the target
     location: Location | None = None
-
-
-_TYPE_FEATURES = {
-    F64: ("float64", MissingFeature("double precision", "shaderFloat64", "use float, as in 0.5f")),
-    F16: ("float16", MissingFeature("half arithmetic", "shaderFloat16", "use vload_half")),
-    I64: ("int64", MissingFeature("64-bit integers", "shaderInt64", "use int or uint")),
-}
-_ATOMICS = MissingFeature("64-bit atomics", "shaderBufferInt64Atomics", "use 32-bit atomics")
-_SUBGROUPS = MissingFeature("sub-group functions", "subgroup operations", "use local memory")
 
 
 def find_missing_feature(function: Function, target: Target) -> MissingFeature | None:
     """The first thing that a lowered function, or one that it calls, needs and the target lacks."""
-    absent = {
-        type: each for type, (name, each) in _TYPE_FEATURES.items() if not getattr(target, name)
-    }
+    absent = {type: field for type, field in _TYPE_FIELDS.items() if not getattr(target, field)}
     if not absent and target.int64_atomics and target.subgroups:
         return None
     checked: set[Function] = set()
@@ -42,11 +31,11 @@ def find_missing_feature(function: Function, target: Target) -> MissingFeature |
             values = (instruction, *instruction.operands)
             types = [v.element if isinstance(v, Variable) else v.type for v in values]
             lanes = [lane for type in types for lane in type.lanes]
-            missing = next((absent[lane] for lane in lanes if lane in absent), None)
+            missing = next((MissingFeature(absent[each]) for each in lanes if each in absent), None)
             if instruction.op is Op.ATOMIC_ELEMENT and I64 in lanes and not target.int64_atomics:
-                missing = missing or _ATOMICS
+                missing = missing or MissingFeature("int64_atomics")
             elif instruction.op is Op.SUBGROUP and not target.subgroups:
-                missing = _SUBGROUPS
+                missing = MissingFeature("subgroups")
             elif instruction.op is Op.CALL and instruction.callee not in checked:
                 missing = missing or search(instruction.callee)
             if missing:

@@ -10,7 +10,7 @@ from clnb.runtime.limits import Limits, SubGroupSizes
 from clnb.runtime.vulkan import vk
 from clnb.runtime.vulkan.vk import NULL, Handle
 from clnb.runtime.vulkan.vk import constants as c
-from clnb.target import Target
+from clnb.target import FEATURE_FIELDS, OPTIONAL_INSTRUCTIONS, Target
 
 _VULKAN_1_1, _VULKAN_1_3 = 1 << 22 | 1 << 12, 1 << 22 | 3 << 12
 _KINDS = ("other", "integrated GPU", "discrete GPU", "virtual GPU", "software")
@@ -57,17 +57,6 @@ _CAPABILITIES = {
     name: f"shader{name}"
     for name in ("StorageImageReadWithoutFormat", "StorageImageWriteWithoutFormat")
 }
-_SUBGROUP_OPERATIONS = 0x37  # basic, vote, arithmetic, shuffle and relative shuffle
-_INSTRUCTIONS = (
-    "shaderIntegerDotProduct",
-    *(
-        f"shader{memory}Float{bits}Atomic{kind}"
-        for memory in ("Buffer", "Shared")
-        for bits in (32, 64)
-        for kind in ("Add", "MinMax")
-    ),
-)
-_CLUSTERS = "VK_SUBGROUP_FEATURE_CLUSTERED_BIT"
 
 
 def find_adapters() -> list[Adapter]:
@@ -232,27 +221,21 @@ class Adapter:
         macos = int(platform.mac_ver()[0].partition(".")[0] or 0)
         return macos >= 15 and self.properties.driverVersion >= 10400
 
+    def _offers(self, name: str) -> bool:
+        if name.startswith("VK_SUBGROUP_FEATURE_"):
+            return bool(self._subgroups.supportedOperations & getattr(c, name))
+        return name in self.extensions or self.has(name)
+
     def target(self) -> Target:
-        int16 = self.has("shaderInt16", "storageBuffer16BitAccess")
-        operations = self._subgroups.supportedOperations
+        features: dict[str, Any] = {
+            field: all(map(self._offers, names)) for field, names in FEATURE_FIELDS.items()
+        }
         is_metal = self._driver.driverID == _MOLTENVK
         is_swiftshader = self._driver.driverID == _SWIFTSHADER
         return Target(
             self.name,
-            int8=self.has("shaderInt8", "storageBuffer8BitAccess"),
-            int16=int16,
-            int64=self.has("shaderInt64"),
-            float16=int16 and self.has("shaderFloat16"),
-            float64=self.has("shaderFloat64"),
-            int64_atomics=self.has(
-                "shaderInt64", "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"
-            ),
-            subgroups=operations & _SUBGROUP_OPERATIONS == _SUBGROUP_OPERATIONS
-            and self.has("shaderSubgroupExtendedTypes"),
-            instructions=(
-                *filter(self.has, _INSTRUCTIONS),
-                *([_CLUSTERS] if operations & getattr(c, _CLUSTERS) else []),
-            ),
+            **features,
+            instructions=tuple(filter(self._offers, OPTIONAL_INSTRUCTIONS)),
             miscompiles_idioms=self.properties.vendorID == _NVIDIA,
             may_be_lavapipe=self.kind == "software",
             is_metal=is_metal,

@@ -23,6 +23,7 @@ class SourceLines:
         self.labels: dict[int, tuple[str, int]] = {}
         self._numbers: dict[tuple[str, int], int] = {}
         self._source_name = source.name
+        self._paths = source.long_names()
         if source.text.strip():
             self._add("", source.text)
         code = {
@@ -34,6 +35,7 @@ class SourceLines:
 
     def number(self, file: str, line: int) -> int:
         """0 for a line that is not the user's. clang calls the source itself <stdin>."""
+        file = self._paths.get(file, file)
         if file == self._source_name or file.endswith("<stdin>"):
             return line if line not in self.labels else 0
         return self._numbers.get((os.path.normpath(file), line), 0)

@@ -1,4 +1,4 @@
-"""How every view names an argument's kind and its place."""
+"""How views and comparisons name an argument's kind and its place."""
 
 from __future__ import annotations
 

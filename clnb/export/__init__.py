@@ -1,0 +1,1 @@
+"""What an application needs of a program: changes to its interface, a header, a host and JSON."""
