@@ -110,7 +110,8 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
     searched = [flag[2:] for flag in flags if flag.startswith("-I")]
     adapt = as_long if source.long_long_bits == 64 else str
     flags = [adapt(flag) if flag.startswith("-D") else flag for flag in flags]
-    main = str(Path(source.folder, "<stdin>"))  # a file, so that #include looks beside it
+    # A file, so that #include looks beside it. The folder keeps the spelling of its own system.
+    main = "<stdin>" if source.folder == "." else f"{source.folder.rstrip('/')}/<stdin>"
     main = os.path.join(".", main) if main[0] in "-@" else main
 
     with tempfile.TemporaryDirectory() as name:
@@ -123,7 +124,8 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
             directory = Path(os.path.realpath(source.directory))
 
         def entry(path: str, contents: Path | str, type: str = "file") -> dict[str, str]:
-            name = os.path.abspath(directory / path)
+            # As clang joins them. To Windows, the /home of a program from Linux is not absolute.
+            name = os.path.abspath(path if Path(path).is_absolute() else f"{directory}/{path}")
             return {"type": type, "name": name, "external-contents": str(contents)}
 
         (scratch / "main").write_bytes(adapt(source.text).encode(errors="replace"))
@@ -145,6 +147,8 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
         overlay = json.dumps({**settings, "roots": roots}, ensure_ascii=False)
         (scratch / "overlay").write_bytes(os.fsencode(overlay))
 
+        # Left to itself, the overlay would not follow Windows's ..\inc, nor its C:\inc on Linux.
+        flags += ["-working-directory", str(directory)]
         flags += ["-ivfsoverlay", str(scratch / "overlay"), "-sys-header-deps"]
         flags += ["-header-include-file", str(scratch / "headers"), "-fshow-skipped-includes"]
         flags += ["-dependency-file", str(scratch / "rule"), "-MT", "x"]
