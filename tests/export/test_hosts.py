@@ -1,0 +1,22 @@
+"""Generated hosts, on the default device and on SwiftShader."""
+
+import pytest
+from hosts import default_driver, BUILDS, SOURCES, assert_same, build_host, expected_results, run_host
+from platforms.stand_ins import SWIFTSHADER
+
+import clnb
+
+
+@pytest.mark.parametrize(("name", "options", "target"), BUILDS)
+def test_a_host_prints_what_clnb_computes(tmp_path, capsys, name, options, target):
+    host = build_host(tmp_path, SOURCES[name], options, target)
+    expected = expected_results(clnb.compile(SOURCES[name], options, target=target))
+    printed_by_kernel = capsys.readouterr().out.rpartition("] ")[2]
+    for driver in (default_driver(), SWIFTSHADER):
+        done = run_host(host, driver)
+        if driver is SWIFTSHADER and (name, target) == ("buffers and structs", None):
+            assert done.returncode == 1 and "lacks VK_KHR_8bit_storage" in done.stderr
+        else:
+            assert done.returncode == 0, done.stderr
+            assert_same(done.stdout, expected)
+            assert printed_by_kernel in done.stdout
