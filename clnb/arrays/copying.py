@@ -10,7 +10,7 @@ import numpy as np
 
 from clnb.arrays.c_types import DOUBLE, DType, converted, is_computed
 from clnb.arrays.generated import Template, aligned, run_for_each
-from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 from clnb.runtime.masks import refuse_masked
 from clnb.runtime.storage.layouts import Layout
 
@@ -20,6 +20,7 @@ _WIDEST_WORD = 8
 
 def assign(target: DeviceArray, value: Any) -> None:
     """As `target[...] = value` in numpy: the value is cast, broadcast, and read first."""
+    value = as_array(value, "value") if is_tensor(value) else value
     if not isinstance(value, DeviceArray) or not _can_convert(value, target):
         refuse_masked(value, "value")
         _assign_from_host(target, np.asarray(value, target.dtype))

@@ -12,7 +12,7 @@ from clnb.arrays.formulas import FORMULAS
 from clnb.arrays.on_host import back_on_device, call_on_host
 from clnb.arrays.operators import operate
 from clnb.arrays.reductions import cumsum, dot, reduce
-from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 
 __all__ = ["assign", "call_ufunc", "cumsum", "dot", "reduce"]
 
@@ -31,7 +31,7 @@ def call_ufunc(
     if is_plain and ufunc is np.matmul and out is None and {*map(np.ndim, inputs)} <= {1, 2}:
         left, right = inputs
         return dot(
-            left if isinstance(left, DeviceArray) else right._uploaded(np.asarray(left)), right
+            left if isinstance(left, DeviceArray) else right._uploaded(as_array(left)), right
         )
     changed = inputs[:1] if method == "at" else ()
     return call_on_host(getattr(ufunc, method), inputs, keywords, changed)
@@ -40,4 +40,6 @@ def call_ufunc(
 def _has_own_rules(value: object) -> bool:
     """As a masked array has, or a Dask array."""
     kind = type(value)
-    return kind is not DeviceArray and kind is not np.ndarray and hasattr(kind, "__array_ufunc__")
+    if kind is DeviceArray or kind is np.ndarray:
+        return False
+    return hasattr(kind, "__array_ufunc__") and not is_tensor(value)

@@ -15,12 +15,12 @@ from numpy.typing import DTypeLike, NDArray
 from clnb.errors import ArgumentError
 from clnb.interface.images import Geometry
 from clnb.interface.records import BUFFER_KINDS, POD_KINDS, ArgInfo
-from clnb.runtime.arrays import DeviceArray, Shape, plain_layout
+from clnb.runtime.arrays import DeviceArray, Shape, as_array, is_tensor, plain_layout
 from clnb.runtime.by_value import describe, pack_value, with_shortcut
 from clnb.runtime.dtypes import complex_dtype, misplaced_field, same_layout
 from clnb.runtime.images import Image, Sampler, image_geometry, sampler_mask
 from clnb.runtime.masks import refuse_masked
-from clnb.runtime.storage.layouts import merge_axes
+from clnb.runtime.storage.layouts import Layout, merge_axes
 
 Array = NDArray[Any] | DeviceArray
 _OVERLAP_EFFORT = 1_000_000
@@ -54,7 +54,8 @@ class Raw:
             array = np.frombuffer(array, np.uint8)
         elif isinstance(array, np.generic):
             array = np.asarray(array)
-        if not isinstance(array, np.ndarray | DeviceArray) or array.dtype.hasobject:
+        is_plain = isinstance(array, np.ndarray | DeviceArray) and not array.dtype.hasobject
+        if not is_plain and not is_tensor(array):
             raise ArgumentError(
                 f"Raw takes an array of plain data; it got {describe(array)}.", "array"
             )
@@ -63,7 +64,7 @@ class Raw:
     @property
     def _in_memory_order(self) -> Array:
         """A view whose C order is that of the memory. An array with gaps keeps its own order."""
-        array = self.array
+        array = as_array(self.array) if is_tensor(self.array) else self.array
         if _is_contiguous(array):
             return array
         view = array.transpose(np.argsort(array.strides)[::-1])
@@ -148,7 +149,7 @@ def _buffer_validator(arg: ArgInfo) -> Callable[[Any], Array | None]:
                 fix = _how_to_make_an_array(arg, value)
                 raise _refuse(arg, "a numpy array or a DeviceArray", value, fix)
             refuse_masked(array, arg.name)
-            _validate_writable(arg, array)
+            validate_writable(arg, array, array.flags.writeable)
         if not is_raw and element is not None and (lanes or array.dtype != element):
             _validate_elements(arg, array)
         return array  # type: ignore[no-any-return]
@@ -247,26 +248,26 @@ def _rows_are_whole(shape: tuple[int, ...], slots: int) -> bool:
     return 0 in sizes or sizes[0] % slots == 0 or slots in accumulate(sizes, operator.mul)
 
 
-def _validate_writable(arg: ArgInfo, array: NDArray[Any]) -> None:
+def validate_writable(arg: ArgInfo, array: NDArray[Any] | Layout, is_writable: bool) -> None:
     if not arg.written:
         return
-    if not array.flags.writeable:
+    if not is_writable:
         message = (
             f"The kernel writes '{arg.name}', but its array is read-only. Pass a .copy() of it."
         )
         raise ArgumentError(message, arg.name)
-    if not array.flags.forc and _overlaps_itself(array):
+    if array.nbytes and _overlaps_itself(array):
         message = f"The kernel writes '{arg.name}', but its elements overlap. Pass a .copy() of it."
         raise ArgumentError(message, arg.name)
 
 
-def _overlaps_itself(array: NDArray[Any]) -> bool:
-    reach = array.itemsize
+def _overlaps_itself(array: NDArray[Any] | Layout) -> bool:
+    reach = itemsize = array.dtype.itemsize
     for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if size > 1 and stride < reach:  # interleaved axes: only the offsets themselves can tell
             steps = (np.arange(n) * s for n, s in zip(array.shape, array.strides, strict=True))
             offsets = np.sort(reduce(np.add.outer, steps), axis=None)
-            return bool((np.diff(offsets) < array.itemsize).any())
+            return bool((np.diff(offsets) < itemsize).any())
         reach += stride * (size - 1)
     return False
 
@@ -292,7 +293,7 @@ def _validate_image(arg: ArgInfo, value: object) -> BoundImage:
     if not isinstance(value, Image):
         raise _refuse(arg, "a clnb.Image or an array", value)
     if isinstance(value._array, np.ndarray):
-        _validate_writable(arg, value._array)
+        validate_writable(arg, value._array, value._array.flags.writeable)
     return BoundImage(value, image_geometry(arg, value))
 
 

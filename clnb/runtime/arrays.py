@@ -16,8 +16,11 @@ from clnb.errors import ArgumentError
 from clnb.interface import display_hooks
 from clnb.runtime.devices import open_device
 from clnb.runtime.masks import refuse_masked
+from clnb.runtime.storage.dlpack import CPU, Version, is_on_cuda, read_tensor
 from clnb.runtime.storage.layouts import Layout
+from clnb.runtime.storage.lending import dlpack_device, lend
 from clnb.runtime.storage.storage import Storage
+from clnb.runtime.storage.tensors import TensorArrays
 
 if TYPE_CHECKING:
     from clnb.runtime.context import DeviceContext
@@ -89,8 +92,9 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     @property
     def _key(self) -> object:
-        """Equal for arrays that a launch cannot tell apart."""
-        return self._storage.key, self._layout_key
+        """Equal for arrays that a launch cannot tell apart. None while its memory is lent."""
+        key = self._storage.key
+        return key and (key, self._layout_key)
 
     @property
     def _span(self) -> Span:
@@ -253,8 +257,10 @@ class DeviceArray(NDArrayOperatorsMixin):
             self._require_like(out, "out")
             with self._context.lock():  # so that a fault leaves it as it was
                 self._context.outcomes.raise_for_arrays([self._status])
-        source, context = self._contiguous(), self._context
+        source = self.copy() if self._storage.has_lent(out) else self._contiguous()
+        context = self._context
         with context.lock():
+            source._storage.wait_for_borrowers()
             context.transfers.download([(source._span, out)])
             context.outcomes.wait()
             context.outcomes.raise_for_arrays([self._status])
@@ -267,9 +273,14 @@ class DeviceArray(NDArrayOperatorsMixin):
         if isinstance(source, DeviceArray) or not self._layout.is_contiguous:
             _operations().assign(self, source)
             return
+        storage = self._storage
+        source = source.copy() if storage.has_lent(source) else source
         with self._context.lock():
+            storage.wait_for_borrowers()
             self._context.outcomes.raise_for_arrays([self._status])
             self._context.transfers.upload([(self._span, source)])
+            if storage.is_lent:
+                storage.settle()
 
     def _require_like(self, array: NDArray[Any] | DeviceArray, parameter: str) -> None:
         if (array.shape, array.dtype) != (self.shape, self.dtype):
@@ -322,6 +333,27 @@ class DeviceArray(NDArrayOperatorsMixin):
             raise ValueError("a device array cannot be read without a copy")
         return self.get() if dtype is None else self.get().astype(dtype, copy=False)
 
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack_device(self._storage)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: Version | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """Share the memory. This waits for all launches, so any `stream` may use it at once."""
+        if dl_device is None or tuple(dl_device) == self.__dlpack_device__():
+            shared = self.copy() if copy else self
+            return lend(shared._storage, shared._layout, max_version, is_copy=bool(copy))
+        if copy is False or dl_device[0] != CPU:
+            raise BufferError(
+                f"The memory of {self._context.name} cannot be shared with that device. Use .get()."
+            )
+        return self.get().__dlpack__(max_version=max_version)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return copy_to_device, (self.get(),)
 
@@ -344,10 +376,33 @@ def _on_host(value: Any) -> Any:
     return value.get() if isinstance(value, DeviceArray) else value
 
 
-def as_array(value: ArrayLike, parameter: str = "array") -> NDArray[Any] | DeviceArray:
+def is_tensor(value: object) -> bool:
+    """Whether it is another library's array, which DLPack can share."""
+    return hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray | DeviceArray)
+
+
+def _open_tensor(value: object, parameter: str) -> TensorArrays:
+    return TensorArrays({0: read_tensor(value, parameter)}, open_device, DeviceArray._over)
+
+
+def as_array(value: Any, parameter: str = "array") -> NDArray[Any] | DeviceArray:
     """For reading. It stays on the host or on the device, wherever it is."""
+    if isinstance(value, DeviceArray):
+        return value
+    if is_tensor(value) and (is_on_cuda(value) or not hasattr(value, "__array__")):
+        return _open_tensor(value, parameter).arrays[0]  # type: ignore[no-any-return]
     refuse_masked(value, parameter)
-    return value if isinstance(value, DeviceArray) else np.asarray(value)
+    return np.asarray(value)
+
+
+def overwrite(target: Any, values: ArrayLike) -> None:
+    """Replace the contents of a numpy array, or of a tensor."""
+    if is_tensor(target):
+        opened = _open_tensor(target, "array")
+        opened.arrays[0][...] = values
+        opened.write_back(0)
+    else:
+        target[...] = values
 
 
 def copy_to_device(array: ArrayLike) -> DeviceArray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from clnb.errors import ArgumentError
 from clnb.interface.data_types import DataType, scalar_type
+from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 from clnb.runtime.dtypes import complex_dtype, same_layout
 from clnb.runtime.masks import refuse_masked
 
@@ -60,6 +61,8 @@ def _pack(type: DataType, value: Any, path: str, parameter: str) -> bytes:
         return ArgumentError(message, parameter)
 
     refuse_masked(value, parameter)
+    if isinstance(value, DeviceArray) or is_tensor(value):
+        value = np.asarray(as_array(value, parameter))
     if isinstance(value, np.ndarray) and (
         value.ndim == 0 or (value.size == 1 and value.dtype.names)
     ):

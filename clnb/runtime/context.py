@@ -9,6 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from clnb.runtime.forks import has_forked, refuse_after_fork
 from clnb.runtime.outcomes import Outcomes
@@ -64,6 +65,7 @@ class DeviceContext:
         self.textures = Textures(adapter, self.queue)
         # Finalizers run on any thread at any moment, so they only leave a note here.
         self.released: deque[weakref.ref[object]] = deque()
+        self.loans: weakref.WeakSet[Any] = weakref.WeakSet()  # of its memory, to other libraries
         self._on_drop: dict[int, tuple[weakref.ref[object], Callable[[], None]]] = {}
         findings = probe(adapter, self.queue, self.buffers, self.transfers)
         self.target = replace(
@@ -91,7 +93,8 @@ class DeviceContext:
             assert self.queue.is_lost
             atexit.unregister(self._settle)
             self.stop_flag.set()  # after some errors, kernels still run
-            self.api.close()
+            if not self.loans:  # or a borrower would be left with memory that is unmapped
+                self.api.close()
 
     def when_dropped(self, owner: object, release: Callable[[], None]) -> None:
         """In the place of a `__del__`, which would swallow an interrupt that came while it ran."""

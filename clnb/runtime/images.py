@@ -19,8 +19,8 @@ from clnb.interface.images import (
     ImageFormat,
 )
 from clnb.interface.records import ArgInfo
-from clnb.runtime.arrays import DeviceArray, copy_to_device
-from clnb.runtime.masks import refuse_masked
+from clnb.runtime.arrays import DeviceArray, as_array, copy_to_device, is_tensor, overwrite
+from clnb.runtime.storage.dlpack import read_tensor
 
 if TYPE_CHECKING:
     from clnb.runtime.vulkan.textures import Texture, Textures
@@ -114,8 +114,9 @@ class Image:
         if isinstance(array, Image):  # np.asarray would copy it, and writes would be lost
             message = f"Image takes an array; it got {array!r}. Pass that as it is, or its .get()."
             raise ArgumentError(message, "array")
-        refuse_masked(array, "array")
-        self._array = array if isinstance(array, DeviceArray) else np.asarray(array)
+        # A tensor is kept as it is, and a launch finds its memory.
+        self._array: Any = array if is_tensor(array) else as_array(array)
+        self._like = read_tensor(array, "array").layout if is_tensor(array) else None
         self._normalized = bool(normalized)
         self._resident: ResidentTextures | None = None
 
@@ -125,11 +126,11 @@ class Image:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._array.shape
+        return (self._like or self._array).shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._array.dtype
+        return (self._like or self._array).dtype
 
     @property
     def normalized(self) -> bool:
@@ -138,7 +139,7 @@ class Image:
     def get(self) -> NDArray[Any]:
         """A copy of the texels, once the launches so far are done."""
         if not isinstance(self._array, DeviceArray):
-            return self._array.copy()
+            return np.array(as_array(self._array), order="C")
         with self._array._context.lock():
             if self._resident:
                 self._resident.use(None, is_written=False)
@@ -146,14 +147,14 @@ class Image:
 
     def set(self, array: ArrayLike) -> None:
         """Replace the texels with those of an array of the same shape and dtype."""
-        array = np.asarray(array)
+        array = as_array(array)
         if isinstance(self._array, DeviceArray):
             with self._array._context.lock():
                 if self._resident:
                     self._resident.use(None, is_written=True)
                 self._array.set(array)
         elif (array.shape, array.dtype) == (self.shape, self.dtype):
-            self._array[...] = array
+            overwrite(self._array, array)
         else:
             message = f"{self!r} cannot be set from {array.dtype} of shape {array.shape}."
             raise ArgumentError(message, "array")

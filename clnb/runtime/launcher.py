@@ -191,7 +191,7 @@ class Launcher:
         self._resources = [arg.ordinal for arg in kernel.args if arg.kind not in POD_KINDS]
         used = [arg for arg in kernel.args if arg.used]
         self._memories = [arg for arg in used if arg.kind in BUFFER_KINDS or arg.image]
-        self._stand_ins = StandIns(self._memories)
+        self._stand_ins = StandIns(kernel, device)
         self._locals = [arg.ordinal for arg in used if arg.kind == "local"]
         self._samplers = [arg.ordinal for arg in used if arg.kind == "sampler"]
         self._planners: dict[DeviceContext, tuple[DeviceKernel, Callable[[PlanRequest], Plan]]] = {}
@@ -440,7 +440,9 @@ def _layout_key(
             value = value._array
             kind = value.__class__
         if kind is DeviceArray or kind is Local:
-            key.append(value._key)
+            if (own_key := value._key) is None:
+                return None
+            key.append(own_key)
         elif kind is np.ndarray:
             # Assignment copes with any strides, but only a plain block cannot overlap itself.
             flags, dtype = value.flags, value.dtype

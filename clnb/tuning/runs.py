@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from clnb.kernel import Kernel
 from clnb.runtime.arguments import Raw
-from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 from clnb.runtime.by_value import describe
 from clnb.runtime.images import Image
+from clnb.runtime.launching.stand_ins import StandIns
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
 from clnb.tuning.agreement import Agreement, Results, difference
 from clnb.tuning.builder import WrongCall
@@ -37,8 +38,9 @@ class Run:
 
     def note(self, part: object) -> None:
         array = part._array if isinstance(part, Image) else array_of(part)
-        if isinstance(array, np.ndarray | DeviceArray):
-            part = array.shape, array.dtype, sha256(np.asarray(array).tobytes()).digest()
+        if isinstance(array, np.ndarray | DeviceArray) or is_tensor(array):
+            array = np.asarray(as_array(array))
+            part = array.shape, array.dtype, sha256(array.tobytes()).digest()
         self.digest.update(ascii(part).encode())
 
     def resolve(self, given: Any) -> Any:
@@ -59,6 +61,22 @@ def try_combination(
     """Launch on copies, judge the results, and time the combination unless they are wrong."""
     sizes = {name: keywords.pop(name, run.values.get(name)) for name in SIZE_NAMES}
     args = in_source_order(kernel._interface, args, keywords)
+    on_host = {
+        name: np.asarray(as_array(each, "expected")) if is_tensor(each) else each
+        for name, each in expected.items()
+    }
+    with StandIns(kernel._interface, kernel._device).sharing(args) as arrays:
+        _judge_and_time(run, kernel, arrays, sizes, on_host, agreement)
+
+
+def _judge_and_time(
+    run: Run,
+    kernel: Kernel,
+    args: Sequence[Any],
+    sizes: dict[str, Any],
+    expected: Mapping[str, Any],
+    agreement: Agreement,
+) -> None:
     if not kernel._instruments and kernel._compilation.source.text:
         kernel(*with_copies(kernel, args), check=True, **sizes).wait()
     # The results that count are those of the code that is timed.

@@ -23,7 +23,7 @@ from clnb.notebook.widgets.base import NotebookWidget
 from clnb.notebook.widgets.sliders import close_whole, make_slider, settings_text
 from clnb.notebook.widgets.static_fallback import StaticFallback
 from clnb.runtime.arguments import Raw
-from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.arrays import DeviceArray, as_array, is_tensor, overwrite
 from clnb.runtime.images import Image
 from clnb.runtime.launcher import Launch
 from clnb.runtime.signatures import LAUNCH_KEYWORDS, in_source_order, signature_text
@@ -100,8 +100,9 @@ class Interaction(NotebookWidget, ipywidgets.VBox):  # type: ignore[misc]
         value = self._values[arg.ordinal]
         array = value.array if isinstance(value, Raw) else value
         is_kept = any(array is each for each, _ in self._starts)
-        if arg.written and isinstance(array, np.ndarray | DeviceArray | Image) and not is_kept:
-            self._starts.append((array, np.array(array)))
+        is_array = isinstance(array, np.ndarray | DeviceArray | Image) or is_tensor(array)
+        if arg.written and is_array and not is_kept:
+            self._starts.append((array, np.array(as_array(array, arg.name))))
 
     def replace_kernel(self, old: Kernel, new: Kernel) -> None:
         """Follow a recompile. Nothing is launched unasked, so until then there is no result."""
@@ -124,10 +125,10 @@ class Interaction(NotebookWidget, ipywidgets.VBox):  # type: ignore[misc]
                 self._keep_start(arg)
             # Otherwise the result of y += a * x would depend on the slider's past.
             for array, start in self._starts:
-                if isinstance(array, np.ndarray):
-                    array[...] = start
-                else:
+                if isinstance(array, DeviceArray | Image):
                     array.set(start)
+                else:
+                    overwrite(array, start)
         # No cell is running when a slider moves, so what is printed goes with the result.
         printed = io.StringIO()
         with redirect_stdout(printed) if kernel._interface.usage.prints else nullcontext():
