@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from clnb.errors import ArgumentError, KernelFault
-from clnb.interface.checks import RECORD_LIMIT
 from clnb.interface.data_types import DataType, array_type, scalar_type
 from clnb.interface.records import Size3
 from clnb.interface.tables import RowTable, text_table
-from clnb.recording.local_memory import apply_phase
-from clnb.recording.replay import Access, Binding, Step, Timeline, Write
+from clnb.recording.group import Group
+from clnb.recording.local_memory import LocalMemory
+from clnb.recording.replay import READS, WRITES, Access, Binding, Step, Timeline, Write
 from clnb.recording.values import Contents, part_at
 
 if TYPE_CHECKING:
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 __all__ = ["History", "HistoryRow", "Recording"]
 
 Item = int | Sequence[int] | None
-_SHOWN_STEPS = 40
+_SHOWN_STEPS, _SHOWN_EFFECTS = 40, 32
+_STEP_OF = operator.attrgetter("step")
 
 
 class HistoryRow(NamedTuple):
@@ -38,13 +39,18 @@ class History(RowTable[HistoryRow]):
     columns = HistoryRow._fields
 
 
-class VariableState(NamedTuple):
-    """A variable at the end of a step."""
+class Effect(NamedTuple):
+    """A value that a step read, wrote or assigned."""
 
-    name: str
-    type_name: str
-    contents: Contents
-    assigned: int | None  # the index of the step that last wrote it
+    place: str  # as in `x[12]`
+    verb: str  # "is" for a read, "=" for a write, and "was" for an atomic
+    contents: Contents | None  # None if it is out of bounds
+    source: Access | Binding
+    offset: int = 0  # in the binding's variable
+
+    @property
+    def value_text(self) -> str:
+        return self.contents.text() if self.contents else "out of bounds"
 
 
 class Recording:
@@ -62,33 +68,27 @@ class Recording:
         # A group at the far edge of the range may be smaller than the rest.
         self.shape: Size3 = _ids(np.minimum(range.local_size, range.global_size - corner))
         own, others = np.split(recorded.words, [parameters["item_words"]])
-        self._words = {}
-        self._full: set[Size3] = set()
+        rooms = {}
         for local, room in enumerate(others.reshape(-1, parameters["other_words"])):
             within = np.unravel_index(local, range.local_size, order="F")
             item = _ids(corner + within + range.offset)
             if local == parameters["item"]:
                 self.item, room = item, own
             if all(map(operator.lt, within, self.shape)):
-                # The last record may end in zeros.
-                end = int(np.flatnonzero(room).max(initial=0)) + RECORD_LIMIT + 1
-                self._words[item] = room[:end].copy()
-                if end + RECORD_LIMIT > len(room):
-                    self._full.add(item)
-        self._timelines: dict[Size3, Timeline] = {}
-        self._moments: dict[Size3, dict[object, list[Step]]] = {}
-        self._local: dict[int, tuple[int, bytearray, bytearray]] = {}  # the latest phase of each
+                rooms[item] = room
+        self.group = Group(launch.checks, rooms)
+        self._local: dict[int, LocalMemory] = {}
 
     @property
     def items(self) -> list[Size3]:
         """The global ids of the group's work-items, with dimension 0 changing fastest."""
-        return list(self._words)
+        return list(self.group.timelines)
 
-    def _id(self, item: Item) -> Size3:
+    def global_id(self, item: Item) -> Size3:
         if item is None:
             return self.item
         given = np.ravel(item).tolist()
-        if (found := (*given, 0, 0)[:3]) not in self._words or len(given) > 3:
+        if (found := (*given, 0, 0)[:3]) not in self.group.timelines or len(given) > 3:
             first, last = (self.item_text(self.items[end]) for end in (0, -1))
             raise ArgumentError(
                 f"This recording has the work-items {first} to {last}, and not {item!r}. Give "
@@ -101,14 +101,13 @@ class Recording:
         dimensions = self.launch.range.dimensions
         return str(item[:dimensions] if dimensions > 1 else item[0])
 
-    def _timeline(self, item: Item) -> Timeline:
-        found = self._id(item)
-        if found not in self._timelines:
-            self._timelines[found] = Timeline(self.launch.checks, self._words[found])
-        return self._timelines[found]
+    def timeline(self, item: Item = None) -> Timeline:
+        timeline = self.group.timelines[self.global_id(item)]
+        timeline.advance()
+        return timeline
 
     def steps(self, item: Item = None) -> list[Step]:
-        return self._timeline(item).steps
+        return self.timeline(item).steps
 
     def path(self, item: Item = None) -> list[int]:
         """The lines that the work-item ran, in order."""
@@ -116,12 +115,12 @@ class Recording:
 
     def is_cut(self, item: Item = None) -> bool:
         """Whether the work-item did more than there was room to record."""
-        return self._id(item) in self._full and not self._timeline(item).has_ended
+        return not self.timeline(item).has_faulted and self.group.is_cut(self.global_id(item))
 
     def cut_notice(self, item: Item = None) -> str:
         if not self.is_cut(item):
             return ""
-        steps, found = self.steps(item), self._id(item)
+        steps, found = self.steps(item), self.global_id(item)
         advice = "Debug a launch with shorter loops"
         if found != self.item:
             advice = f"With item={self.item_text(found)} it has more room"
@@ -148,7 +147,7 @@ class Recording:
             names = ", ".join(sorted({each.name for each in variables})) or "none"
             raise ArgumentError(f"There is no variable '{name}'. There are: {names}.", "name")
         matches = {v for v in matches if v.function == self.launch.kernel_name} or matches
-        numbers, timeline = {each.number for each in matches}, self._timeline(item)
+        numbers, timeline = {each.number for each in matches}, self.timeline(item)
         rows = [
             (write.serial, HistoryRow(write.location.line, contents.value))
             for binding in timeline.bindings
@@ -161,7 +160,7 @@ class Recording:
         """The writes of one copy, or of one initializer, make one change."""
         writes, declared = list(_own_writes(binding)), binding.declared
         is_aggregate = binding.variable.type.kind in ("array", "struct")
-        contents, phase = _blank(binding.variable.type), -1
+        contents, phase = Contents.unset(binding.variable.type), -1
 
         def statement(write: Write) -> object:
             if binding.memory and write.serial < declared.serial:
@@ -173,62 +172,48 @@ class Recording:
 
         for key, group in itertools.groupby(writes, statement):
             for write in group:
-                if self._is_local(binding.memory) and timeline.steps[write.step].phase != phase:
+                if self.is_local(binding.memory) and timeline.steps[write.step].phase != phase:
                     phase = timeline.steps[write.step].phase
-                    contents = self._local_contents(binding.memory, phase)
+                    contents = self.local_contents(binding.memory, phase)
                 _apply(timeline, binding, contents, write)
             yield declared if key in ("argument", "initializer") else write, contents
 
-    def variables(self, step: Step, item: Item = None) -> list[VariableState]:
-        """Those in scope in the step's own function. For a caller's, ask about `step.caller`."""
-        timeline = self._timeline(item)
-        return [self._state(timeline, each, step) for each in step.bindings]
+    def contents(self, binding: Binding, step: Step, item: Item = None) -> Contents:
+        """A variable at the end of a step.
 
-    def variable(self, name: str, step: Step, item: Item = None) -> VariableState | None:
-        """The innermost one of that name in scope."""
-        found = [each for each in step.bindings if each.variable.name == name]
-        return self._state(self._timeline(item), found[-1], step) if found else None
-
-    def _state(self, timeline: Timeline, binding: Binding, step: Step) -> VariableState:
-        """Of local memory, it shows the last barrier's contents and the work-item's own writes."""
-        variable, is_local = binding.variable, self._is_local(binding.memory)
-        contents, assigned = _blank(variable.type), None
+        Of local memory, it shows the last barrier's contents and the work-item's own writes.
+        """
+        timeline = self.group.timelines[self.global_id(item)]
+        contents, is_local = Contents.unset(binding.variable.type), self.is_local(binding.memory)
         if is_local:
-            contents = self._local_contents(binding.memory, step.phase + step.is_barrier)
+            contents = self.local_contents(binding.memory, step.phase + step.is_barrier)
         for write in _own_writes(binding, step.index):
-            is_recent = timeline.steps[write.step].phase == step.phase and not step.is_barrier
-            if not is_local or is_recent:
+            if not is_local or (timeline.steps[write.step].phase == step.phase and not step.is_barrier):
                 _apply(timeline, binding, contents, write)
-            assigned = max(write.step, 0)
-        return VariableState(variable.name, variable.type_name, contents, assigned)
+        return contents
 
-    # The group
+    def part(self, binding: Binding, type: DataType, offset: int, step: Step, item: Item = None) -> Contents:
+        """Some bytes of a private variable. Most come from one write, which is quick to find."""
+        write = last_write(binding, step.index, offset, type.size)
+        if write is None:
+            return Contents.unset(type)
+        start = binding.start + offset - write.offset
+        if binding.variable.pointers or not 0 <= start <= len(write.data) - type.size:
+            return self.contents(binding, step, item).part(type, offset)
+        return Contents.of(type, write.data[start : start + type.size])
 
-    def peers(self, step: Step, item: Item = None) -> list[Step | None]:
-        """For each of `items`, its step at the same line, in the same turns and calls, if any."""
-        moment = step.moment
-        rank = self._by_moment(self._id(item))[moment].index(step)
-        found = (self._by_moment(each).get(moment, ()) for each in self._words)
-        return [steps[rank] if rank < len(steps) else None for steps in found]
+    # Memory
 
-    def _by_moment(self, item: Size3) -> dict[object, list[Step]]:
-        if item not in self._moments:
-            moments: dict[object, list[Step]] = {}
-            for step in self.steps(item):
-                moments.setdefault(step.moment, []).append(step)
-            self._moments[item] = moments
-        return self._moments[item]
-
-    def _is_local(self, memory: int) -> bool:
+    def is_local(self, memory: int) -> bool:
         return bool(memory) and self.launch.checks.memories[memory - 1].address_space == "local"
 
     @cached_property
-    def _types(self) -> dict[int, DataType]:
+    def memory_types(self) -> dict[int, DataType]:
         """Of each memory as a whole, where it is known."""
         types = {
             each.memory: each.variable.type
-            for each in self._timeline(None).bindings
-            if self._is_local(each.memory)
+            for each in self.timeline(None).bindings
+            if self.is_local(each.memory)
         }
         for number, memory in enumerate(self.launch.checks.memories, 1):
             element = memory.element_type or scalar_type("uchar")
@@ -236,58 +221,52 @@ class Recording:
             types.setdefault(number, array_type(element, size // element.size))
         return types
 
-    def local_memory(self, phase: int) -> dict[str, Contents]:
-        """Each local variable and argument, once the group has passed that many barriers."""
+    def local_memories(self) -> dict[int, str]:
+        """The name of each local variable and argument, by its memory's number."""
         return {
-            memory.name: self._local_contents(number, phase)
+            number: memory.name
             for number, memory in enumerate(self.launch.checks.memories, 1)
             if memory.address_space == "local" and not memory.is_internal
         }
 
-    def _local_contents(self, memory: int, phase: int) -> Contents:
-        blank = _blank(self._types[memory])
-        done, data, is_set = self._local.get(memory, (phase + 1, b"", b""))
-        if done > phase:
-            done, data, is_set = 0, blank.data, blank.is_set
-        data, is_set = bytearray(data), bytearray(is_set)
-        for each in range(done, phase):
-            phases = (self._timeline(item).shared_accesses[each : each + 1] for item in self._words)
-            accesses = (access for found in phases for own in found for access in own)
-            apply_phase(data, is_set, [each for each in accesses if each.memory == memory])
-        self._local[memory] = phase, data, is_set
-        return Contents(blank.type, bytearray(data), bytearray(is_set))
+    def local_contents(self, memory: int, phase: int) -> Contents:
+        """Once the group has passed that many barriers."""
+        if memory not in self._local:
+            self._local[memory] = LocalMemory(self.group, memory, self.memory_types[memory])
+        return self._local[memory].at(phase)
 
-    # Text
+    # Effects
 
-    def access_text(self, access: Access) -> tuple[str, str]:
-        """The place, as in `x[12]`, and the value that was read or written there."""
+    def effects(self, step: Step, item: Item = None) -> Iterator[Effect]:
+        """What the step read and wrote in shared memory, and then what it assigned."""
+        yield from map(self.access_effect, step.accesses)
+        for binding in step.bindings:
+            if not self.is_local(binding.memory) and (span := _written_span(binding, step)):
+                path, offset, type = _enclosing_part(binding.variable.type, *span)
+                contents = self.part(binding, type, offset, step, item)
+                yield Effect(binding.variable.name + path, "=", contents, binding, offset)
+
+    def access_effect(self, access: Access) -> Effect:
         if not access.memory:
-            return "null", ""
-        whole, memory = self._types[access.memory], self.launch.checks.memories[access.memory - 1]
+            return Effect("null", "is", None, access)
+        whole = self.memory_types[access.memory]
+        memory = self.launch.checks.memories[access.memory - 1]
         path, type = part_at(whole, access.offset, access.size)
         if not 0 <= access.offset <= whole.size - access.size:
-            return memory.name + path, "out of bounds"
+            return Effect(memory.name + path, "is", None, access)
         if type is None:  # it is several elements, or some bytes of one
             lane = part_at(whole, access.offset, min(memory.element_bytes, access.size))[1]
             lane = lane if lane and not access.size % lane.size else scalar_type("uchar")
             type = array_type(lane, access.size // lane.size)
-        data = bytearray(access.data[: access.size].ljust(type.size, b"\0"))
-        return memory.name + path, Contents(type, data, bytearray(b"\1" * type.size)).text()
+        verb = "is" if access.action in READS else "=" if access.action in WRITES else "was"
+        return Effect(memory.name + path, verb, Contents.of(type, access.data[: access.size]), access)
+
+    # Text
 
     def step_text(self, step: Step, item: Item = None) -> str:
         """What the step read, assigned and wrote, and which way it branched."""
-        parts = []
-        for access in step.accesses:
-            place, value = self.access_text(access)
-            verb = {"read": "is", "load": "is", "write": "=", "store": "="}.get(
-                access.action, "was"
-            )
-            parts.append(f"{place} {'is' if value == 'out of bounds' else verb} {value}".rstrip())
-        timeline = self._timeline(item)
-        for binding in step.bindings:
-            if not self._is_local(binding.memory) and _is_written_in(binding, step):
-                state = self._state(timeline, binding, step)
-                parts.append(f"{state.name} = {state.contents.text()}")
+        effects = itertools.islice(self.effects(step, item), _SHOWN_EFFECTS)
+        parts = [f"{e.place} {e.verb} {e.value_text}" for e in effects if e.place != e.value_text]
         if isinstance(step.outcome, bool):
             parts.append(str(step.outcome).lower())
         return ", ".join(dict.fromkeys(parts))
@@ -323,28 +302,50 @@ def _ids(numbers: Any) -> Size3:
     return x, y, z
 
 
-def _blank(type: DataType) -> Contents:
-    return Contents(type, bytearray(type.size), bytearray(type.size))
-
-
-def _own_writes(binding: Binding, last_step: int | None = None) -> Iterator[Write]:
+def _write_range(binding: Binding, last_step: int | None) -> range:
     """Up to a step, a variable that is not in memory needs only its latest."""
     writes, first = binding.writes, binding.first
     last = len(writes) if binding.last is None else binding.last
     if last_step is not None:
-        last = bisect_right(writes, last_step, first, last, key=lambda each: each.step)
+        last = bisect_right(writes, last_step, first, last, key=_STEP_OF)
         first = first if binding.memory else max(last - 1, 0)
-    end = binding.start + binding.variable.type.size
-    for write in writes[first:last]:
+    return range(first, last)
+
+
+def _own_writes(binding: Binding, last_step: int | None = None, first_step: int = -1) -> Iterator[Write]:
+    indices, end = _write_range(binding, last_step), binding.start + binding.variable.type.size
+    first = bisect_left(binding.writes, first_step, indices.start, indices.stop, key=_STEP_OF)
+    for write in binding.writes[first : indices.stop]:
         if not binding.memory or binding.start <= write.offset < end:
             yield write
 
 
-def _is_written_in(binding: Binding, step: Step) -> bool:
+def last_write(binding: Binding, last_step: int, offset: int, size: int) -> Write | None:
+    """The latest, up to that step, to any of those bytes of the variable."""
+    start = binding.start + offset
+    for index in reversed(_write_range(binding, last_step)):
+        write = binding.writes[index]
+        if write.offset < start + size and start < write.offset + len(write.data):
+            return write
+    return None
+
+
+def _written_span(binding: Binding, step: Step) -> tuple[int, int] | None:
+    """From the first byte of the variable that the step wrote, to beyond the last."""
     if binding.variable.is_parameter and binding.declared.step == step.index:
-        return True
-    after = bisect_right(binding.writes, step.index, key=lambda each: each.step)
-    return after > binding.first and binding.writes[after - 1].step == step.index
+        return 0, binding.variable.type.size
+    writes = list(_own_writes(binding, step.index, step.index))
+    if not writes:
+        return None
+    start, end = min(w.offset for w in writes), max(w.offset + len(w.data) for w in writes)
+    return start - binding.start, end - binding.start
+
+
+def _enclosing_part(type: DataType, start: int, end: int) -> tuple[str, int, DataType]:
+    """The path, offset and type of those bytes if they are one part, or else of the whole."""
+    path, part = part_at(type, start, end - start)
+    is_one = part is not None and end - start in (part.size, part.reported_size)
+    return (path, start, part) if part and is_one else ("", 0, type)
 
 
 def _apply(timeline: Timeline, binding: Binding, contents: Contents, write: Write) -> None:

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from clnb.interface.data_types import DataType
+from clnb.recording.group import Group
 from clnb.recording.replay import Access
+from clnb.recording.values import Contents
 
 # Each gives an atomic's new value from the old one and its operands, as its name's kind of number.
 _ATOMICS: dict[str, tuple[str, Callable[..., Any]]] = {
@@ -29,7 +32,36 @@ _ATOMICS: dict[str, tuple[str, Callable[..., Any]]] = {
 }
 
 
-def apply_phase(data: bytearray, is_set: bytearray, accesses: Iterable[Access]) -> None:
+# Going back starts from a copy of the memory, and one is kept after this many accesses.
+_BETWEEN_COPIES = 8192
+
+
+class LocalMemory:
+    """One local variable or argument of a recorded group."""
+
+    def __init__(self, group: Group, memory: int, type: DataType) -> None:
+        self._group, self._memory = group, memory
+        self._copies = {0: Contents.unset(type)}  # by phase
+        self._phase, self._contents, self._work = 0, Contents.unset(type), 0
+
+    def at(self, phase: int) -> Contents:
+        """Once the group has passed that many barriers. All is unset if that was not recorded."""
+        if not self._group.has_recorded(phase):
+            return Contents.unset(self._contents.type)
+        start = max(each for each in self._copies if each <= phase)
+        if not start <= self._phase <= phase:
+            self._phase, self._contents, self._work = start, self._copies[start].copy(), 0
+        while self._phase < phase:
+            accesses = [access for _, access in self._group.changes(self._memory, self._phase)]
+            _apply_phase(self._contents.data, self._contents.is_set, accesses)
+            self._phase += 1
+            self._work += len(accesses) + len(self._group.timelines)
+            if self._work > _BETWEEN_COPIES:
+                self._copies[self._phase], self._work = self._contents.copy(), 0
+        return self._contents.copy()
+
+
+def _apply_phase(data: bytearray, is_set: bytearray, accesses: Iterable[Access]) -> None:
     """All that the group did to one memory between two barriers, in any order.
 
     Each atomic flips the bits in which its old and new values differ, so their order is no matter.

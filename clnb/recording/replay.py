@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from clnb.interface.checks import AFTER_FAULT, Instrumentation, Memory
 from clnb.interface.marks import STEP_STARTS, Mark, MarkKind, SourceVariable
 from clnb.recording.values import pointer_text
 
+READS, WRITES = ("read", "load"), ("write", "store")  # any other action is an atomic that does both
 _NOWHERE = Location("", 0)
 
 
@@ -36,6 +39,7 @@ class Access(NamedTuple):
     size: int
     data: bytes  # what was read, and then what was written or the atomic's operands
     location: Location
+    step: int
 
 
 @dataclass(eq=False)
@@ -63,7 +67,9 @@ class Step:
     phase: int  # how many barriers came before it
     turns: tuple[tuple[int, int], ...]  # each loop around it in its function, and its turn from 0
     bindings: tuple[Binding, ...]
-    starts_line: bool = False
+    moment: int  # equal for the steps that work-items take together
+    starts_line: bool
+    ends_turn: bool = False
     is_barrier: bool = False
     outcome: bool | int | None = None  # of its last branch; for a switch, which way it went
     accesses: tuple[Access, ...] = ()
@@ -72,61 +78,99 @@ class Step:
     def depth(self) -> int:
         return self.caller.depth + 1 if self.caller else 0
 
-    @property
-    def moment(self) -> tuple[object, ...]:
-        """Equal for the steps that work-items take together."""
-        return self.location[:2], self.turns, self.starts_line, self.caller and self.caller.moment
+    def stack(self) -> list[Step]:
+        """Itself, and then each caller."""
+        return [self, *self.caller.stack()] if self.caller else [self]
 
 
-@dataclass
+@dataclass(slots=True)
 class _Frame:
+    """Its steps share `turns` and `in_scope` until those change."""
+
     function: str
     caller: Step | None
     bindings: dict[int, Binding] = field(default_factory=dict)
-    turns: dict[int, int] = field(default_factory=dict)
+    in_scope: tuple[Binding, ...] = ()
+    scopes: tuple[int, ...] = ()
+    loops: tuple[int, ...] = ()
+    turns: tuple[tuple[int, int], ...] = ()
+
+    def enter_loops(self, loops: tuple[int, ...]) -> None:
+        if loops != self.loops:
+            turns = dict(self.turns)
+            self.loops, self.turns = loops, tuple((loop, turns.get(loop, 0)) for loop in loops)
+
+
+class _Event(NamedTuple):
+    mark: Mark
+    handler: Callable[[Timeline, Mark, bytes], None]
+    size: int  # of its data
+    starts_step: bool
+
+
+class Script:
+    """What the timelines of one group share: the events of each record, and the moments."""
+
+    def __init__(self, checks: Instrumentation) -> None:
+        self.checks = checks
+        self.moments: dict[tuple[object, ...], int] = {}
+        self.records: dict[int, list[_Event]] = {}  # by the number that starts one
+        for number, event in enumerate(checks.events, 1):
+            if event.starts_record:
+                record = self.records[number] = []
+            kind = event.mark.kind
+            record.append(_Event(event.mark, _HANDLERS[kind], 4 * event.words, kind in STEP_STARTS))
 
 
 class Timeline:
-    """All that one work-item did, as far as it was recorded."""
+    """What one work-item did, as far as it has been replayed. Its last step may be unfinished.
 
-    def __init__(self, checks: Instrumentation, words: NDArray[np.uint32]) -> None:
-        self._checks = checks
+    A full group takes seconds to replay, so each of its timelines goes only as far as is needed.
+    """
+
+    def __init__(self, script: Script, words: NDArray[np.uint32]) -> None:
+        self._checks, self._moments = script.checks, script.moments
         self.steps: list[Step] = []
+        self.by_moment: dict[int, Step] = {}
         self.bindings: list[Binding] = []
+        self.is_replayed = False  # there are no more records
         self.has_ended = False  # it reached the kernel's end
         self.has_faulted = False  # and its steps stop there
         self.shared_accesses: list[list[Access]] = [[]]  # that change local memory, by phase
-        self._writes: dict[int, list[Write]] = {}
+        self.writes: dict[int, list[Write]] = {}  # by memory
         self._addresses: list[tuple[int, int]] = []  # ascending, each with its memory
         self._frames = [_Frame("", None)]
         self._latest: dict[tuple[int, int], Binding] = {}  # by variable and memory
+        self._repeats: Counter[int] = Counter()  # of a moment, as after each call on one line
         self._step: Step | None = None
-        self._serial, is_stopped = 0, False
-        for mark, data, is_after_fault in self._events(words):
-            self._serial += 1
-            is_stopped |= self.has_faulted and mark.kind in STEP_STARTS
-            self.has_faulted |= is_after_fault
-            if not is_stopped:
-                _HANDLERS[mark.kind](self, mark, data)
-            if mark.kind is MarkKind.BARRIER:
-                self.shared_accesses.append([])
-            elif mark.kind is MarkKind.ACCESS and mark.name not in ("read", "load"):
-                access = self._read_access(mark, data)
-                if (memory := self.memory(access.memory)) and memory.address_space == "local":
-                    self.shared_accesses[-1].append(access)
+        self._serial = 0
+        self._records = self._replay(script, words.tobytes())
 
-    def _events(self, words: NDArray[np.uint32]) -> Iterator[tuple[Mark, bytes, bool]]:
-        """Each with its data, and whether there was a fault by the end of its record."""
-        events, data, at = self._checks.events, words.tobytes(), 0
+    def advance(self, records: int | None = None) -> None:
+        """Replay that many more, or all the rest."""
+        for _ in islice(self._records, records):
+            pass
+
+    def _replay(self, script: Script, data: bytes) -> Iterator[None]:
+        """After a fault it makes no steps, but the others still see its writes to local memory."""
+        at, is_stopped = 0, False
         while head := _number(data[at : at + 4]):
             is_after_fault, number = divmod(head, AFTER_FAULT)
             at += 4
-            for index in range(number - 1, len(events)):
-                event = events[index]
-                if event.starts_record and index >= number:
-                    break
-                yield event.mark, data[at : at + 4 * event.words], bool(is_after_fault)
-                at += 4 * event.words
+            for mark, handler, size, starts_step in script.records[number]:
+                self._serial += 1
+                is_stopped = is_stopped or (self.has_faulted and starts_step)
+                if is_after_fault:
+                    self.has_faulted = True
+                if not is_stopped:
+                    handler(self, mark, data[at : at + size])
+                elif mark.kind is MarkKind.BARRIER:
+                    self.shared_accesses.append([])
+                elif mark.kind is MarkKind.ACCESS:
+                    self._read_access(mark, data[at : at + size])
+                at += size
+            yield
+        self.is_replayed = True
 
     def memory(self, number: int) -> Memory | None:
         return self._checks.memories[number - 1] if number else None
@@ -146,18 +190,32 @@ class Timeline:
 
     def _read_access(self, mark: Mark, data: bytes) -> Access:
         memory, offset, rest = self._read_pointer(data)
-        return Access(mark.name, memory, offset, mark.number, rest, mark.location or _NOWHERE)
+        at, step = mark.location or _NOWHERE, len(self.steps) - 1
+        access = Access(mark.name, memory, offset, mark.number, rest, at, step)
+        if mark.name not in READS and self._space(memory) == "local":
+            self.shared_accesses[-1].append(access)
+        return access
 
-    def _new_step(self, at: Location | None) -> Step:
-        frame = self._frames[-1]
-        self._step = step = Step(
+    def _space(self, memory: int) -> str:
+        return self._checks.memories[memory - 1].address_space if memory else ""
+
+    def _new_step(self, at: Location | None, starts_line: bool = False) -> Step:
+        frame, moments, at = self._frames[-1], self._moments, at or _NOWHERE
+        key = at.file, at.line, starts_line, frame.turns, frame.caller and frame.caller.moment
+        moment = moments.setdefault(key, len(moments))
+        if moment in self.by_moment:
+            self._repeats[moment] += 1
+            moment = moments.setdefault((moment, self._repeats[moment]), len(moments))
+        self._step = self.by_moment[moment] = step = Step(
             index=len(self.steps),
-            location=at or _NOWHERE,
+            location=at,
             function=frame.function,
             caller=frame.caller,
             phase=len(self.shared_accesses) - 1,
-            turns=tuple(frame.turns.items()),
-            bindings=tuple(frame.bindings.values()),
+            turns=frame.turns,
+            bindings=frame.in_scope,
+            moment=moment,
+            starts_line=starts_line,
         )
         self.steps.append(step)
         return step
@@ -168,18 +226,21 @@ class Timeline:
 
     def _line(self, mark: Mark, _: bytes) -> None:
         frame = self._frames[-1]
-        frame.turns = {loop: frame.turns.get(loop, 0) for loop in mark.loops}
-        frame.bindings = {
-            number: each
-            for number, each in frame.bindings.items()
-            if each.variable.scope in mark.scopes
-        }
-        self._new_step(mark.location).starts_line = True
+        frame.enter_loops(mark.loops)
+        if mark.scopes != frame.scopes:
+            frame.scopes = mark.scopes
+            if ended := [n for n, b in frame.bindings.items() if b.variable.scope not in mark.scopes]:
+                for number in ended:
+                    del frame.bindings[number]
+                frame.in_scope = tuple(frame.bindings.values())
+        self._new_step(mark.location, starts_line=True)
 
     def _turn(self, mark: Mark, _: bytes) -> None:
         frame = self._frames[-1]
-        frame.turns = {loop: frame.turns.get(loop, 0) for loop in mark.loops}
-        frame.turns[mark.loops[-1]] += 1
+        frame.enter_loops(mark.loops)
+        loop, turn = frame.turns[-1]
+        frame.turns = (*frame.turns[:-1], (loop, turn + 1))
+        self.steps[-1].ends_turn = True
 
     def _enter(self, mark: Mark, _: bytes) -> None:
         caller = self._current(mark.location) if len(self._frames) > 1 else None
@@ -198,6 +259,7 @@ class Timeline:
 
     def _barrier(self, mark: Mark, _: bytes) -> None:
         self._current(mark.location).is_barrier = True
+        self.shared_accesses.append([])
 
     def _address(self, mark: Mark, data: bytes) -> None:
         self._addresses = sorted([*self._addresses, (_number(data), mark.number)])
@@ -209,15 +271,19 @@ class Timeline:
         assert mark.variable
         binding = Binding(mark.variable, writes, self._write(mark.location))
         self.bindings.append(binding)
-        self._frames[-1].bindings[mark.variable.number] = binding
+        frame = self._frames[-1]
+        frame.bindings[mark.variable.number] = binding
+        frame.in_scope = tuple(frame.bindings.values())
+        if mark.variable.scope not in frame.scopes:  # so that the next line looks at it
+            frame.scopes = ()
         return binding
 
     def _show_bindings(self, at: Location | None) -> None:
-        self._current(at).bindings = tuple(self._frames[-1].bindings.values())
+        self._current(at).bindings = self._frames[-1].in_scope
 
     def _declare(self, mark: Mark, data: bytes) -> None:
         memory, start, _ = self._read_pointer(data)
-        binding = self._bind(mark, self._writes.setdefault(memory, []) if memory else [])
+        binding = self._bind(mark, self.writes.setdefault(memory, []) if memory else [])
         if memory:
             key, variable = (binding.variable.number, memory), binding.variable
             if key in self._latest:
@@ -243,11 +309,10 @@ class Timeline:
 
     def _access(self, mark: Mark, data: bytes) -> None:
         access = self._read_access(mark, data)
-        memory = self.memory(access.memory)
-        if access.action in ("write", "store"):
+        if access.action in WRITES:
             write = self._write(mark.location, access.offset, access.data[: access.size])
-            self._writes.setdefault(access.memory, []).append(write)
-        if self._step and (memory is None or memory.address_space != "private"):
+            self.writes.setdefault(access.memory, []).append(write)
+        if self._step and self._space(access.memory) != "private":
             self._step.accesses += (access,)
 
 

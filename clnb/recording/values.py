@@ -35,6 +35,22 @@ class Contents:
     is_set: bytearray
     pointers: dict[int, str] = field(default_factory=dict)  # as text, by byte offset
 
+    @classmethod
+    def unset(cls, type: DataType) -> Contents:
+        return cls(type, bytearray(type.size), bytearray(type.size))
+
+    @classmethod
+    def of(cls, type: DataType, data: bytes) -> Contents:
+        return cls(type, bytearray(data.ljust(type.size, b"\0")), bytearray(b"\1" * type.size))
+
+    def copy(self) -> Contents:
+        return Contents(self.type, self.data.copy(), self.is_set.copy(), self.pointers.copy())
+
+    def part(self, type: DataType, start: int) -> Contents:
+        end = start + type.size
+        pointers = {at - start: text for at, text in self.pointers.items() if start <= at < end}
+        return Contents(type, self.data[start:end], self.is_set[start:end], pointers)
+
     @property
     def value(self) -> Any:
         """A numpy scalar, an array or a structured scalar. A pointer is text."""
@@ -68,17 +84,15 @@ class Contents:
             texts.append(f".{name} = {text}" if type.kind == "struct" else text)
         return ("({})" if type.kind == "vector" else "{{{}}}").format(", ".join(texts))
 
-    def scalars(
-        self, type: DataType | None = None, start: int = 0
-    ) -> Iterator[tuple[str, int, Any]]:
-        """Each one's path, as in `[2].x`, its byte offset, and its value or else None."""
-        type = type or self.type
-        if type.kind == "scalar":
-            yield "", start, self._value(type, start) if self.is_set[start] else None
-        for name, each, at in members(type):
-            step = f"[{name}]" if type.kind == "array" else f".{name}"
-            for path, offset, value in self.scalars(each, start + at):
-                yield step + path, offset, value
+
+def scalars(type: DataType, start: int = 0) -> Iterator[tuple[str, DataType, int]]:
+    """The path, as in `[2].x`, the type and the byte offset of each scalar in a type."""
+    if type.kind == "scalar":
+        yield "", type, start
+    for name, each, at in members(type):
+        step = f"[{name}]" if type.kind == "array" else f".{name}"
+        for path, scalar, offset in scalars(each, start + at):
+            yield step + path, scalar, offset
 
 
 def members(type: DataType) -> Iterator[tuple[str, DataType, int]]:
