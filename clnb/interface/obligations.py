@@ -65,6 +65,10 @@ class Proof(NamedTuple):
     short_loops: int = 0
     is_short: bool = False  # the whole launch, so that no work-item need poll as it starts
     is_complete: bool = False  # nothing is left to check
+    items_per_submission: int | None = None  # if the launch may outlast a watchdog
 
     def implies(self, other: Proof) -> bool:
-        return all(ours & theirs == theirs for ours, theirs in zip(self, other, strict=True))
+        (*own_facts, own_items), (*facts, items) = self, other
+        fits = own_items is None or (items is not None and own_items >= items)
+        pairs = zip(own_facts, facts, strict=True)
+        return fits and all(ours & theirs == theirs for ours, theirs in pairs)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+STEPS_IN_BATCH = 128  # the most launches and copies in one submission
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -46,6 +46,11 @@ class Range(NamedTuple):
         pairs = zip(self.global_size, self.local_size, strict=True)
         return _three(tuple(-(-size // local) for size, local in pairs))
 
+    def in_parts(self, most_items: int) -> Range:
+        """With dispatches of at most so many work-items, or of one group."""
+        parts = (part for each in self.dispatches for part in _parts(each, most_items))
+        return self._replace(dispatches=tuple(parts))
+
     def values(self, dispatch: Dispatch) -> dict[str, Size3]:
         """What the work-item functions need to know, under the names of clspv's push constants."""
         starts = map(operator.mul, dispatch.first_group, self.local_size)
@@ -62,6 +67,16 @@ class Range(NamedTuple):
 def _three(sizes: tuple[int, ...], fill: int = 1) -> Size3:
     x, y, z, *_ = *sizes, fill, fill
     return x, y, z
+
+
+def _parts(dispatch: Dispatch, most_items: int) -> Iterator[Dispatch]:
+    room, axes = most_items // math.prod(dispatch.local_size), []
+    for first, count in zip(dispatch.first_group, dispatch.group_counts, strict=True):
+        step = max(min(room, count), 1)
+        axes.append([(first + done, min(step, count - done)) for done in range(0, count, step)])
+        room //= step
+    for runs in itertools.product(*axes):
+        yield Dispatch(dispatch.local_size, *map(_three, zip(*runs, strict=True)))
 
 
 def find_work_item(range: Range, item: object) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from clnb.interface.layout import recorded_rows
 from clnb.interface.records import POD_KINDS, ArgInfo
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.launching.proofs import Prover
+from clnb.runtime.launching.watchdog import watchdog_budget
 from clnb.runtime.vulkan.memory import Span
 from clnb.runtime.vulkan.pipelines import Resource, Slot
 
@@ -58,12 +59,15 @@ class DeviceKernel:
         self._find_slots()
         self._check_slots(self.slots)
         self.prover: Prover | None = None
-        if instruments:
+        # Unchecked, a stored program has no compiler to tell how long it is, or to split it.
+        budget = watchdog_budget(context.adapter.kind)
+        if instruments or (budget and compiled.may_pad):
             self.prover = Prover(
-                compiled.obligations(name, instruments),
+                compiled.obligations(name, instruments or BOUNDS_CHECKS),
                 is_software=context.adapter.kind == "software",
                 # On the old lavapipe, only a report can tell that no loop was cut.
                 may_complete=instruments == BOUNDS_CHECKS and not context.target.is_old_lavapipe,
+                watchdog_budget=budget,
             )
 
     def slots_with_checks(self) -> list[Slot]:

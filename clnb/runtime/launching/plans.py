@@ -78,6 +78,11 @@ class Plan(NamedTuple):
     steps: list[Step]
     executable: Executable
 
+    @property
+    def is_long(self) -> bool:
+        """Each step is a submission of its own, for the sake of a watchdog."""
+        return self.request.proof.items_per_submission is not None
+
 
 def planner(kernel: DeviceKernel) -> Callable[[PlanRequest], Plan]:
     """A function that plans this kernel's launches, and remembers its latest answers."""
@@ -89,7 +94,9 @@ def _plan(
     owner: DeviceKernel, build: Callable[[Variant], BuiltVariant], request: PlanRequest
 ) -> Plan:
     context, kernel = owner.context, owner.kernel
-    range = request.range
+    range, part = request.range, request.proof.items_per_submission
+    range = range.in_parts(part) if part else range
+    proof = request.proof._replace(items_per_submission=None) if owner.instruments else Proof()
     local_bytes = kernel.usage.local_bytes + sum(
         round_up(size, 4) for _, size in request.local_bytes
     )
@@ -121,7 +128,7 @@ def _plan(
             is_wide=request.addressing.is_wide,
             has_large_ids=end > MAX_SMALL_RANGE,
             instruments=owner.instruments,
-            proof=request.proof,
+            proof=proof,
             most_merged=most_merged,
             may_regroup=may_regroup,
             group_bits=group_bits,

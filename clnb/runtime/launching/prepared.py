@@ -70,7 +70,7 @@ class Prepared:
         self._nothing_given = dict.fromkeys(by_value, _MAY_CHANGE)
         self._given: dict[int, object] = self._nothing_given
         self._proof, self._in_proof = proof, proof.prover.ordinals if proof else frozenset()
-        self._has_run = False
+        self._may_replay = False
         self._batch: Batch | None = None  # what a repeat submits, if the device is idle
         self._batch_report: Span | None = None  # where that copies its report
         self._find_descriptor_sets()
@@ -99,7 +99,8 @@ class Prepared:
             pushed = with_values(block, kernel.pushed_fields, packed)
             dispatches.append(Dispatch(built.pipeline, sets, pushed, group_counts))
         has_more = updates or self.checks or kernel.printf_span or self.bindings.has_commands
-        self._lone_dispatch = None if has_more or len(dispatches) > 1 else dispatches[0]
+        is_lone = len(dispatches) == 1 and not self.plan.is_long
+        self._lone_dispatch = dispatches[0] if is_lone and not has_more else None
         self._updates, self._dispatches, self._packed = updates, dispatches, packed
         self._is_batch_current = False
 
@@ -150,11 +151,11 @@ class Prepared:
                 context.stop_flag.resume()
 
             report, is_held_back = None, False
-            if queue.completed == queue.recorded and self._has_run:
+            if queue.completed == queue.recorded and self._may_replay:
                 report = self._replay(occasion)
             elif not (self._lone_dispatch and queue.dispatch_again(self._lone_dispatch)):
                 report, is_held_back = self.record(occasion), True
-                self._has_run = True
+                self._may_replay = not self.plan.is_long
 
             outcome = None
             if may_fault:
@@ -219,8 +220,10 @@ class Prepared:
             if clock and dispatch is self._dispatches[0]:
                 clock.start(commands)
             queue.dispatch(dispatch)
-        if clock:
-            clock.stop(commands)
+            if clock and dispatch is self._dispatches[-1]:
+                clock.stop(commands)
+            if self.plan.is_long:
+                queue.submit()
         self.bindings.record_outputs()
         if self.checks and report_copy:
             self.checks.record_copy(report_copy)

@@ -13,6 +13,7 @@ from clnb.interface.records import Size3
 from clnb.ir import intervals
 from clnb.runtime.launching.formulas import Input, Result, evaluate
 from clnb.runtime.launching.overwrites import is_overwritten
+from clnb.runtime.launching.watchdog import items_per_submission
 
 # In instructions, and so that an interrupt takes effect within a second: what one work-item may
 # run without a poll, and what a whole launch may.
@@ -40,12 +41,18 @@ class LaunchSizes(NamedTuple):
 class Prover:
     """Proves one kernel's obligations on one device, and remembers its latest answers."""
 
-    def __init__(self, obligations: Obligations, is_software: bool, may_complete: bool) -> None:
+    def __init__(
+        self,
+        obligations: Obligations,
+        is_software: bool,
+        may_complete: bool,
+        watchdog_budget: int | None,
+    ) -> None:
         # The integers that it reads of by-value arguments.
         self.scalars = [each for each in obligations.formulas if each.op == "argument"]
         self.ordinals = frozenset(each.numbers[0] for each in self.scalars)
         budgets = _SOFTWARE_BUDGETS if is_software else _GPU_BUDGETS
-        prove = partial(_prove, obligations, self.scalars, budgets, may_complete)
+        prove = partial(_prove, obligations, self.scalars, budgets, may_complete, watchdog_budget)
         self.prove = lru_cache(_CACHED_PROOFS)(prove)
         self._store_scalars = [each for each in obligations.store_formulas if each.op == "argument"]
         overwrites = partial(_overwrites, obligations, self._store_scalars)
@@ -105,6 +112,7 @@ def _prove(
     arguments: list[Formula],
     budgets: tuple[int, int],
     may_complete: bool,
+    watchdog_budget: int | None,
     sizes: LaunchSizes,
     scalars: Scalars,
 ) -> Proof:
@@ -126,9 +134,11 @@ def _prove(
         else:
             short.append(short[loop.parent] or cost <= for_one // _TURNS_BETWEEN_POLLS)
     total = sum(cost for loop, cost in zip(loops, costs, strict=True) if loop.parent is None)
-    is_short = total * math.prod(sizes.global_size) <= for_all
+    items = math.prod(sizes.global_size)
+    is_short = total * items <= for_all
     is_complete = may_complete and obligations.are_all and is_short and all(safe) and all(short)
-    return Proof(_mask(safe), _mask(short), is_short, is_complete)
+    part = watchdog_budget and items_per_submission(watchdog_budget, total, items)
+    return Proof(_mask(safe), _mask(short), is_short, is_complete, part)
 
 
 def _overwrites(

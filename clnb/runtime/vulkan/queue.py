@@ -11,6 +11,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from clnb.interface.records import Size3
+from clnb.runtime.limits import STEPS_IN_BATCH
 from clnb.runtime.vulkan import vk
 from clnb.runtime.vulkan.pipelines import Pipeline
 from clnb.runtime.vulkan.vk import NULL, Handle
@@ -21,7 +22,6 @@ _STAGES = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | c.VK_PIPELINE_STAGE_TRANSFER_
 _HOST = c.VK_PIPELINE_STAGE_HOST_BIT
 _WRITES = c.VK_ACCESS_SHADER_WRITE_BIT | c.VK_ACCESS_TRANSFER_WRITE_BIT
 _READS = c.VK_ACCESS_SHADER_READ_BIT | c.VK_ACCESS_UNIFORM_READ_BIT | c.VK_ACCESS_TRANSFER_READ_BIT
-_STEPS_IN_BATCH = 128
 _BATCHES_IN_FLIGHT = 16
 _HELD_BACK_S, _LONGEST_NAP_S = 0.002, 0.008
 _BURST_S = 0.0002
@@ -135,7 +135,7 @@ class Queue:
     def dispatch_again(self, work: Dispatch) -> bool:
         """Add a step, if the open batch has room, and has this pipeline and these sets bound."""
         batch = self._open
-        if batch is None or (latest := batch.latest) is None or batch.steps >= _STEPS_IN_BATCH:
+        if batch is None or (latest := batch.latest) is None or batch.steps >= STEPS_IN_BATCH:
             return False
         api, commands, (pipeline, sets, pushed, (x, y, z)) = self.api, batch.commands, work
         if latest is not work:
@@ -261,7 +261,7 @@ class Queue:
 
     def submit_soon(self) -> None:
         """Submit now if the device has nothing to do. Otherwise let more steps join the batch."""
-        if not self._in_flight or (self._open and self._open.steps >= _STEPS_IN_BATCH):
+        if not self._in_flight or (self._open and self._open.steps >= STEPS_IN_BATCH):
             self.submit()
         elif not self._has_timer:
             # Thread.start waits on a Condition, whose lock an interrupt can leave held.
