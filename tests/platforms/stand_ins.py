@@ -5,9 +5,14 @@ import os
 import re
 import subprocess
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
+from clnb.compiler import Compilation
+from clnb.files.cache_folder import cache_folder
 from clnb.runtime.devices import open_device
 from clnb.spirv.words import ModuleWords
 from clnb.target import Target
@@ -33,9 +38,22 @@ _CLASHING_FUNCTION = re.compile(
 _KEYWORD_AS_NAME = re.compile(r"\b(new|delete|operator|private|using|try|friend|typename|xor)\b")
 
 
+@cache
+def spirv_cross():
+    """SPIRV_CROSS names one, where Debian's cannot be fetched."""
+    folder = cache_folder() / "test-spirv-cross"
+    tool = Path(os.environ.get("SPIRV_CROSS") or folder / "spirv-cross")
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not tool.exists():
+            script = Path(__file__).with_name("fetch_spirv_cross.sh")
+            subprocess.run(["sh", script, folder], check=True)
+    return tool
+
+
 def to_metal(spirv):
     """The module's source in Metal, once it is seen to have none of the known faults."""
-    command = [os.environ.get("SPIRV_CROSS", "spirv-cross"), "--msl", "--msl-version", "30000", "-"]
+    command = [spirv_cross(), "--msl", "--msl-version", "30000", "-"]
     done = subprocess.run(command, input=spirv, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     source = done.stdout.decode()
@@ -54,3 +72,15 @@ def device_with(**traits):
         patch.setattr(context, "target", dataclasses.replace(context.target, **traits))
         patch.setattr(ModuleWords, "to_bytes", lambda m: modules.append(to_bytes(m)) or modules[-1])
         yield modules
+
+
+def also_build_for_metal(take):
+    """From now on, each variant that is built is built for Metal too, and its module handed over."""
+    executable = Compilation.executable
+
+    def for_both(compilation, name, variant):
+        built = executable(compilation, name, variant)
+        take(executable(compilation, name, dataclasses.replace(variant, target=METAL)).spirv)
+        return built
+
+    Compilation.executable = for_both
