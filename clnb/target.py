@@ -10,7 +10,7 @@ FEATURE_FIELDS = {
     "int8": ("shaderInt8", "storageBuffer8BitAccess"),
     "int16": ("shaderInt16", "storageBuffer16BitAccess"),
     "int64": ("shaderInt64",),
-    "float16": ("shaderFloat16", "shaderInt16", "storageBuffer16BitAccess"),
+    "float16": ("shaderFloat16",),
     "float64": ("shaderFloat64",),
     "int64_atomics": ("shaderBufferInt64Atomics", "shaderSharedInt64Atomics", "shaderInt64"),
     "subgroups": (
@@ -53,7 +53,7 @@ class Target:
     """The defaults describe a device with every feature that clnb can use."""
 
     name: str = "this device"
-    # The narrow types count only where they can be both computed with and stored.
+    # The narrow integers count only where they can be both computed with and stored.
     int8: bool = True
     int16: bool = True
     int64: bool = True

@@ -9,7 +9,7 @@ from clnb.errors import compile_error
 from clnb.interface.variants import HEADER_JUNK, HEADER_ZEROS
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Atomic, Op, SpecConstant
-from clnb.ir.types import I8, I16, I32, I64, VOID, Type, int_type, vector
+from clnb.ir.types import F16, I8, I16, I32, I64, VOID, Type, int_type, vector
 from clnb.ir.values import Constant, Root, RootKind, SpecLength, Value, Variable, i32
 from clnb.passes.analysis.accesses import Use
 from clnb.passes.analysis.offsets import Offset
@@ -22,8 +22,8 @@ _KEEPS_OLD_IF = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 
 
 def _storable(type: Type, target: Target) -> Type:
-    is_missing = {I8: not target.int8, I16: not target.int16, I64: not target.int64}.get(type)
-    return I32 if is_missing else type
+    is_offered = {I8: target.int8, I16: target.int16, F16: target.int16, I64: target.int64}
+    return type if is_offered.get(type, True) else I32
 
 
 class Storage:
