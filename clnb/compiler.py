@@ -210,10 +210,9 @@ class Compilation:
 
     def _refuse_missing_feature(self, lowered: Function, context: Context) -> None:
         target = context.target
-        if self.target.profile:  # its module tells which families of sub-group functions it needs
-            target = replace(
-                target, subgroups=context.variant is None or context.variant.target.subgroups
-            )
+        if self.target.profile:  # a profile may have part of these, so the module is judged instead
+            device = context.variant.target if context.variant else Target()
+            target = replace(target, subgroups=device.subgroups, int64_atomics=device.int64_atomics)
         if missing := find_missing_feature(lowered, target):
             names = FEATURE_FIELDS[missing.field]
             needs = [Need(name, lowered.name, missing.location) for name in names]

@@ -10,8 +10,6 @@ from clnb.ir.types import F16, F64, I64
 from clnb.ir.values import Function, Variable
 from clnb.target import Target
 
-_TYPE_FIELDS = {F64: "float64", F16: "float16", I64: "int64"}
-
 
 class MissingFeature(NamedTuple):
     field: str  # of the target
@@ -20,7 +18,12 @@ class MissingFeature(NamedTuple):
 
 def find_missing_feature(function: Function, target: Target) -> MissingFeature | None:
     """The first thing that a lowered function, or one that it calls, needs and the target lacks."""
-    absent = {type: field for type, field in _TYPE_FIELDS.items() if not getattr(target, field)}
+    types = (
+        (F64, target.float64, "float64"),
+        (F16, target.float16, "float16"),
+        (I64, target.int64, "int64_atomics"),  # all else has been split into words
+    )
+    absent = {type: field for type, is_offered, field in types if not is_offered}
     if not absent and target.int64_atomics and target.subgroups:
         return None
     checked: set[Function] = set()
@@ -29,8 +32,8 @@ def find_missing_feature(function: Function, target: Target) -> MissingFeature |
         checked.add(function)
         for instruction in function.instructions():
             values = (instruction, *instruction.operands)
-            types = [v.element if isinstance(v, Variable) else v.type for v in values]
-            lanes = [lane for type in types for lane in type.lanes]
+            used = [v.element if isinstance(v, Variable) else v.type for v in values]
+            lanes = [lane for type in used for lane in type.lanes]
             missing = next((MissingFeature(absent[each]) for each in lanes if each in absent), None)
             if instruction.op is Op.ATOMIC_ELEMENT and I64 in lanes and not target.int64_atomics:
                 missing = missing or MissingFeature("int64_atomics")
