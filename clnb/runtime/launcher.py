@@ -34,6 +34,7 @@ from clnb.runtime.inferred_sizes import (
 )
 from clnb.runtime.launching.proofs import LaunchSizes, NeedsMoreChecks, StandingProof
 from clnb.runtime.launching.stand_ins import StandIns
+from clnb.runtime.launching.target_limits import for_chosen_groups, warn_past_target
 from clnb.runtime.outcomes import Outcome
 from clnb.runtime.ranges import Range, find_work_item, plan_range, read_size
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
@@ -378,6 +379,7 @@ class Launcher:
         on_device, make_plan = self._planners[context]
         range = self._range(context, call)
         local_bytes = tuple((ordinal, values[ordinal]) for ordinal in self._locals)
+        warn_past_target(kernel, range.local_size, local_bytes, self._compiled.target)
         proof = None
         if on_device.prover:
             room = (*local_bytes, *((arg.ordinal, array.nbytes) for arg, array in call.arrays))
@@ -400,8 +402,10 @@ class Launcher:
 
     def _range(self, context: DeviceContext, call: _Call) -> Range:
         kernel, sizes = self._as_called, (call.global_size, call.local_size, call.offset)
-        range = plan_range(kernel, *sizes, context.limits, context.name, self._compiled.may_pad)
-        is_group_given = call.local_size or kernel.required_size
+        is_group_given, limits = call.local_size or kernel.required_size, context.limits
+        if not is_group_given:
+            limits = for_chosen_groups(limits, self._compiled.target)
+        range = plan_range(kernel, *sizes, limits, context.name, self._compiled.may_pad)
         if not is_group_given and (self._instruments or not call.is_range_given):
             refuse_identical_groups(kernel, range, call.is_range_given)
         return range

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 from clnb.interface.descriptor_map import descriptors_of
-from clnb.interface.records import KernelInterface, ProgramInterface
+from clnb.interface.records import KernelInterface, ProgramInterface, Size3
 from clnb.interface.targets.requirements import Need
 
 LOCAL_MEMORY = "maxComputeSharedMemorySize"
+GROUP_SIZE = "maxComputeWorkGroupInvocations"
+GROUP_SHAPE = "maxComputeWorkGroupSize"
 
 _DESCRIPTOR_LIMITS = {
     "maxPerStageDescriptorStorageBuffers": ("buffer", "pod"),
@@ -30,15 +32,16 @@ def limit_needs(program: ProgramInterface, kernel: KernelInterface) -> list[Need
             for name, kinds in _DESCRIPTOR_LIMITS.items()
         },
         "maxPushConstantsSize": kernel.push_constant_bytes,
-        LOCAL_MEMORY: kernel.usage.local_bytes,
-        "maxComputeWorkGroupInvocations": math.prod(kernel.required_size or [0]),
     }
-    amounts = {name: (amount,) for name, amount in used.items() if amount}
-    shape = {"maxComputeWorkGroupSize": kernel.required_size} if kernel.required_size else {}
-    return [
-        Need(name, kernel.name, kernel.location, amount)
-        for name, amount in (*amounts.items(), *shape.items())
-    ]
+    needs = [Need(name, kernel.name, kernel.location, (n,)) for name, n in used.items() if n]
+    return needs + group_needs(kernel, kernel.required_size, kernel.usage.local_bytes)
+
+
+def group_needs(kernel: KernelInterface, size: Size3 | None, local_bytes: int) -> list[Need]:
+    amounts: dict[str, tuple[int, ...]] = {LOCAL_MEMORY: (local_bytes,)} if local_bytes else {}
+    if size:
+        amounts |= {GROUP_SIZE: (math.prod(size),), GROUP_SHAPE: size}
+    return [Need(name, kernel.name, kernel.location, amount) for name, amount in amounts.items()]
 
 
 def sub_group_size(kernel: KernelInterface) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from clnb.interface.records import KernelInterface, ProgramInterface
-from clnb.interface.targets.limits import LOCAL_MEMORY, limit_needs
+from clnb.interface.targets.limits import GROUP_SIZE, LOCAL_MEMORY, limit_needs
 from clnb.interface.targets.profiles import guaranteed
 from clnb.runtime.devices import Device
 
@@ -16,7 +16,7 @@ _LIMITS = (
     ("maxPerStageDescriptorUniformBuffers", "uniform_buffers", "Uniform buffers"),
     ("maxPushConstantsSize", "push_constant_bytes", "Push-constant bytes"),
     (LOCAL_MEMORY, "local_bytes", "Local memory bytes"),
-    ("maxComputeWorkGroupInvocations", "group_size", "Required group size"),
+    (GROUP_SIZE, "group_size", "Required group size"),
 )
 
 
