@@ -86,6 +86,18 @@ def _rebuild(file: Path, hand_over: Sequence[str], target: Target | None) -> Pro
     return program
 
 
+def _from_own_folder(file: Path, program: Program) -> Program:
+    """An archive holds paths as they were typed, and should not depend on where that was done."""
+    options, target = program._compilation.options, program._compilation.target
+    if not all(Path(each).expanduser().is_absolute() for each in options.include_directories):
+        return program  # such options already tie the build to one folder
+    source = read_source(file, "opencl")
+    directory = str(source.locate(source.folder))
+    return build_program(
+        replace(source, name=file.name, directory=directory, folder="."), options, target
+    )
+
+
 def _write(
     outputs: Sequence[tuple[Path, bytes]], file: Path, build: Build, program: Program
 ) -> None:
@@ -104,7 +116,10 @@ def _write(
 def compile_file(file: Path, output: Path | None, extras: Mapping[str, Path], build: Build) -> int:
     program = _open(file, build)
     output = output or Path(file.name).with_suffix(".spv")
-    outputs = [(output, program._archive() if output.suffix.lower() == ".clnb" else program.spirv)]
+    is_archive = output.suffix.lower() == ".clnb"
+    if is_archive and not _is_compiled(file):
+        program = _from_own_folder(file, program)
+    outputs = [(output, program._archive() if is_archive else program.spirv)]
     outputs += [(path, EXTRAS[name](program).encode()) for name, path in extras.items()]
     _write(outputs, file, build, program)
     return 0

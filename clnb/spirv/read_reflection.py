@@ -94,7 +94,7 @@ def _instruction_sets(module: ModuleFacts) -> Container[Id]:
     if not versions:
         raise compile_error(
             "the module has no NonSemantic.ClspvReflection, so its arguments are unknown",
-            hint="clnb runs modules that it or clspv built, and that have not been stripped",
+            hint="a stripped module has none, nor one for a target without it; use its .clnb file",
         )
     if (newest := max(versions.values())) > NEWEST_REFLECTION:
         raise compile_error(

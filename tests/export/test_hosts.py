@@ -1,7 +1,15 @@
 """Generated hosts, on the default device and on SwiftShader."""
 
 import pytest
-from hosts import default_driver, BUILDS, SOURCES, assert_same, build_host, expected_results, run_host
+from hosts import (
+    BUILDS,
+    SOURCES,
+    assert_same,
+    build_host,
+    default_driver,
+    expected_results,
+    run_host,
+)
 from platforms.stand_ins import SWIFTSHADER
 
 import clnb
@@ -20,3 +28,4 @@ def test_a_host_prints_what_clnb_computes(tmp_path, capsys, name, options, targe
             assert done.returncode == 0, done.stderr
             assert_same(done.stdout, expected)
             assert printed_by_kernel in done.stdout
+    assert ("width is   16, 0.50% or a,ff?" in printed_by_kernel) == name.startswith("local")
