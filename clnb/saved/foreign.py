@@ -84,7 +84,7 @@ class ForeignModule:
         return plain_executable(self.interface, kernel, variant, self._runnable)
 
     def interface_for(self, instruments: Instruments) -> ProgramInterface:
-        raise ArgumentError("A .spv module has no source to add checks to.", "check")
+        raise ArgumentError("A .spv module has no source to check or to record.", "check")
 
     def obligations(self, name: str, instruments: Instruments) -> Obligations:
         return Obligations()

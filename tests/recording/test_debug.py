@@ -61,6 +61,11 @@ def test_the_path_is_the_lines_that_ran(kernel):
     assert 12 not in recording.path(item=2)
 
 
+def test_a_do_loop_runs_its_first_line_once_a_turn():
+    source = "kernel void k(int n) {\ndo { n--;\n} while (n);\n}"
+    assert clnb.compile(source).k.debug(2).path() == [2, 3, 2, 3]
+
+
 def test_any_group_of_a_large_range_with_an_offset():
     source = "kernel void k() {\nint at = get_global_id(1) * 10000 + get_global_id(0);\n}"
     sizes = {"global_size": (1001, 1000), "local_size": (8, 4), "global_offset": (5, 7)}

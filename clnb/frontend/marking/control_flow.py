@@ -15,6 +15,7 @@ from clnb.ir.values import Block
 # clang's names for the blocks that run when the source's condition holds, and when it fails.
 _IF_TRUE = re.compile(r"(if\.then|\w+\.body|cond\.true|land\.lhs\.true|land\.rhs)\d*")
 _IF_FALSE = re.compile(r"(lor\.lhs\.false|lor\.rhs)\d*")
+_DO = "label %do.body"  # the word `do` runs nothing
 
 
 def mark_lines(body: Body, is_closing_brace: Callable[[Location], bool]) -> None:
@@ -26,7 +27,8 @@ def mark_lines(body: Body, is_closing_brace: Callable[[Location], bool]) -> None
     firsts: dict[Block, dict[tuple[str, int], Line]] = defaultdict(dict)
     for line in body.lines:
         at = body.location(line) if line.opcode not in ("phi", "alloca") else None
-        if at and not (line.opcode in ("br", "ret") and is_closing_brace(at)):
+        is_jump = line.opcode in ("br", "ret")
+        if at and not (is_jump and (is_closing_brace(at) or line.rest.startswith(_DO))):
             firsts[line.block].setdefault(at[:2], line)
     back_edges = _back_edges(body)
     loops = _loops(dominators, back_edges)
