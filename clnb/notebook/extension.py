@@ -10,13 +10,12 @@ from clnb.notebook.cells import cells
 from clnb.notebook.editor.requests import serve_editors
 from clnb.notebook.magics.kernel_magics import KernelMagics
 from clnb.notebook.magics.pyopencl_magics import register_unless_taken
-from clnb.notebook.magics.transforms import drop_comments_above_magic, hide_echo_of_timing
+from clnb.notebook.magics.transforms import drop_comments_above_magic, hide_echo_of_result
 from clnb.notebook.views.results import array_outputs, launch_html, launch_outputs
 from clnb.notebook.views.timings import benchmark_html
 from clnb.notebook.widgets.base import NotebookWidget
-from clnb.notebook.widgets.inspector import TABLES, inspect
+from clnb.notebook.widgets.inspector import TABLES, VIEWERS, inspect
 from clnb.notebook.widgets.static_fallback import show_outputs, shows_widgets
-from clnb.recording.trace import Trace
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.devices import show_unraised_faults
 from clnb.runtime.launcher import Launch
@@ -31,7 +30,7 @@ def load(shell: Any) -> None:
     for hooks, hook in (
         *_completers(shell),
         (shell.input_transformers_cleanup, drop_comments_above_magic),
-        (shell.input_transformers_post, hide_echo_of_timing),
+        (shell.input_transformers_post, hide_echo_of_result),
     ):
         if hook not in hooks:
             hooks.insert(0, hook)
@@ -48,7 +47,7 @@ def load(shell: Any) -> None:
     if shows_widgets():
         formatter.ipython_display_formatter.for_type(Launch, _show_launch)
         formatter.ipython_display_formatter.for_type(DeviceArray, _show_array)
-        for kind in (Trace, *TABLES):
+        for kind in (*VIEWERS, *TABLES):
             formatter.mimebundle_formatter.for_type(kind, _show_as_widget)
 
 
@@ -70,7 +69,7 @@ def _show_array(array: DeviceArray) -> None:
 
 def _show_as_widget(subject: Any) -> dict[str, Any] | None:
     """Display the widget, and give its static form, to stand below it as the cell's result."""
-    if not isinstance(subject, Trace) and subject.owner is None:
+    if type(subject) in TABLES and subject.owner is None:
         return None
     widget: NotebookWidget = inspect(subject)
     widget.show_live()

@@ -188,11 +188,15 @@ class Recording:
         if is_local:
             contents = self.local_contents(binding.memory, step.phase + step.is_barrier)
         for write in _own_writes(binding, step.index):
-            if not is_local or (timeline.steps[write.step].phase == step.phase and not step.is_barrier):
+            if not is_local or (
+                timeline.steps[write.step].phase == step.phase and not step.is_barrier
+            ):
                 _apply(timeline, binding, contents, write)
         return contents
 
-    def part(self, binding: Binding, type: DataType, offset: int, step: Step, item: Item = None) -> Contents:
+    def part(
+        self, binding: Binding, type: DataType, offset: int, step: Step, item: Item = None
+    ) -> Contents:
         """Some bytes of a private variable. Most come from one write, which is quick to find."""
         write = last_write(binding, step.index, offset, type.size)
         if write is None:
@@ -259,7 +263,9 @@ class Recording:
             lane = lane if lane and not access.size % lane.size else scalar_type("uchar")
             type = array_type(lane, access.size // lane.size)
         verb = "is" if access.action in READS else "=" if access.action in WRITES else "was"
-        return Effect(memory.name + path, verb, Contents.of(type, access.data[: access.size]), access)
+        return Effect(
+            memory.name + path, verb, Contents.of(type, access.data[: access.size]), access
+        )
 
     # Text
 
@@ -312,7 +318,9 @@ def _write_range(binding: Binding, last_step: int | None) -> range:
     return range(first, last)
 
 
-def _own_writes(binding: Binding, last_step: int | None = None, first_step: int = -1) -> Iterator[Write]:
+def _own_writes(
+    binding: Binding, last_step: int | None = None, first_step: int = -1
+) -> Iterator[Write]:
     indices, end = _write_range(binding, last_step), binding.start + binding.variable.type.size
     first = bisect_left(binding.writes, first_step, indices.start, indices.stop, key=_STEP_OF)
     for write in binding.writes[first : indices.stop]:

@@ -46,15 +46,17 @@ def next_turn(steps: Sequence[Step], step: Step, direction: int) -> Step | None:
     """
     inner = next((each for each in step.stack() if each.turns), None)
     following = next_step(steps, step, 1)
-    if direction > 0 and following and following.caller is step.caller:
-        if len(following.turns) > len(step.turns) and step.outcome is not None:  # a loop's head
-            return _in_turn(steps, step, following, following.turns[-1][1], direction)
+    is_head = step.outcome is not None and following and following.caller is step.caller
+    if direction > 0 and is_head and following and len(following.turns) > len(step.turns):
+        return _in_turn(steps, step, following, following.turns[-1][1], direction)
     if inner is None:
         return next((each for each in _onwards(steps, step, direction) if each.turns), None)
     return _in_turn(steps, step, inner, inner.turns[-1][1] + direction, direction)
 
 
-def _in_turn(steps: Sequence[Step], step: Step, inner: Step, wanted: int, direction: int) -> Step | None:
+def _in_turn(
+    steps: Sequence[Step], step: Step, inner: Step, wanted: int, direction: int
+) -> Step | None:
     """In the wanted turn of the innermost loop around `inner`."""
     *outer, (loop, _) = inner.turns
     depth, nearest = inner.depth, None
@@ -91,7 +93,9 @@ def same_moment(recording: Recording, place: Place, other: Size3) -> Place:
     return Place(other, next(shared).index)
 
 
-def local_writer(recording: Recording, memory: int, offset: int, size: int, phase: int) -> Place | None:
+def local_writer(
+    recording: Recording, memory: int, offset: int, size: int, phase: int
+) -> Place | None:
     """Who last wrote those bytes of local memory before the group passed that many barriers."""
     if recording.group.has_recorded(phase):
         for earlier in reversed(range(phase)):

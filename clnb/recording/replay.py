@@ -229,7 +229,9 @@ class Timeline:
         frame.enter_loops(mark.loops)
         if mark.scopes != frame.scopes:
             frame.scopes = mark.scopes
-            if ended := [n for n, b in frame.bindings.items() if b.variable.scope not in mark.scopes]:
+            if ended := [
+                n for n, b in frame.bindings.items() if b.variable.scope not in mark.scopes
+            ]:
                 for number in ended:
                     del frame.bindings[number]
                 frame.in_scope = tuple(frame.bindings.values())

@@ -25,11 +25,13 @@ from clnb.notebook.magics.compiling import (
     header_text,
     note_compiled,
 )
+from clnb.notebook.magics.launch_line import Call, faulted_call, read_call
 from clnb.notebook.magics.magic_line import read_magic_line
-from clnb.notebook.magics.timed_call import time_call
 from clnb.notebook.views.timings import benchmark_html
-from clnb.notebook.widgets.inspector import inspect_cell
+from clnb.notebook.widgets.inspector import inspect, inspect_cell
 from clnb.notebook.widgets.static_fallback import show_outputs
+from clnb.recording.debug import Recording
+from clnb.recording.profile import Profile
 from clnb.runtime.timing import Benchmark
 
 _HEADER_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
@@ -133,9 +135,63 @@ class KernelMagics(Magics):
         """
         __tracebackhide__ = True
         launch = line.strip().removesuffix(";")
-        timing = time_call(launch, {**self.shell.user_global_ns, **(local_ns or {})})
+        kernel, args, named = self._read_call("%cltime", launch, local_ns)
+        timing = kernel.benchmark(*args, **named)
         show_outputs([benchmark_html(timing, launch)], f"{launch}: {timing!r}")
         return timing
+
+    @no_var_expand
+    @needs_local_scope
+    @line_magic
+    def cldebug(self, line: str, local_ns: dict[str, Any] | None = None) -> Recording:
+        """Record one work-group of a launch, and step through it, forwards and backwards.
+
+        Usage::
+
+            %cldebug saxpy(y, x, 2.0)
+            recording = %cldebug saxpy(y, x, 2.0, item=100, check="nan")
+            %cldebug
+
+        `item` is the global id of a work-item. Without it, the debugger opens at the launch's fault
+        if there is one, and otherwise on the first work-item. `%cldebug` alone repeats the launch
+        that has just raised a fault. The arguments keep their contents. The result has
+        .history(name), .path() and .fault.
+        """
+        __tracebackhide__ = True
+        is_alone = not line.partition("#")[0].strip()
+        kernel, args, named = (
+            faulted_call() if is_alone else self._read_call("%cldebug", line, local_ns)
+        )
+        recording = kernel.debug(*args, **named)
+        fault = recording.fault
+        if fault and "item" not in named and fault.global_id != recording.item:
+            item = fault.global_id[: recording.launch.range.dimensions]
+            recording = kernel.debug(*args, **named, item=item)
+        display(inspect(recording))  # type: ignore[no-untyped-call]
+        return recording
+
+    @no_var_expand
+    @needs_local_scope
+    @line_magic
+    def clprofile(self, line: str, local_ns: dict[str, Any] | None = None) -> Profile:
+        """Count what each line of a launch does, and set it against the device's peaks.
+
+        Usage::
+
+            %clprofile saxpy(y, x, 2.0)
+            profile = %clprofile saxpy(y, x, 2.0, local_size=64)
+
+        The arguments keep their contents. The result has .lines, .branches, .traffic, .seconds,
+        .roofline and .verdict.
+        """
+        __tracebackhide__ = True
+        kernel, args, named = self._read_call("%clprofile", line, local_ns)
+        profile = kernel.profile(*args, **named)
+        display(inspect(profile))  # type: ignore[no-untyped-call]
+        return profile
+
+    def _read_call(self, magic: str, line: str, local_ns: dict[str, Any] | None) -> Call:
+        return read_call(magic, line, {**self.shell.user_global_ns, **(local_ns or {})})
 
 
 def _read_expression(text: str) -> CodeType:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from clnb.notebook.kernel_cell import read_kernel_cell
 
-_TIMING = "get_ipython().run_line_magic('cltime',"
+_SHOWING_MAGICS = tuple(
+    f"get_ipython().run_line_magic('{name}'," for name in ("cltime", "cldebug", "clprofile")
+)
 
 
 def drop_comments_above_magic(lines: list[str]) -> list[str]:
@@ -16,7 +18,7 @@ def drop_comments_above_magic(lines: list[str]) -> list[str]:
     return [line for line in lines[:above] if line.startswith("%%")] + lines[above:]
 
 
-def hide_echo_of_timing(lines: list[str]) -> list[str]:
-    """`%cltime` shows its result wherever it stands, so a cell that ends with it must not again."""
+def hide_echo_of_result(lines: list[str]) -> list[str]:
+    """Some magics show their result wherever they stand, so a cell that ends with one must not."""
     code = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
-    return [*lines, "\npass\n"] if code and code[-1].startswith(_TIMING) else lines
+    return [*lines, "\npass\n"] if code and code[-1].startswith(_SHOWING_MAGICS) else lines

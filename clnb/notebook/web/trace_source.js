@@ -1,6 +1,7 @@
 import { counted } from "./controls.js";
 import { h } from "./dom.js";
 import { highlighter } from "./highlight.js";
+import { bringIntoSight, sourceLine } from "./listing.js";
 
 /**
  * The source, with what each line did beside it. `point` and `choose` hear of rows of the outline:
@@ -31,8 +32,7 @@ export function tracedSource({ rows, source, lines_before }, point, choose) {
       onclick: () => choose(own.length ? own : null),
     };
     const beside = own.length > 0 && h("span.clnb-chips", {}, own.map((number) => chips[number]));
-    const parts = [h("span.clnb-gutter", {}, gutter), h("span.clnb-text", {}, text), beside];
-    return { own, element: h("div.clnb-line", attributes, parts) };
+    return { own, element: sourceLine(gutter, text, attributes, beside) };
   }
 
   const numbers = [...rows.keys()];
@@ -51,19 +51,13 @@ export function tracedSource({ rows, source, lines_before }, point, choose) {
     source.note && h("p", {}, source.note),
   );
 
-  /** Scrolls the listing alone; scrollIntoView would move the notebook too. */
-  function bringIntoSight(element) {
-    const top = element.offsetTop - listing.scrollTop;
-    if (top < 0 || top + element.offsetHeight > listing.clientHeight) listing.scrollTop = element.offsetTop - 40;
-  }
-
   return {
     element: h("div.clnb-pane", {}, listing),
     light(lit, shouldScroll) {
       chips.forEach((chip, number) => chip.classList.toggle("selected", Boolean(lit?.includes(number))));
       for (const { own, element } of lines) {
         const isLit = element.classList.toggle("lit", own.some((number) => lit?.includes(number)));
-        if (isLit && shouldScroll) bringIntoSight(element);
+        if (isLit && shouldScroll) bringIntoSight(listing, element);
       }
     },
     markPinned(pinned) {
@@ -72,7 +66,7 @@ export function tracedSource({ rows, source, lines_before }, point, choose) {
     markActive(active) {
       chips.forEach((chip, number) => chip.classList.toggle("idle", !active.has(number)));
       const found = lines.filter(({ own, element }) => element.classList.toggle("active", own.some((n) => active.has(n))));
-      if (found.length) requestAnimationFrame(() => bringIntoSight(found[0].element));
+      if (found.length) requestAnimationFrame(() => bringIntoSight(listing, found[0].element));
     },
   };
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 import anywidget
@@ -20,11 +20,15 @@ from clnb.notebook.views.outputs import Output
 from clnb.notebook.views.report import TABLE_VIEWS, TITLES, Page, Report
 from clnb.notebook.views.what_if import CHOICES, Switches, switches_of
 from clnb.notebook.widgets.base import NotebookWidget
+from clnb.notebook.widgets.debugger import Debugger
+from clnb.notebook.widgets.profiler import Profiler
 from clnb.notebook.widgets.static_fallback import (
     StaticFallback,
 )
 from clnb.notebook.widgets.trace_viewer import TraceViewer
 from clnb.program import Program
+from clnb.recording.debug import Recording
+from clnb.recording.profile import Profile
 from clnb.recording.trace import Trace
 from clnb.runtime.devices import Device, find_device
 from clnb.runtime.launcher import LaunchRecord, latest_launch
@@ -35,6 +39,11 @@ TABLES: dict[type, str] = {
     DescriptorMap: "descriptors",
     StorageClasses: "storage",
 }
+VIEWERS: dict[type, Callable[[Any], NotebookWidget]] = {
+    Trace: TraceViewer,
+    Recording: Debugger,
+    Profile: Profiler,
+}
 _NAMED_KERNELS = 8
 
 _open_inspectors: weakref.WeakSet[Inspector] = weakref.WeakSet()
@@ -43,10 +52,14 @@ _open_inspectors: weakref.WeakSet[Inspector] = weakref.WeakSet()
 @overload
 def inspect(subject: Trace) -> TraceViewer: ...
 @overload
+def inspect(subject: Recording) -> Debugger: ...
+@overload
+def inspect(subject: Profile) -> Profiler: ...
+@overload
 def inspect(subject: Program | Kernel | RowTable[Any], view: str | None = None) -> Inspector: ...
 def inspect(
-    subject: Program | Kernel | RowTable[Any] | Trace, view: str | None = None
-) -> Inspector | TraceViewer:
+    subject: Program | Kernel | RowTable[Any] | Trace | Recording | Profile, view: str | None = None
+) -> NotebookWidget:
     """A widget that shows what became of a program's or a kernel's arguments and code.
 
     Given `kernel.remap`, `program.descriptor_map` or `program.storage_classes`, it has that view
@@ -55,11 +68,13 @@ def inspect(
     and observed.
 
     Given a trace, it shows the accesses, and its traits are `group`, `phase` and `warp`.
+    Given a recording, it is the debugger, with `item` and `step`; given a profile, the profiler.
     """
-    if isinstance(subject, Trace):
+    if viewer := VIEWERS.get(type(subject)):
         if view is not None:
-            raise ArgumentError(f"A trace has no views to choose from; it got {view!r}.", "view")
-        return TraceViewer(subject)
+            kind = type(subject).__name__.lower()
+            raise ArgumentError(f"A {kind} has no views to choose from; it got {view!r}.", "view")
+        return viewer(subject)
     views = list(TITLES)
     owner = subject
     if isinstance(subject, RowTable) and type(subject) in TABLES:
@@ -67,8 +82,8 @@ def inspect(
         view = view or views[0]
     if not isinstance(owner, Program | Kernel):
         raise ArgumentError(
-            "inspect takes a Program, a Kernel, one of their tables, or a trace; "
-            f"it got a {type(subject).__name__} that is none of these.",
+            "inspect takes a Program, a Kernel, one of their tables, a trace, a recording or a "
+            f"profile; it got a {type(subject).__name__} that is none of these.",
             "subject",
         )
     if view is not None and view not in views:

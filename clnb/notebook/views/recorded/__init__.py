@@ -1,0 +1,1 @@
+"""What the debugger and the profiler show."""
