@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,7 +11,7 @@ from inspect import getdoc
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from clnb.errors import ArgumentError, ClnbError
+from clnb.errors import ArgumentError, ClnbError, KernelFault
 from clnb.interface.arg_queries import answer
 from clnb.interface.compiled import Compiled
 from clnb.interface.instruments import (
@@ -26,6 +27,7 @@ from clnb.interface.instruments import (
 from clnb.interface.records import ArgInfo, KernelInterface
 from clnb.interface.tables import Remap
 from clnb.runtime.devices import Device
+from clnb.runtime.instruments.debug_call import use_callers_words
 from clnb.runtime.launcher import Launch, Launcher
 from clnb.runtime.signatures import call_signature, describe_call, signature_text
 from clnb.runtime.timing import Benchmark
@@ -144,7 +146,12 @@ class Kernel:
         if launcher is None or self._out_of_date:
             launcher = self._launcher(instruments)
         sizes = global_size, local_size, global_offset
-        return launcher.launch(args, named, sizes, next(self._launch_numbers))
+        number = next(self._launch_numbers)
+        try:
+            return launcher.launch(args, named, sizes, number)
+        except KernelFault as fault:
+            use_callers_words(fault, self, f"launch {number} of '{self.name}'", sys._getframe(1))
+            raise
 
     def benchmark(
         self,

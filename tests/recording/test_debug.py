@@ -125,7 +125,8 @@ def test_local_memory_at_each_barrier():
     }"""
     args = np.arange(8, dtype=np.int32), clnb.Local(4, np.int32)
     recording = clnb.compile(source).k.debug(*args, item=5, local_size=4)
-    parts = [recording.local_memory(phase)["part"].value.tolist() for phase in (1, 2, 3)]
+    (memory,) = recording.local_memories()
+    parts = [recording.local_contents(memory, phase).value.tolist() for phase in (1, 2, 3)]
     assert parts == [[4, 5, 6, 7], [10, 12, 6, 7], [22, 12, 6, 7]]
 
 

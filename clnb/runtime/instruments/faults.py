@@ -22,9 +22,9 @@ from clnb.interface.checks import (
     categories_of,
     category_start,
 )
-from clnb.interface.instruments import check_for
 from clnb.interface.records import Size3
 from clnb.interface.source import Source
+from clnb.runtime.instruments.debug_call import debug_call
 from clnb.runtime.instruments.fault_hints import Overrun, race_hint
 from clnb.runtime.instruments.labels import LaunchLabel
 from clnb.runtime.ranges import Range
@@ -90,26 +90,12 @@ class FaultReader:
         if hint:
             lines.append(f"hint: {hint}")
         if kind != "loop_limit":
-            lines.append(f"debug: {self._debug_call(who)}")
+            call = debug_call(self._label, self.range, self.sizes, self.checks.instruments, who)
+            lines.append(f"debug: {call}")
         lines.append(f"in {self._label}")
         file, line, _ = at or (self.source.name, 0, 0)
         other_line = other.line if other else None
         return KernelFault("\n".join(lines), kind, file, line, who, other_line=other_line, **fields)
-
-    def _debug_call(self, who: Size3) -> str:
-        """With the parameters' names for the arguments, which are often the caller's own."""
-        kernel, range = self._label.kernel, self.range
-        sizes = {"item": who, "global_size": range.global_size}
-        if kernel.usage.sees_groups:
-            sizes["local_size"] = range.local_size
-        if any(range.offset):
-            sizes["global_offset"] = range.offset
-        words = [arg.name for arg in kernel.args]
-        for name, size in sizes.items():
-            words.append(f"{name}={size[: range.dimensions] if range.dimensions > 1 else size[0]}")
-        if (check := check_for(self.checks.instruments)) is not True:
-            words.append(f"check={check!r}")
-        return f"{kernel.name}.debug({', '.join(words)})"
 
     def _element(self, record: Record, position: int | None = None) -> tuple[Site, int, Size3]:
         site = self.checks.sites[record.site - 1]

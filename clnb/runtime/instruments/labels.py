@@ -24,12 +24,12 @@ class LaunchLabel(NamedTuple):
         settings = [
             f"{arg.name}={value}"
             for arg in self.kernel.args
-            if arg.ordinal in self.values and (value := _value_text(arg, self.values[arg.ordinal]))
+            if arg.ordinal in self.values and (value := value_text(arg, self.values[arg.ordinal]))
         ]
         return f"{text}, with {', '.join(settings)}" if settings else text
 
 
-def _value_text(arg: ArgInfo, data: bytes) -> str:
+def value_text(arg: ArgInfo, data: bytes) -> str:
     """A struct is left out, since it may have any length."""
     type = arg.data_type
     if type is None or type.kind not in ("scalar", "vector"):
