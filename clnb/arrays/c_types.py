@@ -11,12 +11,17 @@ from clnb.interface.macros import macro_text
 DType = np.dtype[Any]
 
 BOOL, HALF, FLOAT, DOUBLE = map(np.dtype, "?efd")
+DOUBLE_COMPLEX = np.dtype(np.complex128)
 BYTE, INT = np.dtype(np.uint8), np.dtype(np.int32)
 
 
 def is_computed(dtype: DType) -> bool:
     """numpy computes with any other on the host."""
-    return dtype.kind in "biuf" and dtype.itemsize <= 8 and dtype.char != "g"
+    return dtype.kind in "biufc" and dtype.char not in "gG" and dtype.isnative
+
+
+def has_doubles(*dtypes: DType) -> bool:
+    return DOUBLE in dtypes or DOUBLE_COMPLEX in dtypes
 
 
 def stored_as(dtype: DType) -> DType:
@@ -51,8 +56,14 @@ def store(dtype: DType, pointer: str, index: str, value: str) -> str:
 
 
 def converted(value: str, source: DType, target: DType) -> str:
+    if target.kind == "c":
+        if source.kind == "c":
+            return f"convert_{c_name(target)}({value})"
+        return f"({c_name(target)})(({c_name(np.finfo(target).dtype)}){value}, 0)"
     if target == BOOL:
-        return f"({value} != 0)"
+        return f"any({value} != 0)" if source.kind == "c" else f"({value} != 0)"
+    if source.kind == "c":
+        return converted(f"{value}.x", np.finfo(source).dtype, target)
     if target == HALF and source == DOUBLE:
         return value  # the store rounds it, and a float in between would round it twice
     if source.kind == "f" and target.kind != "f" and target.itemsize < 4:

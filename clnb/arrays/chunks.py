@@ -7,24 +7,42 @@ number of passes. The chunks depend on nothing but the layout and the kind of de
 from __future__ import annotations
 
 import math
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clnb.arrays.c_types import BOOL, DOUBLE, HALF, DType, c_name, converted, widened
-from clnb.arrays.generated import Template, aligned, kernel_text, require_types, run
+from clnb.arrays.c_types import (
+    BOOL,
+    DOUBLE,
+    DOUBLE_COMPLEX,
+    HALF,
+    DType,
+    c_name,
+    converted,
+    widened,
+)
+from clnb.arrays.generated import (
+    ArrayForm,
+    Plan,
+    Template,
+    form_of,
+    kernel_text,
+    plan,
+    require_types,
+)
 from clnb.interface.macros import macro_text
 from clnb.runtime.arrays import DeviceArray
-from clnb.runtime.context import DeviceContext
-from clnb.runtime.storage.layouts import Layout, Sizes
+from clnb.runtime.storage.layouts import Sizes
 
 _TERMS_IN_TURN = 8  # as the kernels have it
+_LOCAL_TOTALS = 11  # that a scan keeps for each work-item
 _FEWEST_TURNS, _MOST_TURNS = 4, 32
 _WARP, _WIDEST_GROUP = 32, 256
 _GPU_WORK_ITEMS, _SOFTWARE_WORK_ITEMS = 1 << 19, 1 << 12  # that keep the device busy
 _HOST_TOTALS = 1 << 14  # numpy combines this many sooner than another launch would
+_ON_HOST = {"f": DOUBLE, "c": DOUBLE_COMPLEX}
 _COMBINATIONS: dict[np.ufunc, str] = {
     np.add: "(U)a + (U)b",  # integers wrap round, which C allows only to unsigned ones
     np.logical_or: "a | b",
@@ -37,12 +55,13 @@ _COMBINATIONS: dict[np.ufunc, str] = {
 class Terms(NamedTuple):
     """What is combined: an array's elements, or the products of two arrays', as `dtype`.
 
-    The factors are broadcast to `shape`, which is not empty. The `axes` go, and the others stay.
+    The factors are aligned, and broadcast to `shape`, which is not empty. The `axes` go, and the
+    others stay.
     """
 
     combination: np.ufunc
     dtype: DType
-    factors: tuple[DeviceArray, ...]
+    factors: tuple[ArrayForm, ...]
     shape: Sizes
     axes: Sizes
 
@@ -59,52 +78,52 @@ class _Pass(NamedTuple):
     width: int  # how many work-items share a chunk
 
 
-def reduce_to_array(terms: Terms) -> DeviceArray:
+def reduce_to_array(terms: Terms, *factors: DeviceArray) -> DeviceArray:
     """The results, in the type of the totals, which has at least 32 bits."""
-    totals = _totals_on_device(terms, _divide(terms))
-    return totals[0, ...] if len(totals) == 1 else reduce_to_array(_along_chunks(terms, totals))
+    totals = _totals_on_device(terms, factors)
+    if len(totals) == 1:
+        return totals.reshape(totals.shape[1:])
+    return reduce_to_array(_along_chunks(terms, totals), totals)
 
 
-def reduce_to_number(terms: Terms) -> Any:
+def reduce_to_number(terms: Terms, *factors: DeviceArray) -> Any:
     """For terms with one result. A float comes as a double."""
-    division = _divide(terms)
+    division, launch = _plan("reduce", terms)
     if division.chunks > _HOST_TOTALS:
-        return reduce_to_number(_along_chunks(terms, _totals_on_device(terms, division)))
+        on_device = _totals_on_device(terms, factors)
+        return reduce_to_number(_along_chunks(terms, on_device), on_device)
     totals = np.empty(division.chunks, widened(terms.dtype))
-    _launch("reduce", terms, division, totals)
-    with np.errstate(all="ignore"):
-        return terms.combination.reduce(totals, dtype=DOUBLE if totals.dtype.kind == "f" else None)
+    launch.run(totals, *factors)
+    return terms.combination.reduce(totals.astype(_ON_HOST.get(totals.dtype.kind, totals.dtype)))
 
 
-def scan(terms: Terms) -> DeviceArray:
+def scan(terms: Terms, array: DeviceArray) -> DeviceArray:
     """The running totals along the axes, in the terms' shape and dtype."""
-    division, home = _divide(terms), terms.factors[0]
+    result = array._new(terms.shape, terms.dtype)
+    division, launch = _plan("scan", terms, form_of(result))
     if division.chunks > 1:
-        totals = scan(_along_chunks(terms, _totals_on_device(terms, division)))
+        totals = _totals_on_device(terms, [array])
+        totals = scan(_along_chunks(terms, totals), totals)
     else:
-        totals = home._new((1,), widened(terms.dtype))  # which is never read
-    result = home._new(terms.shape, terms.dtype)
-    _launch("scan", terms, division, totals, y=result)
+        totals = array._new((1,), widened(terms.dtype))  # which is never read
+    launch.run(totals, array, result)
     return result
 
 
 def _along_chunks(terms: Terms, totals: DeviceArray) -> Terms:
-    return Terms(terms.combination, totals.dtype, (totals,), totals.shape, (0,))
+    return Terms(terms.combination, totals.dtype, (form_of(totals),), totals.shape, (0,))
 
 
-def _totals_on_device(terms: Terms, division: _Pass) -> DeviceArray:
-    totals = terms.factors[0]._new((division.chunks, *division.kept_shape), widened(terms.dtype))
-    _launch("reduce", terms, division, totals)
+def _totals_on_device(terms: Terms, factors: Sequence[DeviceArray]) -> DeviceArray:
+    division, launch = _plan("reduce", terms)
+    totals = factors[0]._new((division.chunks, *division.kept_shape), widened(terms.dtype))
+    launch.run(totals, *factors)
     return totals
 
 
 def _divide(terms: Terms) -> _Pass:
-    last = terms.factors[-1]
-    return _division(last._context, last._layout, terms.shape, terms.axes)
-
-
-@lru_cache(1024)
-def _division(context: DeviceContext, layout: Layout, shape: Sizes, axes: Sizes) -> _Pass:
+    """The strides of the last factor decide."""
+    (context, layout, _), shape, axes = terms.factors[-1], terms.shape, terms.axes
     kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
     results, count = (math.prod(shape[axis] for axis in each) for each in (kept, axes))
     strides = layout.broadcast(shape).strides
@@ -116,56 +135,60 @@ def _division(context: DeviceContext, layout: Layout, shape: Sizes, axes: Sizes)
     if count < 2 * _WARP or (results >= _WARP and between_results < between_terms):
         width, turns = 1, _MOST_TURNS
     else:
-        widest = min(_WIDEST_GROUP, 1 << context.limits.group_size.bit_length() - 1)
+        room = context.limits.local_bytes // (_LOCAL_TOTALS * widened(terms.dtype).itemsize)
+        widest = 1 << min(_WIDEST_GROUP, context.limits.group_size, room).bit_length() - 1
         width = _WARP if count < widest * _TERMS_IN_TURN else widest
         wanted = _SOFTWARE_WORK_ITEMS if context.adapter.kind == "software" else _GPU_WORK_ITEMS
         turns = -(-results * count // (wanted * _TERMS_IN_TURN))
         turns = min(max(turns, _FEWEST_TURNS), _MOST_TURNS)
+    # The totals of a product of matrices would otherwise far outgrow the matrices.
+    most_chunks = max(max(math.prod(each.layout.shape) for each in terms.factors) // results, 1)
+    turns = max(turns, -(-count // (most_chunks * width * _TERMS_IN_TURN)))
     chunk, kept_shape = width * _TERMS_IN_TURN * turns, tuple(shape[axis] for axis in kept)
     return _Pass((kept, axes), kept_shape, results, count, chunk, -(-count // chunk), width)
 
 
-def _launch(
-    kernel: str,
-    terms: Terms,
-    division: _Pass,
-    totals: DeviceArray | NDArray[Any],
-    **written: DeviceArray,
-) -> None:
-    given, width = tuple(each.dtype for each in terms.factors), division.width
-    require_types(terms.factors[0]._context, terms.dtype, *given)
-    run(
+@lru_cache(1024)
+def _plan(kernel: str, terms: Terms, result: ArrayForm | None = None) -> tuple[_Pass, Plan]:
+    """The launch takes the totals, the factors, and then any result."""
+    division, given = _divide(terms), tuple(each.layout.dtype for each in terms.factors)
+    require_types(terms.factors[0].context, terms.dtype, *given)
+    forms, width = dict(zip("ab", terms.factors, strict=False)), division.width
+    return division, plan(
         _template(kernel, terms.combination, terms.dtype, given, width),
-        {**written, **dict(zip("ab", map(aligned, terms.factors), strict=False))},
+        forms | {"y": result} if result else forms,
         terms.shape,
         division.groups,
         global_size=division.results * division.chunks * width,
         local_size=width if width > 1 else None,
-        leading=(totals, division.results, division.length, division.chunk),
+        results=division.results,
+        count=division.length,
+        chunk=division.chunk,
     )
 
 
-@cache
 def _template(
     kernel: str, combination: np.ufunc, dtype: DType, given: tuple[DType, ...], width: int
 ) -> Template:
     total = widened(dtype)
     wrapping = np.dtype(f"u{total.itemsize}") if total.kind == "i" else total
     seen_as = total if dtype == HALF else dtype
-    factors = (
+    factors = [
         f"(U){converted(f'READ_{name}(result, k)', source, seen_as)}"
         for name, source in zip("ab", given, strict=False)
-    )
+    ]
+    is_complex_product = dtype.kind == "c" and len(factors) == 2
+    term = f"complex_product({', '.join(factors)})" if is_complex_product else " * ".join(factors)
     preamble = [
         f"typedef {c_name(total)} T;",
         f"typedef {c_name(wrapping)} U;",
         f"#define WIDTH {width}",
         f"#define IDENTITY ((T){macro_text(_identity(combination, total), 'IDENTITY')})",
-        f"#define TERM(result, k) ((T)({' * '.join(factors)}))",
+        f"#define TERM(result, k) ((T)({term}))",
+        kernel_text("complex.cl") if is_complex_product else "",
         f"T combine(T a, T b) {{ return {_COMBINATIONS[combination]}; }}",
     ]
-    parameters = "T* totals", "INDEX results", "INDEX count", "INDEX chunk"
-    return Template(kernel, "\n".join(preamble), kernel_text(f"{kernel}.cl"), parameters)
+    return Template(kernel, "\n".join(preamble), kernel_text(f"{kernel}.cl"), ("T* totals",))
 
 
 def _identity(combination: np.ufunc, dtype: DType) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from clnb.arrays.c_types import DOUBLE, DType, converted, is_computed
+from clnb.arrays.c_types import DType, converted, has_doubles, is_computed
 from clnb.arrays.generated import Template, aligned, run_for_each
 from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 from clnb.runtime.masks import refuse_masked
@@ -30,11 +30,13 @@ def assign(target: DeviceArray, value: Any) -> None:
         return
     if value.dtype == target.dtype:
         _copy(target, value.copy() if may_overlap(value, target) else value)
-    elif target._layout.alignment != target.itemsize:
+    elif not target._is_aligned:
         _copy(target, value.astype(target.dtype))
     else:
+        if value.dtype.kind == "c":
+            np.zeros(1, value.dtype).astype(target.dtype)  # it warns if imaginary parts are lost
         conversion = _conversion(value.dtype, target.dtype)
-        run_for_each(conversion, target, a=readable_beside(value, target))
+        run_for_each(conversion, target, readable_beside(value, target))
 
 
 def _can_convert(source: DeviceArray, target: DeviceArray) -> bool:
@@ -42,7 +44,7 @@ def _can_convert(source: DeviceArray, target: DeviceArray) -> bool:
     dtypes, context = (source.dtype, target.dtype), target._context
     if source._context is not context:
         return False
-    has_types = context.target.float64 or DOUBLE not in dtypes
+    has_types = context.target.float64 or not has_doubles(*dtypes)
     return source.dtype == target.dtype or (has_types and all(map(is_computed, dtypes)))
 
 
@@ -77,7 +79,7 @@ def _assign_from_host(target: DeviceArray, values: Any) -> None:
     if values.size == target.size and target._layout.is_contiguous:
         target.set(values.reshape(target.shape))
     elif values.size == 1 and word.itemsize == target.itemsize:
-        run_for_each(_COPY, _as_words(target, word), a=values.reshape(1).view(word)[0])
+        run_for_each(_COPY, _as_words(target, word), values.reshape(1).view(word)[0])
     else:
         _copy(target, target._uploaded(values))
 
@@ -89,7 +91,7 @@ def _copy(target: DeviceArray, source: DeviceArray) -> None:
         target._storage.copy_from(source._storage, to.offset, at.offset, to.nbytes)
     else:
         word, source = _word(target, source), source._view(at.broadcast(to.shape))
-        run_for_each(_COPY, _as_words(target, word), a=_as_words(source, word))
+        run_for_each(_COPY, _as_words(target, word), _as_words(source, word))
 
 
 def _word(*arrays: DeviceArray) -> DType:

@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clnb.arrays.c_types import DOUBLE, DType, c_name, load, store, stored_as, widened
+from clnb.arrays.c_types import DType, c_name, has_doubles, load, store, stored_as, widened
 from clnb.arrays.elementwise import elementwise
 from clnb.errors import ArgumentError, DeviceError
 from clnb.kernel import Kernel
@@ -34,7 +33,7 @@ Operand = DeviceArray | np.generic
 class Template(NamedTuple):
     """A kernel's text. The operand `y` is written, and the others are read.
 
-    `parameters` come before the operands'. They may use the type INDEX.
+    `parameters` come before the operands'.
     """
 
     name: str
@@ -43,13 +42,49 @@ class Template(NamedTuple):
     parameters: tuple[str, ...] = ()
 
 
+class ArrayForm(NamedTuple):
+    """All that a generated kernel depends on, of an array."""
+
+    context: DeviceContext
+    layout: Layout
+    storage_bytes: int
+
+
+Form = ArrayForm | DType  # a number has only its dtype
+
+
+def form_of(array: DeviceArray) -> ArrayForm:
+    return ArrayForm(array._context, array._layout, array._storage.span.nbytes)
+
+
+class Plan(NamedTuple):
+    """A launch of a generated kernel, for any operands of the forms that it was made for."""
+
+    kernel: Kernel
+    # For each argument that is not passed as it is: its whole storage, or a number's wider type.
+    conversions: tuple[tuple[int, Layout | DType], ...]
+    numbers: tuple[int, ...]
+    global_size: int
+    local_size: int | None
+
+    def run(self, *arguments: Any) -> None:
+        """Those of the template's parameters, and then the operands."""
+        values = list(arguments)
+        for at, wanted in self.conversions:
+            value = values[at]
+            values[at] = value._view(wanted) if type(wanted) is Layout else value.astype(wanted)
+        self.kernel(
+            *values, *self.numbers, global_size=self.global_size, local_size=self.local_size
+        )
+
+
 @cache
 def kernel_text(file: str) -> str:
     return (Path(__file__).parent / "kernels" / file).read_text(encoding="utf-8")
 
 
 def require_types(context: DeviceContext, *dtypes: DType) -> None:
-    if not context.target.float64 and DOUBLE in dtypes:
+    if not context.target.float64 and has_doubles(*dtypes):
         raise DeviceError(
             f"This is computed in float64, as in numpy, and {context.name} has no doubles. Make "
             "each array float32 first, with .astype(np.float32)."
@@ -57,83 +92,73 @@ def require_types(context: DeviceContext, *dtypes: DType) -> None:
 
 
 def aligned(array: DeviceArray) -> DeviceArray:
-    """A view of bytes, or a field of a packed struct, may lie where no pointer can point."""
-    return array if array._layout.alignment == array.itemsize else array.copy()
+    return array if array._is_aligned else array.copy()
 
 
-def run(
+def plan(
     template: Template,
-    operands: Mapping[str, Operand],
+    forms: Mapping[str, Form],
     shape: Sizes,
     groups: tuple[Sizes, ...],
     global_size: int,
     local_size: int | None = None,
-    leading: tuple[int | NDArray[Any] | DeviceArray, ...] = (),
-) -> None:
-    """The arrays are aligned, and broadcast to `shape`. `leading` is for the `parameters`."""
-    forms: list[tuple[str, Layout | DType]] = []
-    values: list[Any] = []
-    context, is_wide = None, max(math.prod(shape), global_size) > _NARROW_ELEMENTS
-    for name, operand in operands.items():
-        if not isinstance(operand, DeviceArray):
-            forms.append((name, operand.dtype))
-            values.append(
-                operand if operand.itemsize >= 4 else operand.astype(widened(operand.dtype))
-            )
-            continue
-        if context not in (None, operand._context):
-            raise ArgumentError(
-                f"These arrays are on {context.name} and on {operand._context.name}, opened "
-                "separately. Move one with clnb.to_device(array)."
-            )
-        context, layout = operand._context, operand._layout
-        count = operand._storage.span.nbytes // layout.dtype.itemsize
-        is_wide |= count > _NARROW_ELEMENTS
-        forms.append((name, layout))
-        if count != operand.size or layout.dtype.kind == "b" or not layout.is_contiguous:
-            operand = operand._view(Layout.packed((count,), stored_as(layout.dtype)))
-        values.append(operand)
-    assert context
-    # Only a checked launch can notice that the old lavapipe has cut a loop short.
-    check = context.target.is_old_lavapipe
-    kernel, numbers = _specialized(template, tuple(forms), shape, groups, is_wide, check)
-    kernel(*leading, *values, *numbers, global_size=global_size, local_size=local_size)
-
-
-@lru_cache(1024)
-def _specialized(
-    template: Template,
-    forms: tuple[tuple[str, Layout | DType], ...],
-    shape: Sizes,
-    groups: tuple[Sizes, ...],
-    is_wide: bool,
-    check: bool,
-) -> tuple[Kernel, tuple[int, ...]]:
-    """The kernel for these layouts, and the sizes, strides and offsets to pass to it."""
-    layouts = {name: form.broadcast(shape) for name, form in forms if isinstance(form, Layout)}
+    **named_numbers: int,
+) -> Plan:
+    """The arrays are aligned, and broadcast to `shape`. The kernel gets the numbers as INDEX."""
+    arrays = {name: form for name, form in forms.items() if isinstance(form, ArrayForm)}
+    context, *others = dict.fromkeys(each.context for each in arrays.values())
+    if others:
+        raise ArgumentError(
+            f"These arrays are on {context.name} and on {others[0].name}, opened separately. "
+            "Move one with clnb.to_device(array)."
+        )
+    counts = (each.storage_bytes // each.layout.dtype.itemsize for each in arrays.values())
+    is_wide = max(math.prod(shape), global_size, *counts) > _NARROW_ELEMENTS
+    layouts = {name: form.layout.broadcast(shape) for name, form in arrays.items()}
     places, numbers = _places(layouts, shape, groups)
+    numbers |= named_numbers
     indices = ", ".join(f"j{number}" for number in range(len(groups)))
     index_type = "long" if is_wide else "int"
     lines = [f"typedef {index_type} INDEX;", f"typedef u{index_type} COUNT;"]
-    parameters = list(template.parameters)
-    for name, form in forms:
-        if not isinstance(form, Layout):
-            parameters.append(f"{c_name(widened(form))} {name}_value")
-            lines.append(f"#define READ_{name}({indices}) {name}_value")
-            continue
-        pointer, place = f"{name}_data", places[name]
-        parameters.append(
-            f"{'' if name == 'y' else 'const '}{c_name(stored_as(form.dtype))}* {pointer}"
-        )
-        if name == "y":
-            statement = store(form.dtype, pointer, place, "value")
-            lines.append(f"#define WRITE_y({indices}, value) {statement}")
-        else:
-            lines.append(f"#define READ_{name}({indices}) {load(form.dtype, pointer, place)}")
+    parameters, conversions = list(template.parameters), []
+    for name, form in forms.items():
+        parameter, macro = _access(name, form, indices, places.get(name, ""))
+        if (wanted := _as_argument(form)) is not None:
+            conversions.append((len(parameters), wanted))
+        parameters.append(parameter)
+        lines.append(macro)
     parameters += [f"INDEX {name}" for name in numbers]
     preamble = "\n".join([*lines, template.preamble])
+    # Only a checked launch can notice that the old lavapipe has cut a loop short.
+    check = context.target.is_old_lavapipe
     kernel = _compiled(template.name, preamble, ", ".join(parameters), template.body, check)
-    return kernel, tuple(numbers.values())
+    return Plan(kernel, tuple(conversions), tuple(numbers.values()), global_size, local_size)
+
+
+def _access(name: str, form: Form, indices: str, place: str) -> tuple[str, str]:
+    """An operand's parameter, and its macro."""
+    if not isinstance(form, ArrayForm):
+        return (
+            f"{c_name(widened(form))} {name}_value",
+            f"#define READ_{name}({indices}) {name}_value",
+        )
+    dtype, pointer = form.layout.dtype, f"{name}_data"
+    parameter = f"{c_name(stored_as(dtype))}* {pointer}"
+    if name == "y":
+        return (
+            parameter,
+            f"#define WRITE_y({indices}, value) {store(dtype, pointer, place, 'value')}",
+        )
+    return f"const {parameter}", f"#define READ_{name}({indices}) {load(dtype, pointer, place)}"
+
+
+def _as_argument(form: Form) -> Layout | DType | None:
+    if not isinstance(form, ArrayForm):
+        return widened(form) if form.itemsize < 4 else None
+    layout, dtype = form.layout, stored_as(form.layout.dtype)
+    if layout.nbytes == form.storage_bytes and layout.is_contiguous and layout.dtype == dtype:
+        return None
+    return Layout.packed((form.storage_bytes // dtype.itemsize,), dtype)
 
 
 def _places(
@@ -179,19 +204,30 @@ def _compiled(name: str, preamble: str, parameters: str, body: str, check: bool)
     return elementwise(parameters, body, name, preamble=preamble, options=_OPTIONS, check=check)
 
 
-def run_for_each(template: Template, target: DeviceArray, **sources: Operand) -> None:
-    """One work-item for each element of the target. No source may overlap it, unless it is it."""
-    shape, size = target.shape, target.size
+def run_for_each(template: Template, target: DeviceArray, *sources: Operand) -> None:
+    """One work-item for each element of the target. No source may overlap it, unless it is it.
+
+    The kernel knows the sources as `a` and `b`.
+    """
+    size = target.size
     if size > 2 * _NARROW_ELEMENTS:  # a range ends at 2**32
+        shape = target.shape
         axis = shape.index(max(shape))
         for half in (slice(shape[axis] // 2), slice(shape[axis] // 2, None)):
             key = (slice(None),) * axis + (half,)
-            parts = {
-                name: each._view(each._layout.broadcast(shape))[key]
+            parts = (
+                each._view(each._layout.broadcast(shape))[key]
                 if isinstance(each, DeviceArray)
                 else each
-                for name, each in sources.items()
-            }
-            run_for_each(template, target[key], **parts)
+                for each in sources
+            )
+            run_for_each(template, target[key], *parts)
     elif size:
-        run(template, {"y": target, **sources}, shape, (tuple(range(len(shape))),), size)
+        forms = [form_of(each) if type(each) is DeviceArray else each.dtype for each in sources]
+        _plan_for_each(template, form_of(target), *forms).run(target, *sources)
+
+
+@lru_cache(1024)
+def _plan_for_each(template: Template, target: ArrayForm, *sources: Form) -> Plan:
+    shape, forms = target.layout.shape, dict(zip("yab", (target, *sources), strict=False))
+    return plan(template, forms, shape, (tuple(range(len(shape))),), math.prod(shape))

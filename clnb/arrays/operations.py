@@ -21,13 +21,15 @@ def call_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Any:
     """An operator runs on the device. numpy runs any other ufunc, and gives a numpy array."""
-    (out, *_), is_call = keywords.get("out", (None,)), method == "__call__"
-    is_plain = is_call and keywords.keys() <= {"out"} and not any(map(_has_own_rules, inputs))
+    out = keywords["out"][0] if "out" in keywords else None
+    is_plain = method == "__call__" and keywords.keys() <= {"out"}
+    is_plain = is_plain and not any(map(_has_own_rules, inputs))
     if is_plain and ufunc in FORMULAS and (out is None or isinstance(out, DeviceArray)):
         if (result := operate(ufunc, inputs, out)) is not None:
             return result
         home = next(each for each in (*inputs, out) if isinstance(each, DeviceArray))
-        return back_on_device(call_on_host(ufunc, inputs, keywords), home)
+        arrays = [as_array(each) if is_tensor(each) else each for each in inputs]
+        return back_on_device(call_on_host(ufunc, arrays, keywords), home)
     if is_plain and ufunc is np.matmul and out is None and {*map(np.ndim, inputs)} <= {1, 2}:
         left, right = inputs
         return dot(
@@ -40,6 +42,5 @@ def call_ufunc(
 def _has_own_rules(value: object) -> bool:
     """As a masked array has, or a Dask array."""
     kind = type(value)
-    if kind is DeviceArray or kind is np.ndarray:
-        return False
-    return hasattr(kind, "__array_ufunc__") and not is_tensor(value)
+    is_known = kind is DeviceArray or kind is np.ndarray
+    return not is_known and hasattr(kind, "__array_ufunc__") and not is_tensor(value)

@@ -10,48 +10,54 @@ import numpy as np
 
 from clnb.arrays.c_types import DType, is_computed
 from clnb.arrays.copying import assign, readable_beside
-from clnb.arrays.formulas import COMPARISONS, FORMULAS, POWERS, formula, operator_template
+from clnb.arrays.formulas import COMPARISONS, POWERS, formula, operator_template
 from clnb.arrays.generated import Operand, require_types, run_for_each
 from clnb.runtime.arrays import DeviceArray, as_array
+from clnb.runtime.context import DeviceContext
 from clnb.runtime.storage.layouts import Sizes
 
 _WEAK_TYPES = (int, float, complex)  # Python's numbers take the type of the array beside them
 
 
 class _Loop(NamedTuple):
-    """The types that numpy computes an operator in."""
+    """The types that numpy computes an operator in, and the shape of its result."""
 
     inputs: tuple[DType, ...]
     result: DType
+    shape: Sizes
     formula: str
 
 
 def operate(ufunc: np.ufunc, inputs: Sequence[Any], out: DeviceArray | None = None) -> Any:
     """The result on the device, or None where there is no kernel for these types."""
-    operands = [each if type(each) in _WEAK_TYPES else as_array(each) for each in inputs]
-    types: Any = tuple(getattr(each, "dtype", type(each)) for each in operands)
-    loop = _find_loop(ufunc, types, None if out is None else out.dtype)
+    home, operands = out, []
+    kinds: list[tuple[Any, Sizes]] = []
+    for each in inputs:
+        if type(each) in _WEAK_TYPES:
+            kinds.append((type(each), ()))
+        else:
+            each = each if isinstance(each, np.number) else as_array(each)
+            kinds.append((each.dtype, each.shape))
+            home = each if home is None and type(each) is DeviceArray else home
+        operands.append(each)
+    assert home is not None
+    loop = _find_loop(ufunc, home._context, None if out is None else (out.dtype, out.shape), *kinds)
     if loop is None:
         return None
-    home = next(each for each in (out, *operands) if isinstance(each, DeviceArray))
-    require_types(home._context, *loop.inputs)
-    shape = _result_shape(operands, out)
-    is_direct = (
-        out is not None and out.dtype == loop.result and out._layout.alignment == out.itemsize
-    )
-    result = home if is_direct else home._new(shape, loop.result)
+    is_direct = out is not None and out.dtype == loop.result and out._is_aligned
+    result = home if is_direct else home._new(loop.shape, loop.result)
     try:
-        ready = [_ready(*pair, result) for pair in zip(operands, loop.inputs, strict=True)]
+        ready = [_ready(each, loop.inputs[at], result) for at, each in enumerate(operands)]
     except OverflowError:
-        if ufunc not in COMPARISONS or loop.inputs[0].kind == "f":
+        if ufunc not in COMPARISONS or loop.inputs[0].kind not in "iu":
             raise
         # A Python integer that the type cannot hold compares alike with every element.
         left, right = (each if type(each) is int else 0 for each in operands)
         assign(result, ufunc(left, right))
     else:
         text = _power(loop, ready[1]) if ufunc is np.power and result.size else loop.formula
-        template = operator_template(text, tuple(each.dtype for each in ready), loop.inputs)
-        run_for_each(template, result, **dict(zip("ab", ready, strict=False)))
+        template = operator_template(text, tuple([each.dtype for each in ready]), loop.inputs)
+        run_for_each(template, result, *ready)
     if out is None or is_direct:
         return result
     assign(out, result)
@@ -59,28 +65,32 @@ def operate(ufunc: np.ufunc, inputs: Sequence[Any], out: DeviceArray | None = No
 
 
 @lru_cache(1024)
-def _find_loop(ufunc: np.ufunc, types: tuple[Any, ...], out: DType | None) -> _Loop | None:
-    dtypes = [each for each in (*types, out) if isinstance(each, np.dtype)]
-    if ufunc not in FORMULAS or not all(map(is_computed, dtypes)):
+def _find_loop(
+    ufunc: np.ufunc,
+    context: DeviceContext,
+    out: tuple[DType, Sizes] | None,
+    *operands: tuple[Any, Sizes],
+) -> _Loop | None:
+    """Each operand is its dtype, or the type of a Python number, and its shape."""
+    types, shapes = zip(*operands, out or (None, ()), strict=True)
+    if not all(is_computed(each) for each in types if isinstance(each, np.dtype)):
         return None
-    *inputs, result = ufunc.resolve_dtypes((*types, out))
-    if not all(map(is_computed, inputs)):
+    *inputs, result = ufunc.resolve_dtypes(types)
+    if not all(map(is_computed, inputs)) or not (text := formula(ufunc, tuple(inputs))):
         return None
-    return _Loop(tuple(inputs), result, formula(ufunc, tuple(inputs)))
-
-
-def _result_shape(operands: Sequence[Any], out: DeviceArray | None) -> Sizes:
-    shapes = {each.shape for each in (*operands, out) if isinstance(each, DeviceArray | np.ndarray)}
-    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-    if out is not None and out.shape != shape:
-        raise ValueError(f"an output of shape {out.shape} cannot hold the broadcast shape {shape}")
-    return shape
+    require_types(context, *inputs)
+    shape = np.broadcast_shapes(*shapes)
+    if out and out[1] != shape:
+        raise ValueError(f"an output of shape {out[1]} cannot hold the broadcast shape {shape}")
+    return _Loop(tuple(inputs), result, shape, text)
 
 
 def _ready(operand: Any, dtype: DType, result: DeviceArray) -> Operand:
     """What is on the host is converted there. One number travels with the launch."""
     if isinstance(operand, DeviceArray):
         return readable_beside(operand, result)
+    if type(operand) is dtype.type:
+        return operand  # type: ignore[no-any-return]
     if type(operand) is int and dtype.kind in "iu":
         limits = np.iinfo(dtype)  # before numpy 2, it would wrap round
         if not limits.min <= operand <= limits.max:

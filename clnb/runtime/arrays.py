@@ -6,6 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,6 +51,14 @@ def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dt
     return sizes + dtype.shape, dtype.base
 
 
+@lru_cache(1024)
+def _layout_facts(layout: Layout) -> tuple[str, bool]:
+    """A key, and whether a pointer can point at each element, as into a packed struct it cannot."""
+    shape, strides, offset, dtype = layout
+    return f"{dtype.str} {shape} {strides} {offset}", layout.alignment == dtype.itemsize
+
+
+@cache
 def _operations() -> Any:
     """What takes a kernel, and so the compiler: the module `operations` of the arrays' room."""
     return display_hooks.find("array_operations")()
@@ -71,10 +80,9 @@ class DeviceArray(NDArrayOperatorsMixin):
         self._storage, self._layout = storage, layout
         self._context: DeviceContext = storage.context
         self._status = storage.status
-        shape, strides, offset, dtype = layout
-        # A struct's fields can be renamed, so only the array itself vouches for them.
-        items = next(_serials) if dtype.names else dtype.str
-        self._layout_key = f"{items} {shape} {strides} {offset}"
+        self._layout_key, self._is_aligned = _layout_facts(layout)
+        if layout.dtype.names:  # they can be renamed, so only the array itself vouches for them
+            self._layout_key = str(next(_serials))
 
     @classmethod
     def _over(cls, storage: Storage, layout: Layout) -> DeviceArray:

@@ -9,6 +9,7 @@ from array_tools import assert_same, awkward, has_doubles
 from numpy.testing import assert_array_equal
 
 import clnb
+from clnb.arrays import chunks, operators
 from clnb.runtime.devices import open_device
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow lt eq"
@@ -26,6 +27,8 @@ CASES = {
     "i2 f2": "mul",
     "i8 u8": "lt",
     "u8 i4": "ge",
+    "c8 c8": "mul truediv eq",
+    "f4 c8": "sub pow",
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -45,7 +48,7 @@ def test_every_pair_of_awkward_values(types, name):
         with pytest.raises(clnb.DeviceError, match="float64"):
             apply(*operands)
     else:
-        assert_same(apply(*operands), expected, ulps=4 if name == "pow" else 0)
+        assert_same(apply(*operands), expected, ulps=4 if name == "pow" or "c" in types else 0)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +111,9 @@ def test_what_numpy_refuses_is_refused_alike():
     assert d.tolist() == [1, -2, 3]
 
 
-@pytest.mark.parametrize("types", ["f4 ?", "f4 f2", "f8 f2", "i8 f4", "? f4", "i4 u1", "f4 c8"])
+@pytest.mark.parametrize(
+    "types", ["f4 ?", "f4 f2", "f8 f2", "i8 f4", "? f4", "i4 u1", "f4 c8", "c8 ?"]
+)
 def test_astype(types):
     source, target = types.split()
     assert_same(clnb.to_device(awkward(source)).astype(target), awkward(source).astype(target))
@@ -133,6 +138,8 @@ def test_numpy_computes_what_has_no_kernel():
 
 
 def test_a_device_without_doubles_says_so(monkeypatch):
+    operators._find_loop.cache_clear()
+    chunks._plan.cache_clear()
     monkeypatch.setattr(open_device(), "target", replace(open_device().target, float64=False))
     d = clnb.to_device(np.int32([1, 2]))
     for action in (lambda: d / 2, lambda: clnb.zeros(2, "f8").sum()):

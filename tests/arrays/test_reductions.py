@@ -8,6 +8,17 @@ import clnb
 from clnb.arrays import chunks, generated
 
 
+@pytest.fixture
+def fresh_plans():
+    """For a test that changes how launches are planned."""
+    caches = chunks._plan, generated._plan_for_each
+    for cache in caches:
+        cache.cache_clear()
+    yield
+    for cache in caches:
+        cache.cache_clear()
+
+
 def whole_numbers(shape, dtype="f4"):
     """Their sums are exact, in whatever order."""
     return np.random.default_rng(0).integers(-9, 10, shape).astype(dtype)
@@ -113,6 +124,22 @@ def test_dot_with_numpy_arrays_and_as_an_operator():
         d.dot(d)
 
 
+def test_complex_numbers():
+    a = whole_numbers((2, 3000)).view("c8")
+    d = clnb.to_device(a)
+    assert_same(d[0].dot(d[1]), a[0].dot(a[1]))
+    assert_same(d.cumsum(), a.cumsum())
+    assert_same(d.max(1), a.max(1))
+
+
+def test_a_product_of_matrices_needs_no_more_memory_than_they(monkeypatch):
+    a, new, sizes = whole_numbers((300, 300)), clnb.DeviceArray._new, []
+    d = clnb.to_device(a)
+    monkeypatch.setattr(clnb.DeviceArray, "_new", lambda *args: sizes.append(args[1]) or new(*args))
+    assert_same(d.dot(d), a.dot(a))
+    assert max(map(np.prod, sizes)) == a.size
+
+
 def test_empty_arrays_and_wrong_axes():
     d = clnb.zeros((0, 3))
     assert_same(d.sum(), np.float32(0))
@@ -124,7 +151,7 @@ def test_empty_arrays_and_wrong_axes():
         clnb.zeros(3).sum(1)
 
 
-def test_indices_of_64_bits(monkeypatch):
+def test_indices_of_64_bits(monkeypatch, fresh_plans):
     """As for arrays of billions of elements, which also take several launches."""
     monkeypatch.setattr(generated, "_NARROW_ELEMENTS", 1000)
     a = whole_numbers((70, 90))
@@ -134,9 +161,8 @@ def test_indices_of_64_bits(monkeypatch):
 
 
 @pytest.mark.parametrize("size", [300, 9001])
-def test_the_kernels_have_no_race_and_no_overrun(size, monkeypatch):
+def test_the_kernels_have_no_race_and_no_overrun(size, monkeypatch, fresh_plans):
     compiled = generated._compiled
     monkeypatch.setattr(generated, "_compiled", lambda *args: compiled(*args[:-1], "all"))
     a = whole_numbers(size)
     assert_same(clnb.to_device(a).cumsum(), a.cumsum())
-    generated._specialized.cache_clear()

@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from array_tools import assert_same
+from array_tools import assert_same, random_key, random_shape
 from numpy.testing import assert_array_equal
 
 import clnb
@@ -32,24 +32,6 @@ def program():
 
 def ints(*shape):
     return np.arange(np.prod(shape), dtype="i4").reshape(shape)
-
-
-def random_key(random, shape):
-    def index(size):
-        if size and random.random() < 0.25:
-            return int(random.integers(-size, size))
-        ends = [None, None, *range(-size - 1, size + 2)]
-        return slice(*random.choice(ends, 2), random.choice([None, None, 1, 2, 3, -1, -2]))
-
-    key = [index(size) for size in shape[: random.integers(len(shape) + 1)]]
-    if random.random() < 0.2:
-        key.insert(random.integers(len(key) + 1), None)
-    return (*key, ...)
-
-
-def random_shape(random, size):
-    divisor = int(random.choice([n for n in range(1, size + 1) if size % n == 0] or [3]))
-    return [(-1,), (divisor, -1), (-1, 1, divisor)][random.integers(3)]
 
 
 def test_layouts_are_numpy_s():
@@ -81,54 +63,6 @@ def test_layouts_are_numpy_s():
                 layout = layout.viewed_as(dtype)
             assert_array_equal(layout.at_address(whole.ctypes.data), view, strict=True)
             assert layout.is_contiguous == view.flags.c_contiguous
-
-
-def random_window(random, shape):
-    """A function that takes a view of this shape from an array of (6, 8, 8)."""
-    axes, key = random.permutation(3), []
-    for size, room in zip(shape, np.take((6, 8, 8), axes), strict=True):
-        step = int(random.choice([s for s in (1, 1, 2, -1) if (size - 1) * abs(s) < room]))
-        start = int(random.integers(room - (size - 1) * abs(step)))
-        key.append((slice(start, start + (size - 1) * abs(step) + 1), slice(None, None, step)))
-    return lambda array: array.transpose(axes)[tuple(k for k, _ in key)][tuple(k for _, k in key)]
-
-
-def run_chain(seed, program, length=25):
-    """Random assignments, operators, reductions and launches, on views of two arrays."""
-    random = np.random.default_rng(seed)
-    on_host = [random.integers(-99, 99, (6, 8, 8), "i4") for _ in range(2)]
-    on_device = list(map(clnb.to_device, on_host))
-    for _ in range(length):
-        shape = random.integers(2, 6, 3)
-        windows = [(random_window(random, shape), random.integers(2)) for _ in range(2)]
-        action, number = random.integers(8), int(random.integers(1, 9))
-        for arrays in (on_host, on_device):
-            y, x = (window(arrays[which]) for window, which in windows)
-            if action == 0:
-                y[...] = x
-            elif action == 1:
-                y[0] = number
-            elif action == 2:
-                y -= x
-            elif action == 3:
-                y[...] = x // number + y[-1]
-            elif action == 4:
-                y[...] = x.max(0)
-            elif action == 5:
-                y[0, 0, 0] = (x % 10).sum()
-            elif action == 6 and arrays is on_host:
-                y[...] = 3 * y + x + ints(*shape)
-            elif action == 6:
-                program.mix(y, x.copy() if windows[0][1] == windows[1][1] else x)
-            else:
-                y[...] = x.reshape(-1)[::-1].reshape(x.shape)
-    for got, expected in zip(on_device, on_host, strict=True):
-        assert_same(got, expected)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_random_chains(seed, program):
-    run_chain(seed, program)
 
 
 def test_a_view_shares_its_parent_s_memory_and_outlives_it():
