@@ -44,6 +44,7 @@ _OTHER_EXTENSIONS = (
     *(_DRIVER, _FLOAT_CONTROLS, _HOST_MEMORY, _BUFFER_SIZE),
     "VK_KHR_shader_non_semantic_info",
     "VK_KHR_portability_subset",
+    "VK_KHR_external_memory_fd",
 )
 _SPIRV_VERSIONS = {1: (1, 3), 2: (1, 5)}  # by Vulkan's minor version
 _CAPABILITIES = {
