@@ -79,6 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     add("lab", f"copy the course to ./{lab.FOLDER}, and open it in JupyterLab")
     command = add("bench", "time clnb beside PyOpenCL")
     command.add_argument("--only", action="append", choices=WORKLOADS, default=[], metavar="KERNEL")
+    command.add_argument("--arrays", action="store_true", help="only the rows for device arrays")
     command.add_argument("--quick", action="store_true", help="tiny sizes and one round")
     return parser
 
@@ -117,7 +118,7 @@ def _run(args: argparse.Namespace, options: list[str]) -> int:
         case "inspect":
             return files.inspect_file(args.file, args.html, _build(args, options))
         case "bench":
-            return bench.bench(args.only, args.quick)
+            return bench.bench(args.only, args.quick, args.arrays)
         case "lab":
             return lab.lab(options)
         case "devices":

@@ -3,7 +3,7 @@ import pytest
 
 import clnb
 from clnb.cli import main
-from clnb.commands import bench, rows
+from clnb.commands import rows
 from clnb.commands.workloads import EVERYDAY, HELD_OUT, ORIGINAL, WORKLOADS, kernel_source
 from clnb.errors import ClnbError
 
@@ -27,6 +27,7 @@ def test_bench_prints_every_row(capsys):
         assert found[title].keys() >= (ORIGINAL | EVERYDAY).keys()
         assert found.get(f"{title}, held out", {}).keys() >= HELD_OUT.keys()
     assert "1,000 launches, each with a new scalar, one wait" in found["Wall time, saxpy"]
+    assert {"x.cumsum(), 65,536", "conjugate-gradient step, 65,536"} <= found["Arrays"].keys()
 
 
 @pytest.mark.parametrize("name", EVERYDAY | HELD_OUT)
@@ -61,4 +62,4 @@ def test_one_wrong_element_stops_the_benchmark(wrong):
     right = np.ones(100_000, wrong.dtype)
     results = {"default": right, "peer": np.append(right[1:], wrong)}
     with pytest.raises(ClnbError, match="differ between default and peer"):
-        bench._require_agreement("saxpy", results)
+        rows.require_agreement("saxpy", results)

@@ -4,56 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from clnb.commands.array_bench import print_arrays
 from clnb.commands.check_costs import race_costs
 from clnb.commands.contestants import Clnb, Contestant, PyOpenCL
 from clnb.commands.cupy_peer import CuPy
-from clnb.commands.rows import Measure, Samples, Table, take_turns
-from clnb.commands.workloads import ADD_TO_THEIR_RESULT, CHAOTIC, WORKLOADS, Workload, kernel_source
-from clnb.errors import ClnbError, DeviceError
+from clnb.commands.rows import Measure, Samples, Table, require_agreement, take_turns, timed
+from clnb.commands.workloads import ADD_TO_THEIR_RESULT, WORKLOADS, Workload, kernel_source
+from clnb.errors import DeviceError
 from clnb.runtime.devices import find_device
 
 # Scalars in a typical array.
 _GPU_SCALE, _SOFTWARE_SCALE, _QUICK_SCALE = 1 << 26, 1 << 20, 1 << 16
 _LARGE_SOFTWARE_SCALE = 1 << 22  # so that the arrays and their copies outgrow a CPU's cache
 _SMALL_ARRAY = 1024
-_TOLERANCE = 1e-3  # sums run in different orders, and only one side may fuse multiply and add
-_CHAOTIC_SHARE = 0.01  # of the elements, which may differ in a chaotic kernel
-_COMPARED_AT_ONCE = 1 << 16  # elements, so that the temporary arrays stay in the cache
-
-
-def _timed(action: Callable[[], object], repeats: int) -> Measure:
-    def measure() -> float:
-        started = time.perf_counter()
-        for _ in range(repeats):
-            action()
-        return (time.perf_counter() - started) / repeats
-
-    action()
-    return measure
-
-
-def _require_agreement(name: str, results: dict[str, NDArray[Any]]) -> None:
-    """Compare each contestant's result with the first one's."""
-    (first, expected), *others = ((label, each.ravel()) for label, each in results.items())
-    is_float = expected.dtype.kind == "f"
-    allowed = _TOLERANCE * max(expected.max(), -expected.min()) if is_float else 0
-    for label, result in others:
-        differing = 0
-        for start in range(0, expected.size, _COMPARED_AT_ONCE):
-            a, b = (each[start : start + _COMPARED_AT_ONCE] for each in (expected, result))
-            differing += int(np.count_nonzero(~(np.abs(a - b) <= allowed) if is_float else a != b))
-        if differing > (_CHAOTIC_SHARE * expected.size if name in CHAOTIC else 0):
-            raise ClnbError(f"The results of '{name}' differ between {first} and {label}.")
 
 
 @dataclass
@@ -118,7 +89,7 @@ class _Contest:
             each.launcher(kernels[each], on_device)()
             results[each.label] = each.download(on_device, work.args[0])
             measures[each.label] = partial(each.kernel_seconds, kernels[each], on_device)
-        _require_agreement(name, results)
+        require_agreement(name, results)
         samples = take_turns(measures, self.rounds)
         if self._round_trip_scale != self.scale:
             work = WORKLOADS[name](self._round_trip_scale)
@@ -139,9 +110,9 @@ class _Contest:
             results[each.label] = work.args[0].copy()
             own = work.with_result(results[each.label])
             run = each.round_trip(kernels[each], own, uploads[each], name in ADD_TO_THEIR_RESULT)
-            measures[each.label] = _timed(run, 1)
+            measures[each.label] = timed(run, 1)
         samples = take_turns(measures, self.rounds)
-        _require_agreement(name, results)
+        require_agreement(name, results)
         return samples
 
 
@@ -171,18 +142,18 @@ def _overheads(contestant: Clnb | PyOpenCL) -> dict[str, Measure]:
         finish()
 
     return {
-        "edited source to result": _timed(edit_and_run, 2),
-        "launch and wait": _timed(partial(launch_and_wait, 1), 1000),
-        "the same, with a new scalar": _timed(partial(change_and_wait, 1), 1000),
-        "1,000 launches, one wait": _timed(partial(launch_and_wait, 1000), 5),
-        "1,000 launches, each with a new scalar, one wait": _timed(
+        "edited source to result": timed(edit_and_run, 2),
+        "launch and wait": timed(partial(launch_and_wait, 1), 1000),
+        "the same, with a new scalar": timed(partial(change_and_wait, 1), 1000),
+        "1,000 launches, one wait": timed(partial(launch_and_wait, 1000), 5),
+        "1,000 launches, each with a new scalar, one wait": timed(
             partial(change_and_wait, 1000), 5
         ),
-        f"numpy in and out, {_SMALL_ARRAY:,}": _timed(round_trip, 500),
+        f"numpy in and out, {_SMALL_ARRAY:,}": timed(round_trip, 500),
     }
 
 
-def bench(only: Sequence[str], quick: bool) -> int:
+def bench(only: Sequence[str], quick: bool, only_arrays: bool = False) -> int:
     device = find_device(None)
     scale = _QUICK_SCALE if quick else _SOFTWARE_SCALE if device.kind == "software" else _GPU_SCALE
     while 4 * scale > device.limits.buffer_bytes:
@@ -203,9 +174,12 @@ def bench(only: Sequence[str], quick: bool) -> int:
         scale=scale,
         rounds=1 if quick else 5,
     )
-    contest.print_kernels(list(dict.fromkeys(only or WORKLOADS)))
-    if not only:
+    is_whole = not only and not only_arrays
+    contest.print_kernels(list(dict.fromkeys(WORKLOADS if is_whole else only)))
+    if is_whole:
         contest.print_overheads()
-    if pyopencl and not only and not quick:
+    if is_whole or only_arrays:
+        print_arrays(default, pyopencl, cupy, scale, contest.rounds)
+    if pyopencl and is_whole and not quick:
         race_costs(default, device)
     return 0

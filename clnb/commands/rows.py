@@ -1,18 +1,52 @@
-"""The Markdown tables of `clnb bench`: times, taken turn by turn, and their ratios."""
+"""The rows of `clnb bench`: results that agree, times taken turn by turn, and their ratios."""
 
 from __future__ import annotations
 
 import statistics
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from clnb.commands.workloads import HELD_OUT, ORIGINAL
+import numpy as np
+from numpy.typing import NDArray
+
+from clnb.commands.workloads import CHAOTIC, HELD_OUT, ORIGINAL
+from clnb.errors import ClnbError
 
 Measure = Callable[[], float]
 # Each contestant's seconds, one for each round, by its label.
 Samples = Mapping[str, Sequence[float]]
 
 _TITLE_WIDTH, _TIME_WIDTH, _RATIO_WIDTH = 32, 10, 20
+_TOLERANCE = 1e-3  # sums run in different orders, and only one side may fuse multiply and add
+_CHAOTIC_SHARE = 0.01  # of the elements, which may differ in a chaotic kernel
+_COMPARED_AT_ONCE = 1 << 16  # elements, so that the temporary arrays stay in the cache
+
+
+def timed(action: Callable[[], object], repeats: int) -> Measure:
+    def measure() -> float:
+        started = time.perf_counter()
+        for _ in range(repeats):
+            action()
+        return (time.perf_counter() - started) / repeats
+
+    action()
+    return measure
+
+
+def require_agreement(name: str, results: dict[str, NDArray[Any]]) -> None:
+    """Compare each contestant's result with the first one's."""
+    (first, expected), *others = ((label, each.ravel()) for label, each in results.items())
+    is_float = expected.dtype.kind == "f"
+    allowed = _TOLERANCE * max(expected.max(), -expected.min()) if is_float else 0
+    for label, result in others:
+        differing = 0
+        for start in range(0, expected.size, _COMPARED_AT_ONCE):
+            a, b = (each[start : start + _COMPARED_AT_ONCE] for each in (expected, result))
+            differing += int(np.count_nonzero(~(np.abs(a - b) <= allowed) if is_float else a != b))
+        if differing > (_CHAOTIC_SHARE * expected.size if name in CHAOTIC else 0):
+            raise ClnbError(f"The results of '{name}' differ between {first} and {label}.")
 
 
 def take_turns(measures: Mapping[str, Measure], rounds: int) -> Samples:
@@ -38,7 +72,7 @@ class Table:
         for name, samples in rows:
             if not printed:
                 self._print_header()
-            times = [_duration(samples[label]) for label in self.times]
+            times = [_duration(samples[label]) if label in samples else "" for label in self.times]
             self._print(name, times, [_spread(_ratios(samples, *pair)) for pair in self.ratios])
             printed[name] = samples
         return printed
