@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,9 @@ class _Solver(NamedTuple):
 def print_arrays(
     ours: Clnb, pyopencl: PyOpenCL | None, cupy: CuPy | None, scale: int, rounds: int
 ) -> None:
+    if pyopencl and not find_spec("mako"):
+        print("\nPyOpenCL's arrays are left out. They need Mako; clnb's `bench` extra brings it.")
+        pyopencl = None
     peers = [each.label for each in (cupy, pyopencl) if each]
     table = Table("Arrays", [ours.label, *peers], [(ours.label, peer) for peer in peers])
     libraries = {ours.label: _Library(copy_to_device, ours.finish)}
