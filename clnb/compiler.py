@@ -31,14 +31,14 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.printer import format_function
 from clnb.ir.types import VOID
-from clnb.ir.values import Function, Root, RootKind
+from clnb.ir.values import Function, Root, RootKind, copy_together
 from clnb.passes.analysis.missing_features import find_missing_feature
 from clnb.passes.analysis.needs_int64 import must_split_int64, needs_int64
 from clnb.passes.analysis.obligations import KernelObligations, find_obligations
 from clnb.passes.analysis.usage import find_usage
 from clnb.passes.context import Context
+from clnb.passes.memory.specialize_helpers import mark_effects, specialize_helpers
 from clnb.passes.optimize.drop_keeps import drop_keeps
-from clnb.passes.optimize.simplify import simplify
 from clnb.passes.pipeline import Observer, lower_kernel
 from clnb.spirv.emitter import Emitter
 from clnb.spirv.needs import find_needs
@@ -89,6 +89,8 @@ class Compilation:
             imported = import_program(source, options, target)
             self._imported = imported = replace(imported, kernels=chosen_kernels(imported, options))
             self.source, self.log = imported.source, imported.log
+            for kernel in imported.kernels:
+                specialize_helpers(kernel.function)
             self._plain = {k.signature.name: _without_keeps(k.function) for k in imported.kernels}
             self.interface = self._lay_out(imported, self._plain)
         self._checked_by_marks: dict[Instruments, _Checked] = {}
@@ -100,6 +102,8 @@ class Compilation:
                 imported = self._imported
                 if marks:
                     imported = import_marked(imported, self.options, marks)
+                    for kernel in imported.kernels:
+                        specialize_helpers(kernel.function)
                 functions = {each.signature.name: each.function for each in imported.kernels}
                 interface = self._lay_out(imported, functions)
             self._checked_by_marks[marks] = _Checked(functions, interface, {})
@@ -137,14 +141,12 @@ class Compilation:
     def _lay_out(
         self, imported: ImportedProgram, functions: Mapping[str, Function]
     ) -> ProgramInterface:
-        """It also simplifies the functions."""
         signatures = []
         variables: list[tuple[str | None, str, str]] = []
         tables: dict[Root, None] = {}
         samplers: dict[int, None] = {}
         for kernel in imported.kernels:
             name = kernel.signature.name
-            simplify(functions[name])
             signatures.append(find_usage(functions[name], kernel.signature))
             roots = _all_roots(functions[name])
             tables |= {root: None for root in roots if root.kind is RootKind.TABLE}
@@ -310,18 +312,16 @@ def _polled_loops(context: Context) -> tuple[Location | None, ...]:
 
 def _without_keeps(kernel: Function) -> Function:
     """A copy of the kernel and of its helpers, for all but checked variants."""
-    copies = {each: each.copy() for each in kernel.with_callees() if not each.is_library}
+    copies = copy_together(kernel.with_helpers())
     for copy in copies.values():
         drop_keeps(copy)
-        for call in copy.instructions():
-            if call.op is Op.CALL:
-                call.detail = copies.get(call.callee, call.callee)
+    mark_effects(copies[kernel])
     return copies[kernel]
 
 
 def _all_roots(kernel: Function) -> list[Root]:
     """The roots of the kernel, and of the user's helpers that stayed functions."""
-    return [root for each in kernel.with_callees() if not each.is_library for root in each.roots()]
+    return [root for each in kernel.with_helpers() for root in each.roots()]
 
 
 def _empty_kernel() -> Function:

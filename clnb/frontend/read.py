@@ -76,7 +76,7 @@ def _import_text(
     metadata = Metadata(module, source.name)
     kernels = find_kernels(module, metadata)
     names = {module.functions[symbol].name for symbol in kernels}
-    kept = functions_to_keep(module, metadata, kernels)
+    kept = functions_to_keep(module, metadata, kernels, is_marked=bool(marks_for))
 
     def optimize(text: str) -> str:
         if is_ours:

@@ -41,6 +41,7 @@ NAN_CHECKS: Instruments = (Instrument.BOUNDS, Instrument.NAN)
 TRACING: Instruments = (Instrument.BOUNDS, Instrument.TRACE)
 DEBUGGING: Instruments = (Instrument.BOUNDS, Instrument.DEBUG)
 PROFILING: Instruments = (Instrument.BOUNDS, Instrument.PROFILE)
+RECORDERS = frozenset({Instrument.TRACE, Instrument.DEBUG, Instrument.PROFILE})
 
 _BY_NAME = {"all": ALL_CHECKS, "nan": NAN_CHECKS}
 _BY_ENVIRONMENT = {"0": UNCHECKED, "1": BOUNDS_CHECKS, **_BY_NAME}

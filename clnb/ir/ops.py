@@ -172,6 +172,8 @@ class Op(Enum):
     EXTRACT = Rule(_VALUE, (_VALUE,), detail=int)  # the member's index
     PHI = Rule(_VALUE, more=_RESULT, stages=_EARLY)  # `blocks` has each operand's predecessor
     CALL = Rule(_VALUE, more=_VALUE, detail=Callee)  # which has no effects
+    # Of a helper that may do whatever its kernel may, and so even meet a barrier.
+    CALL_WITH_EFFECTS = Rule(_VALUE, more=_VALUE, detail=Callee, effect=Effect.SYNCHRONIZES)
     BARRIER = Rule(_NONE, detail=Fence, effect=Effect.SYNCHRONIZES)
     FENCE = Rule(_NONE, detail=Fence, effect=_WRITES)
     SUBGROUP = Rule(_VALUE, (_RESULT,), _INTEGER, GroupOperation, Effect.COMMUNICATES)
@@ -183,7 +185,8 @@ class Op(Enum):
     FLUSHES_DOUBLES = Rule(_BOOL, stages=_EARLY)
     POINTER_ADD = Rule(_POINTER, (_POINTER, _INTEGER), detail=int, stages=_EARLY)  # the stride
     POINTER_TO_INT = Rule(_INTEGER, (_POINTER,), stages=_EARLY)
-    INT_TO_POINTER = Rule(_POINTER, (_INTEGER,), stages=_EARLY)
+    # An address, and the roots that it may be in, where other functions alone show that.
+    INT_TO_POINTER = Rule(_POINTER, (_INTEGER,), _POINTER, stages=_EARLY)
     POINTS_INTO = Rule(_BOOL, (_POINTER,), detail=str, stages=_EARLY)  # an address space
     LOAD = Rule(_NUMBERS, (_POINTER,), detail=Access, stages=_EARLY)
     STORE = Rule(_NONE, (_POINTER, _NUMBERS), None, Access, _WRITES, _EARLY)
@@ -205,10 +208,10 @@ class Op(Enum):
 
     # Made by one pass, for a later one.
     # Which of the roots after it a pointer is in, from 1 or else 0; and its bytes from their start.
-    POINTER_ROOT = Rule(_WORD, (_POINTER,), _POINTER, stages=Stage.LOWERING)
-    POINTER_OFFSET = Rule(_INTEGER, (_POINTER,), stages=Stage.LOWERING)
+    POINTER_ROOT = Rule(_WORD, (_POINTER,), _POINTER, stages=_EARLY)
+    POINTER_OFFSET = Rule(_INTEGER, (_POINTER,), stages=_EARLY)
     CLAMP_INDEX = Rule(_INTEGER, _PAIR, stages=Stage.LOWERING)  # an index, and the last valid one
-    BOUNDED = Rule(_WORD, (_RESULT,), detail=Interval, stages=Stage.LOWERING)  # gives its operand
+    BOUNDED = Rule(_WORD, (_RESULT,), detail=Interval, stages=_EARLY)  # gives its operand
 
     # For the emitter. Indices follow the variable, and then any value. True means volatile.
     READ = Rule(_VALUE, (_VARIABLE,), _INTEGER, bool | None, stages=_LATE)
@@ -241,5 +244,6 @@ INTEGER_ARITHMETIC = frozenset(
     {Op.ADD, Op.SUB, Op.MUL, Op.UDIV, Op.SDIV, Op.UREM}
     | {Op.AND, Op.OR, Op.XOR, Op.SHL, Op.LSHR, Op.ASHR}
 )
+CALLS = frozenset({Op.CALL, Op.CALL_WITH_EFFECTS})
 MEMORY_ACCESSES = frozenset({Op.LOAD, Op.STORE, Op.ATOMIC})
 IMAGE_ACCESSES = frozenset({Op.IMAGE_READ, Op.IMAGE_WRITE, Op.IMAGE_QUERY})

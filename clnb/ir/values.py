@@ -12,7 +12,7 @@ from typing import TypeVar
 from clnb.errors import Location
 from clnb.interface.data_types import DataType
 from clnb.interface.images import ImageFormat, ImageInfo
-from clnb.ir.ops import Callee, Detail, Op
+from clnb.ir.ops import CALLS, Callee, Detail, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, Type
 
 _T = TypeVar("_T")
@@ -95,6 +95,7 @@ class Root(Value):
     element_type: DataType | None = None  # of a variable at program scope, where it is known
     location: Location | None = None
     is_internal: bool = False  # made by the compiler, so of no concern to checks and traces
+    is_passed: bool = False  # to a helper, so it outlasts a call of a function that uses it
 
     def __post_init__(self) -> None:
         self.type = POINTER
@@ -206,22 +207,30 @@ class Function(Callee):
     is_library: bool = False
     # Of offsets and addresses: a pointer's width on import, and then what the variant needs.
     index_type: Type = I32
+    nesting: int = 0  # of its control flow with its helpers', once that is structured
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
             yield from block.instructions
 
     def callees(self) -> list[Function]:
-        return list(dict.fromkeys(i.callee for i in self.instructions() if i.op is Op.CALL))
+        return list(dict.fromkeys(i.callee for i in self.instructions() if i.op in CALLS))
 
     def with_callees(self) -> list[Function]:
-        """Itself, and all that it calls, at any depth."""
-        functions, seen = [self], {self}
-        for function in functions:
-            new = [each for each in function.callees() if each not in seen]
-            seen.update(new)
-            functions += new
-        return functions
+        """Itself, and all that it calls, at any depth. Each comes before those that it calls."""
+        order, seen = [], {self}
+        stack = [(self, reversed(self.callees()))]
+        while stack:
+            if callee := next((each for each in stack[-1][1] if each not in seen), None):
+                seen.add(callee)
+                stack.append((callee, reversed(callee.callees())))
+            else:
+                order.append(stack.pop()[0])
+        return order[::-1]
+
+    def with_helpers(self) -> list[Function]:
+        """Likewise, but without the library's."""
+        return [each for each in self.with_callees() if each is self or not each.is_library]
 
     def roots(self) -> list[Root]:
         """The roots that it mentions, and those that their tables point to."""
@@ -254,6 +263,18 @@ class Function(Callee):
         return found
 
 
+def copy_together(
+    functions: Sequence[Function], substitutes: dict[Value, Value] | None = None
+) -> dict[Function, Function]:
+    """The copy of each. The copies call each other."""
+    copies = {each: each.copy(substitutes) for each in functions}
+    for copy in copies.values() if len(copies) > 1 else ():
+        for call in copy.instructions():
+            if call.op in CALLS:
+                call.detail = copies.get(call.callee, call.callee)
+    return copies
+
+
 def clone_blocks(blocks: Sequence[Block], values: dict[Value, Value]) -> dict[Block, Block]:
     """The copy of each block. Edges that leave them, and phis' edges that enter, stay as they are.
 
@@ -270,6 +291,15 @@ def clone_blocks(blocks: Sequence[Block], values: dict[Value, Value]) -> dict[Bl
         for new in copy.instructions:
             new.operands = [values.get(operand, operand) for operand in new.operands]
     return copies
+
+
+def pointer_steps(pointer: Value) -> tuple[Value, list[tuple[Value, int]]]:
+    """Take every step off a pointer: what is left, and each step's index and stride."""
+    steps = []
+    while isinstance(pointer, Instruction) and pointer.op is Op.POINTER_ADD:
+        steps.append((pointer.operands[1], pointer.detail_as(int)))
+        pointer = pointer.operands[0]
+    return pointer, steps
 
 
 def constant_pointer(pointer: Value) -> tuple[Value, int]:

@@ -104,7 +104,8 @@ def _parts_agree(instruction: Instruction, stage: Stage) -> bool:
             return tuple(types) == result.members
         case Op.EXTRACT:
             return types[0].members[instruction.detail_as(int) :][:1] == (result,)
-        case Op.CALL if stage is not Stage.LOWERING:  # a caller is lowered before its callee
+        # A caller is lowered before its callee.
+        case Op.CALL | Op.CALL_WITH_EFFECTS if stage is not Stage.LOWERING:
             callee = instruction.callee
             return (result, types) == (callee.return_type, [p.type for p in callee.parameters])
         case Op.ATOMIC:

@@ -104,6 +104,7 @@ class Context:
         self.invocations = variant.local_size if variant else None  # in a group, after merging
         self.merge_factors = 1, 1, 1  # work-items to an invocation
         self.instruments: Instruments | None = None
+        self.helpers: list[Function] = []  # the copies that are being lowered, callers first
 
     def for_library(self) -> Context:
         """All kernels share the library's lowered functions, so those may know only the target."""

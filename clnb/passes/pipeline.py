@@ -8,9 +8,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from clnb.errors import InternalError
-from clnb.ir.ops import Op, Stage
+from clnb.interface.instruments import RECORDERS
+from clnb.ir.ops import CALLS, Stage
 from clnb.ir.printer import format_function
-from clnb.ir.values import NULL, Function, Value
+from clnb.ir.values import NULL, Function, Value, copy_together
 from clnb.ir.verifier import find_fault
 from clnb.passes.context import Context
 from clnb.passes.instrument.instruments import InstrumentedKernel
@@ -35,6 +36,7 @@ from clnb.passes.memory.lower_printf import lower_printf
 from clnb.passes.merge.merge_work_items import merge_work_items
 from clnb.passes.merge.obstacles import rule_out_merging
 from clnb.passes.optimize.flatten_loops import flatten_loops
+from clnb.passes.optimize.forward_accesses import forward_accesses
 from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
 from clnb.passes.optimize.narrow_integers import narrow_integers
@@ -61,12 +63,14 @@ class Pass(NamedTuple):
     run: Callable[[Function, Context], object]
     scope: Scope = Scope.LIBRARY
     is_needed: Callable[[Context], object] = lambda context: True
+    takes_helpers: bool = False  # run on the kernel, it does the context's helpers too
 
 
-def _restructure(function: Function) -> None:
-    make_reducible(function)
-    structurize(function)
-    demote_undominated(function)
+def _restructure(function: Function, context: Context) -> None:
+    for each in reversed([function, *context.helpers]):  # a caller's nesting includes its callees'
+        make_reducible(each)
+        structurize(each)
+        demote_undominated(each)
 
 
 _SIMPLIFY = Pass("simplify", lambda f, _: simplify(f))
@@ -74,6 +78,12 @@ _SIMPLIFY = Pass("simplify", lambda f, _: simplify(f))
 PIPELINE = (
     Pass("relax_atomics", lambda f, _: relax_atomics(f), Scope.KERNEL),
     Pass("rule_out_merging", rule_out_merging, Scope.KERNEL, lambda c: c.variant),
+    Pass(
+        "forward_accesses",
+        lambda f, c: forward_accesses(f) if f in c.helpers else None,
+        Scope.HELPERS,
+        lambda c: c.helpers and not (c.variant and RECORDERS.intersection(c.variant.instruments)),
+    ),
     Pass(
         "keep_denormals",
         lambda f, c: keep_denormals(f, c.library, c.target.fused_fma),
@@ -88,10 +98,10 @@ PIPELINE = (
         lambda c: c.instruments,
     ),
     Pass("emulate_instructions", lambda f, c: emulate_instructions(f, c.target), Scope.HELPERS),
-    Pass("lower_images", lower_images, Scope.KERNEL),
-    Pass("lower_printf", lower_printf, Scope.KERNEL),  # which asks for ids too
-    Pass("expand_sub_groups", lambda f, c: expand_sub_groups(f, c.target), Scope.KERNEL),
-    Pass("lower_work_items", lower_work_items, Scope.KERNEL),
+    Pass("lower_images", lower_images, Scope.HELPERS),
+    Pass("lower_printf", lower_printf, Scope.HELPERS),  # which asks for ids too
+    Pass("expand_sub_groups", lambda f, c: expand_sub_groups(f, c.target), Scope.HELPERS),
+    Pass("lower_work_items", lower_work_items, Scope.HELPERS),
     Pass("lower_arguments", lower_arguments, Scope.KERNEL),
     Pass("apply_target", lambda f, c: apply_target(f, c.target)),
     _SIMPLIFY,  # known sizes and null arguments decide branches, and show which loops are short
@@ -101,7 +111,7 @@ PIPELINE = (
         Scope.HELPERS,
         lambda c: c.instruments,
     ),
-    Pass("lower_pointers", lower_pointers),
+    Pass("lower_pointers", lower_pointers, takes_helpers=True),
     _SIMPLIFY,
     Pass("flatten_loops", lambda f, _: flatten_loops(f), Scope.HELPERS, lambda c: c.variant),
     Pass("narrow_integers", lambda f, c: narrow_integers(f, c.target)),
@@ -121,7 +131,7 @@ PIPELINE = (
     Pass("hoist_loads", lambda f, _: hoist_loads(f)),
     Pass(
         "touch_descriptors",
-        lambda f, _: touch_descriptors(f),
+        lambda f, c: touch_descriptors(f, c.helpers),
         Scope.KERNEL,
         lambda c: c.target.may_be_lavapipe,
     ),
@@ -139,7 +149,7 @@ PIPELINE = (
         is_needed=lambda c: c.target.is_metal,
     ),
     Pass("demote_phis", lambda f, _: demote_phis(f)),
-    Pass("restructure", lambda f, _: _restructure(f)),
+    Pass("restructure", _restructure, takes_helpers=True),
 )
 
 _lowered_library: dict[tuple[Function, Target], Function] = {}
@@ -147,26 +157,25 @@ _lowered_library: dict[tuple[Function, Target], Function] = {}
 
 def lower_kernel(function: Function, context: Context, observe: Observer | None = None) -> Function:
     """A copy of the kernel, and of all that it calls, that the emitter can translate."""
-    roots = {root.ordinal: root for root in function.roots()}
+    originals = function.with_helpers()
+    roots = {root.ordinal: root for each in originals for root in each.roots()}
     substitutes: dict[Value, Value] = {}
     if variant := context.variant:
         substitutes = {roots[ordinal]: NULL for ordinal in variant.nulls if ordinal in roots}
         substitutes |= {roots[a]: roots[b] for a, b in variant.aliases}
-    originals = [each for each in function.with_callees() if not each.is_library]
     for each in originals:
         _verify(each, Stage.IMPORTED, "import")
-    copies = {each: each.copy(substitutes) for each in originals}
+    copies = copy_together(originals, substitutes)
     for copy in copies.values():
         copy.index_type = context.index_type
+    kernel, *context.helpers = copies.values()
     if variant and variant.is_instrumented:
         context.instruments = InstrumentedKernel(copies, context)
-    kernel, *helpers = copies.values()
     _run(kernel, context, Scope.KERNEL, observe)
-    for helper in helpers:
-        _run(helper, context, Scope.HELPERS)
-    for each in (kernel, *helpers):
-        _lower_callees(each, context.for_library(), copies)
-    for each in (kernel, *helpers):
+    lowered = {each: each for each in copies.values()}
+    for each in copies.values():
+        _lower_callees(each, context.for_library(), lowered)
+    for each in copies.values():
         _verify(each, Stage.FINAL, "the last pass")
     return kernel
 
@@ -174,7 +183,7 @@ def lower_kernel(function: Function, context: Context, observe: Observer | None 
 def _lower_callees(caller: Function, context: Context, lowered: dict[Function, Function]) -> None:
     """What is left to lower is the library's, which all kernels share, or made by an instrument."""
     for call in caller.instructions():
-        if call.op is not Op.CALL:
+        if call.op not in CALLS:
             continue
         original = call.callee
         callee = lowered.get(original) or _lowered_library.get((original, context.target))
@@ -196,7 +205,11 @@ def _run(
     for each in PIPELINE:
         if scope <= each.scope and each.is_needed(context):
             each.run(function, context)
-            _verify(function, Stage.LOWERING, each.name)
+            if each.scope >= Scope.HELPERS and not each.takes_helpers:
+                for helper in context.helpers:
+                    each.run(helper, context)
+            for changed in (function, *context.helpers):
+                _verify(changed, Stage.LOWERING, each.name)
             if observe:
                 observe(each.name, function)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from clnb.errors import Location
 from clnb.interface.images import ImageInfo
-from clnb.ir.ops import Atomic, Cases, Fence, GroupOperation, Op, SpecConstant
+from clnb.ir.ops import CALLS, Atomic, Cases, Fence, GroupOperation, Op, SpecConstant
 from clnb.ir.types import BOOL, F32, I32, I64, VOID, Type, record
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable
 from clnb.spirv.grammar import GLSL, GROUP_OPERATIONS
@@ -363,12 +363,12 @@ _WRITERS: dict[Op, Callable[[FunctionWriter, Instruction], int | None]] = {
     **dict.fromkeys((Op.UMUL_HI, Op.SMUL_HI), FunctionWriter._multiply_high),
     **dict.fromkeys((Op.BARRIER, Op.FENCE), FunctionWriter._barrier),
     **dict.fromkeys((Op.TEXEL_FETCH, Op.TEXEL_SAMPLE), FunctionWriter._read_texel),
+    **dict.fromkeys(CALLS, FunctionWriter._call),
     Op.GLSL: FunctionWriter._glsl,
     Op.ICMP: FunctionWriter._compare_integers,
     Op.FCMP: FunctionWriter._compare_floats,
     Op.PACKED_DOT: FunctionWriter._packed_dot,
     Op.EXTRACT: FunctionWriter._extract,
-    Op.CALL: FunctionWriter._call,
     Op.SPEC_CONSTANT: FunctionWriter._spec_constant,
     Op.READ: FunctionWriter._read,
     Op.WRITE: FunctionWriter._write,

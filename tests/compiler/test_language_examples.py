@@ -5,7 +5,7 @@ import pytest
 from random_structs import SCALARS
 
 import clnb
-from clnb.passes.analysis.usage import MAX_PRIVATE_BYTES
+from clnb.passes.analysis.sizes import MAX_PRIVATE_BYTES
 from clnb.runtime.devices import open_device
 
 WIDTHS = (1, 2, 3, 4, 8, 16)

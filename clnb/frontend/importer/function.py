@@ -10,15 +10,32 @@ from typing import Protocol
 from clnb.errors import CompileError, compile_error
 from clnb.frontend.importer import memory
 from clnb.frontend.importer.call import Call, CallingModule
-from clnb.frontend.importer.operands import CASTS, Globals, Operands, pointer_steps
-from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, Tokens, unquote
+from clnb.frontend.importer.operands import CASTS, Globals, Operands, cast_scalar
+from clnb.frontend.llvm.llvm_text import (
+    NAME,
+    FunctionText,
+    ModuleText,
+    ParameterText,
+    Tokens,
+    unquote,
+)
 from clnb.frontend.llvm.llvm_types import LlvmType, scalar_of
 from clnb.frontend.llvm.metadata import Metadata
 from clnb.ir.builder import Builder
 from clnb.ir.graph import reverse_postorder
 from clnb.ir.ops import Access, Atomic, Cases, Fence, Op
 from clnb.ir.types import BOOL, I32, POINTER, VOID, record
-from clnb.ir.values import Block, Constant, Function, Instruction, Root, RootKind, Value, i32
+from clnb.ir.values import (
+    Block,
+    Constant,
+    Function,
+    Instruction,
+    Root,
+    RootKind,
+    Value,
+    i32,
+    pointer_steps,
+)
 
 _DECLARED = re.compile(rf"#dbg_declare\(ptr (%{NAME}), (!\d+)")
 _LABEL = re.compile(rf"({NAME}):")
@@ -88,6 +105,15 @@ class FunctionImporter:
             self._close_phi(phis, type, tokens)
         if self.reader.globals.built_ins:
             self._refuse_built_ins_as_memory()
+
+    def copy_argument(self, parameter: ParameterText, original: Value) -> Root:
+        """A helper may change its own copy of a struct that was passed by value."""
+        assert parameter.by_value
+        type, align = parameter.by_value, parameter.align or parameter.by_value.align
+        root = self._variable(parameter.symbol, type, 1, align)
+        size, access = Constant(I32, type.size), Access(align, is_copy=True)
+        memory.copy(self.build, root, original, size, access, overlaps=False)
+        return root
 
     def _refuse_built_ins_as_memory(self) -> None:
         """Their loads have become queries, and there is no memory behind them."""
@@ -240,12 +266,14 @@ class FunctionImporter:
             if not isinstance(value, Constant):
                 raise compile_error("an array's size must be known at compile time")
             count = value.bits
+        return [self._variable(self._result, type, count, tokens.alignment(type.align))]
+
+    def _variable(self, symbol: str, type: LlvmType, count: int, align: int) -> Root:
         # LLVM renames variables as it inlines and splits them; debug information does not.
-        name = self.reader.metadata.name(self._declared.get(self._result))
-        name = name or unquote(self._result[1:]).partition(".")[0]
-        size, align = max(type.size * count, 1), tokens.alignment(type.align)
-        element_size = max(type.innermost_element.size, 1)
-        return [Root(RootKind.PRIVATE, name, "private", size, align, element_size=element_size)]
+        name = self.reader.metadata.name(self._declared.get(symbol))
+        name = name or unquote(symbol[1:]).partition(".")[0]
+        size, element_size = max(type.size * count, 1), max(type.innermost_element.size, 1)
+        return Root(RootKind.PRIVATE, name, "private", size, align, element_size=element_size)
 
     def _element_pointer(self, opcode: str, tokens: Tokens) -> list[Value]:
         return self.read.element_pointer(tokens)
@@ -359,7 +387,12 @@ class FunctionImporter:
             flat = [value for values in args for value in values]
             if [each.type for each in flat] != [each.type for each in callee.parameters]:
                 raise compile_error(f"this call does not match the definition of '{callee.name}'")
-            return self.build.unpack(self.build.emit(Op.CALL, callee.return_type, flat, callee))
+            op = Op.CALL if callee.is_library else Op.CALL_WITH_EFFECTS
+            returned = self.build.unpack(self.build.emit(op, callee.return_type, flat, callee))
+            return [
+                cast_scalar(self.build, "inttoptr", value, type) if type is POINTER else value
+                for value, type in zip(returned, result.scalars, strict=False)
+            ]
         call = Call(self.reader, self.build, unquote(symbol[1:]), result, args, types, aligns)
         return self.reader.lower_call(call)
 
@@ -426,7 +459,10 @@ class FunctionImporter:
         if result is VOID:
             values = []
         elif opcode == "ret":
-            values = self.read.typed(tokens)[1]
+            values = [
+                cast_scalar(self.build, "ptrtoint", value, type) if value.type is POINTER else value
+                for value, type in zip(self.read.typed(tokens)[1], result.lanes, strict=True)
+            ]
         else:  # to return is one safe thing that unreachable code may do
             values = [Constant(lane, 0) for lane in result.lanes]
         assert record(tuple(each.type for each in values)) is result

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from clnb.frontend.importer.call import Call
 from clnb.frontend.importer.function import FunctionImporter
 from clnb.frontend.importer.operands import Globals
+from clnb.frontend.llvm.call_graph import KERNEL_BODY_PREFIX
 from clnb.frontend.llvm.llvm_text import ModuleText, ParameterText
-from clnb.frontend.llvm.mangling import MangledType, demangle
+from clnb.frontend.llvm.mangling import MangledType, source_name
 from clnb.frontend.llvm.metadata import Metadata
 from clnb.interface.layout import Signature
 from clnb.interface.marks import Mark
@@ -17,7 +18,7 @@ from clnb.interface.options import Options
 from clnb.interface.records import ArgInfo, PrintfFormat
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, ArgumentPart, Op
-from clnb.ir.types import I32, int_type, record
+from clnb.ir.types import I32, POINTER, int_type, record
 from clnb.ir.values import Function, Parameter, Root, RootKind, Value
 
 LIBRARY_PREFIX = "__clnb_"
@@ -70,20 +71,26 @@ class ModuleReader:
                 yield self.globals.root(symbol), int(table[1])
 
     def function(self, symbol: str) -> Function:
-        """A function that takes and returns only values."""
+        """One of the library, or a helper. A pointer that it returns is an address."""
         if symbol not in self._functions:
             text = self.module.functions[symbol]
             result, parameters = self.module.signature(text)
             values = {each.symbol: list(map(Parameter, each.type.scalars)) for each in parameters}
-            name = demangle(text.name)[0]
+            name = source_name(text, self.metadata).removeprefix(KERNEL_BODY_PREFIX)
             function = Function(
                 name.removeprefix(LIBRARY_PREFIX),
-                record(result.scalars),
+                record(tuple(self._pointer_type if s is POINTER else s for s in result.scalars)),
                 [value for each in values.values() for value in each],
                 is_library=name.startswith(LIBRARY_PREFIX),
                 index_type=self._pointer_type,
             )
-            FunctionImporter(self, text, function).run({k: list(v) for k, v in values.items()})
+            importer = FunctionImporter(self, text, function)
+            importer.build.location = self.metadata.declared_at(text.attachment("dbg"))
+            named: dict[str, list[Value]] = {symbol: list(each) for symbol, each in values.items()}
+            for each in parameters:
+                if each.by_value:
+                    named[each.symbol] = [importer.copy_argument(each, *named[each.symbol])]
+            importer.run(named)
             self._functions[symbol] = function
         return self._functions[symbol]
 

@@ -18,7 +18,6 @@ from clnb.ir.values import (
     NULL,
     Constant,
     Function,
-    Instruction,
     Root,
     RootKind,
     Value,
@@ -38,15 +37,6 @@ _FLOAT_CASTS = {
     **{"fptosi": Op.FTOS, "fptoui": Op.FTOU, "sitofp": Op.STOF, "uitofp": Op.UTOF},
 }
 _BUILT_IN_VARIABLE = "@__spirv_BuiltIn"
-
-
-def pointer_steps(pointer: Value) -> tuple[Value, list[tuple[Value, int]]]:
-    """Take every step off a pointer: what is left, and each step's index and stride."""
-    steps = []
-    while isinstance(pointer, Instruction) and pointer.op is Op.POINTER_ADD:
-        steps.append((pointer.operands[1], pointer.detail_as(int)))
-        pointer = pointer.operands[0]
-    return pointer, steps
 
 
 def cast_scalar(build: Builder, kind: str, value: Value, type: Type) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from clnb.errors import CompileError, compile_error
@@ -11,53 +12,95 @@ from clnb.frontend.llvm.mangling import source_name
 from clnb.frontend.llvm.metadata import Metadata
 
 # In unoptimised LLVM instructions, after inlining.
-MAX_KERNEL_SIZE = 500_000
-_MAX_COPIED = 3_000_000  # LLVM inlines callees first, so a long chain is copied again and again
-_LARGE_KERNEL = 20_000
+MAX_FUNCTION_SIZE = 2_000_000
+_LARGE_KERNEL = 20_000  # from here on, helpers that only compute stay functions
 _SMALL_FUNCTION = 30
+# From here on, so do those that take pointers. Value checks follow only what is inlined.
+_HUGE_KERNEL, _HUGE_MARKED_KERNEL = 50_000, 150_000
+_SMALL_HELPER = 200
+_FEW_COPIED = 1_000  # of one helper, into all its callers
+_MANY_COPIED = 200_000  # LLVM inlines callees first, so a long chain is copied again and again
 
 KERNEL_BODY_PREFIX = "__clang_ocl_kern_imp_"
 _REFERENCE = re.compile(rf"@({NAME})(\()?")
 _NEEDS_A_KERNEL = re.compile(r"get_|barrier|_group_|fence|printf|__spirv|sampler")
 
 
-def functions_to_keep(module: ModuleText, metadata: Metadata, kernels: Iterable[str]) -> set[str]:
-    """The names of the helpers that should stay functions: none, unless a kernel is huge.
-
-    Only a helper that takes no pointer and has no effect can stay, since Vulkan cannot
-    pass pointers into buffers.
-    """
+def functions_to_keep(
+    module: ModuleText, metadata: Metadata, kernels: Iterable[str], is_marked: bool = False
+) -> set[str]:
+    """The names of the helpers that should stay functions: none, unless a kernel is large."""
     kernels = list(kernels)
     calls = _calls_bottom_up(module, metadata, kernels)
-    sizes = _inlined_sizes(module, calls, set())
-    if (
-        all(sizes[kernel] < _LARGE_KERNEL for kernel in kernels)
-        and sum(sizes.values()) < _MAX_COPIED
-    ):
-        return set()
-    pure: set[str] = set()
-    for symbol in calls:
-        if symbol not in kernels and _is_pure(module, module.functions[symbol], pure):
-            pure.add(symbol)
-    kept = {symbol for symbol in pure if sizes[symbol] > _SMALL_FUNCTION}
+    kept: set[str] = set()
     sizes = _inlined_sizes(module, calls, kept)
-    if sum(sizes.values()) > _MAX_COPIED and max(sizes.values()) <= MAX_KERNEL_SIZE:
-        message = (
-            f"inlining would copy {sum(sizes.values()):,} instructions, over the limit of "
-            f"{_MAX_COPIED:,}"
-        )
-        raise compile_error(message, hint="shorten the chains of helpers, or split the source")
+    if _is_over(sizes, _LARGE_KERNEL):
+        pure: set[str] = set()
+        for symbol in calls:
+            if symbol not in kernels and _is_pure(module, module.functions[symbol], pure):
+                pure.add(symbol)
+        kept = {symbol for symbol in pure if sizes[symbol] > _SMALL_FUNCTION}
+        sizes = _inlined_sizes(module, calls, kept)
+    if _is_over(sizes, _HUGE_MARKED_KERNEL if is_marked else _HUGE_KERNEL):
+        kept = _costly_to_copy(module, calls, kernels, kept)
+        sizes = _inlined_sizes(module, calls, kept)
     for symbol, size in sizes.items():
-        if size > MAX_KERNEL_SIZE:
-            function = module.functions[symbol]
-            raise compile_error(
-                f"'{_source_name(function, metadata)}' has {size:,} instructions once its "
-                f"helpers are inlined, over the limit of {MAX_KERNEL_SIZE:,}",
-                metadata.declared_at(function.attachment("dbg")),
-                "helpers that take pointers or structs are copied into each caller; "
-                "call them from a loop",
-            )
+        if size > MAX_FUNCTION_SIZE:
+            raise _too_long(module, metadata, calls, kernels, symbol, size)
     return {module.functions[symbol].name for symbol in kept}
+
+
+def _is_over(sizes: dict[str, int], limit: int) -> bool:
+    """Whether a function is larger than that, or LLVM would take long over all of them."""
+    return max(sizes.values(), default=0) > limit or sum(sizes.values()) > 50 * limit
+
+
+def _costly_to_copy(
+    module: ModuleText, calls: dict[str, list[str]], kernels: list[str], kept: set[str]
+) -> set[str]:
+    """Those in `kept`, and as few others as keep the work in proportion to the source."""
+    kept, call_counts = set(kept), Counter(each for callees in calls.values() for each in callees)
+    sizes: dict[str, int] = {}
+    copied: dict[str, int] = {}  # into each function, and before that into those that it inlines
+    for symbol, callees in calls.items():
+        function, inlined = module.functions[symbol], [c for c in callees if c not in kept]
+        sizes[symbol] = _own_size(function) + sum(sizes[each] for each in inlined)
+        copied[symbol] = sum(sizes[each] + copied[each] for each in inlined)
+        repeated = (call_counts[symbol] - 1) * sizes[symbol]
+        # What a helper is given a pointer to stays in memory, so a small one must save more.
+        is_repeated = repeated > (_FEW_COPIED if sizes[symbol] > _SMALL_HELPER else _LARGE_KERNEL)
+        is_chain = copied[symbol] > _MANY_COPIED and not symbol.startswith(KERNEL_BODY_PREFIX)
+        if (is_repeated or is_chain) and symbol not in kernels and _may_stay(function):
+            kept.add(symbol)
+    return kept
+
+
+def _may_stay(function: FunctionText) -> bool:
+    """A block comes with a function pointer, and an image or a sampler cannot be returned."""
+    return "_block_invoke" not in function.symbol and "target(" not in function.header.split("@")[0]
+
+
+def _too_long(
+    module: ModuleText,
+    metadata: Metadata,
+    calls: dict[str, list[str]],
+    kernels: list[str],
+    symbol: str,
+    size: int,
+) -> CompileError:
+    callers = {symbol}
+    for caller, callees in calls.items():
+        if not callers.isdisjoint(callees):
+            callers.add(caller)
+    function = module.functions[symbol]
+    name = _source_name(function, metadata)
+    kernel = module.functions[next(each for each in kernels if each in callers)].name
+    subject = f"'{name}'" if name == kernel else f"'{name}', which '{kernel}' calls,"
+    return compile_error(
+        f"{subject} has {size:,} instructions, over the limit of {MAX_FUNCTION_SIZE:,}",
+        metadata.declared_at(function.attachment("dbg")),
+        "move what repeats into a function or a loop",
+    )
 
 
 def _source_name(function: FunctionText, metadata: Metadata) -> str:
@@ -102,12 +145,16 @@ def _recursion(
     )
 
 
+def _own_size(function: FunctionText) -> int:
+    return function.body.count("\n") + 1
+
+
 def _inlined_sizes(
     module: ModuleText, calls: dict[str, list[str]], kept: set[str]
 ) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for symbol, callees in calls.items():
-        own = module.functions[symbol].body.count("\n") + 1
+        own = _own_size(module.functions[symbol])
         sizes[symbol] = own + sum(sizes[callee] for callee in callees if callee not in kept)
     return sizes
 

@@ -33,7 +33,7 @@ def must_split_int64(kernel: Function, variant: Variant) -> bool:
     """
     if not variant.target.miscompiles_idioms or variant.is_wide or variant.by_address:
         return False
-    own = [each for each in kernel.with_callees() if not each.is_library]
+    own = kernel.with_helpers()
     code = (instruction for function in own for instruction in function.instructions())
     return any(
         root.kind is RootKind.PRIVATE for function in own for root in function.roots()

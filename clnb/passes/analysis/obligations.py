@@ -13,7 +13,7 @@ from clnb.interface.obligations import (
     Obligations,
 )
 from clnb.ir.graph import Dominators, cycles
-from clnb.ir.ops import MEMORY_ACCESSES, Op
+from clnb.ir.ops import CALLS, MEMORY_ACCESSES, Op
 from clnb.ir.values import NULL, Block, Function, Instruction
 from clnb.passes.analysis.accesses import describe_use, promised_alignment
 from clnb.passes.analysis.loops import Loop, find_loops
@@ -40,7 +40,7 @@ def find_obligations(kernel: Function) -> KernelObligations:
         return KernelObligations(Obligations(), [], [])
     dominators, pointers = Dominators(kernel.blocks[0]), PointerAnalysis(kernel)
     ranges = SymbolicRanges(dominators)
-    helpers = [each for each in kernel.with_callees()[1:] if not each.is_library]
+    helpers = kernel.with_helpers()[1:]
     are_all = not any(map(_needs_checks, helpers))
     accesses: dict[Instruction, AccessObligation] = {}
     for block in dominators.order:
@@ -62,8 +62,10 @@ def find_obligations(kernel: Function) -> KernelObligations:
                 )
     loops, stores = {}, []
     if all(dominators.dominates(b, each) for b in dominators.order for each in ranges.latches(b)):
-        loops = _loop_obligations(dominators, ranges)
-        stores = find_overwrites(dominators, pointers, ranges)
+        loops = _loop_obligations(dominators, ranges, helpers)
+        stores = find_overwrites(
+            dominators, pointers, ranges, {root for each in helpers for root in each.roots()}
+        )
     else:  # a loop has two entries
         are_all = False
     needed = [*(each.offset for each in accesses.values()), *(e.trips for e in loops.values())]
@@ -87,14 +89,21 @@ def _needs_checks(helper: Function) -> bool:
 
 
 def _loop_obligations(
-    dominators: Dominators, ranges: SymbolicRanges
+    dominators: Dominators, ranges: SymbolicRanges, helpers: list[Function]
 ) -> dict[Block, LoopObligation]:
-    innermost = find_loops(dominators)
-    sizes: Counter[Loop] = Counter()
-    for block, loop in innermost.items():
-        sizes[loop] += sum(
-            _INSTRUCTIONS_IN_A_CALL if each.op is Op.CALL else 1 for each in block.instructions
+    costs: dict[Function, int] = {}
+
+    def cost(code: Iterable[Instruction]) -> int:
+        return sum(
+            costs.get(each.callee, _INSTRUCTIONS_IN_A_CALL) if each.op in CALLS else 1
+            for each in code
         )
+
+    for helper in reversed(helpers):
+        costs[helper] = cost(helper.instructions())
+    sizes: Counter[Loop] = Counter()
+    for block, loop in find_loops(dominators).items():
+        sizes[loop] += cost(block.instructions)
     loops = sorted(sizes, key=lambda loop: dominators.position[loop.header])
     numbers = {loop: number for number, loop in enumerate(loops)}
     return {

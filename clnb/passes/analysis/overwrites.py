@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from clnb.interface.obligations import ID_QUERIES, Formula, StoreObligation
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import Op
-from clnb.ir.values import Block, RootKind
+from clnb.ir.values import Block, Root, RootKind
 from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.analysis.symbolic_ranges import Facts, SymbolicRanges
 
@@ -24,12 +24,12 @@ _NOT_LINEAR = 2
 
 
 def find_overwrites(
-    dominators: Dominators, pointers: PointerAnalysis, ranges: SymbolicRanges
+    dominators: Dominators, pointers: PointerAnalysis, ranges: SymbolicRanges, in_helpers: set[Root]
 ) -> list[StoreObligation]:
     """Expects a reducible graph. Only buffers that the kernel never reads are listed."""
     code = [(block, each) for block in dominators.order for each in block.instructions]
     reads = (each.operands[0] for _, each in code if each.op in (Op.LOAD, Op.ATOMIC))
-    read = {root for pointer in reads for root in pointers.roots(pointer)}
+    read = in_helpers | {root for pointer in reads for root in pointers.roots(pointer)}
     nothing_known = Facts()
     places: dict[tuple[int, int, int], set[Block]] = defaultdict(set)
     for block, store in code:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from clnb.ir.graph import reverse_postorder
-from clnb.ir.ops import Op
+from clnb.ir.ops import CALLS, Op
 from clnb.ir.types import BOOL, POINTER
 from clnb.ir.values import Constant, Function, Instruction, Root, Value
 
@@ -73,13 +73,20 @@ def known_factor(value: Value, depth: int = 6) -> int:
 
 
 class PointerAnalysis:
-    """A fixpoint over the function's values, and over memory if an address is kept there."""
+    """A fixpoint over the function's values, and over memory if an address is kept there.
 
-    def __init__(self, function: Function) -> None:
+    Given several functions, it follows addresses through their calls too.
+    """
+
+    def __init__(self, *functions: Function) -> None:
         # In this order, only a phi can come before one of its operands.
-        blocks = reverse_postorder(function.blocks[0])
+        blocks = [block for each in functions for block in reverse_postorder(each.blocks[0])]
         instructions = [each for block in blocks for each in block.instructions]
-        self._roots = function.roots()
+        self._roots = list(dict.fromkeys(root for each in functions for root in each.roots()))
+        self._returns = {
+            each: [block.terminator for block in each.blocks if block.terminator.op is Op.RETURN]
+            for each in functions[1:]
+        }
         self._order: dict[Value, int] = {root: index for index, root in enumerate(self._roots)}
         self._facts: dict[Value, Pointee] = {}
         # The roots whose addresses an integer may come from, and those that a root may hold.
@@ -147,9 +154,11 @@ class PointerAnalysis:
                 alignment = fact.alignment.plus_multiple_of(known_factor(index) * stride)
             fact = fact._replace(alignment=alignment)
         elif instruction.op is Op.INT_TO_POINTER:
+            named = frozenset(each for each in operands[1:] if isinstance(each, Root))
+            self._escaped |= named
             is_lost = instruction in self._lost
-            roots = frozenset(self._escaped) if is_lost else self._origins.get(operands[0])
-            fact = Pointee(roots or frozenset(), Alignment(known_factor(operands[0])), True)
+            roots = self._escaped if is_lost else self._origins.get(operands[0], ())
+            fact = Pointee(named.union(roots), Alignment(known_factor(operands[0])), True)
         else:  # a phi or a select; operands that come round a loop are not known at first
             fact, *others = (
                 self[each]
@@ -176,6 +185,12 @@ class PointerAnalysis:
                 changed |= not origins <= self._contents[root]
                 self._contents[root] |= origins
             origins = origins.union(*(self._contents[root] for root in roots))
+        elif op in CALLS and (returns := self._returns.get(instruction.callee)) is not None:
+            for parameter, operand in zip(instruction.callee.parameters, operands, strict=True):
+                known = self._origins.get(parameter, frozenset())
+                self._origins[parameter] = known.union(self._origins.get(operand, ()))
+                changed |= self._origins[parameter] != known
+            origins = frozenset().union(*(self._origins.get(each, ()) for each in returns))
         if origins and instruction.type is not BOOL and origins != self._origins.get(instruction):
             self._origins[instruction], changed = origins, True
         return changed

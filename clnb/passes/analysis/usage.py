@@ -4,21 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import NamedTuple
 
 from clnb.errors import compile_error
 from clnb.interface.images import NORMALIZED_BIT, ImageInfo, sampler_filter
 from clnb.interface.layout import Signature
 from clnb.interface.records import Usage
 from clnb.ir.graph import Dominators
-from clnb.ir.ops import CONVERGENT, IMAGE_ACCESSES, MEMORY_ACCESSES, ArgumentPart, Op, Query
+from clnb.ir.ops import CALLS, CONVERGENT, IMAGE_ACCESSES, MEMORY_ACCESSES, ArgumentPart, Op, Query
 from clnb.ir.values import NULL, Function, Instruction, Root, RootKind, Value
 from clnb.passes.analysis.pointers import PointerAnalysis
-
-# Drivers put private memory on a stack or in a fixed area. lavapipe crashes at twice this.
-MAX_PRIVATE_BYTES = 128 << 10
-# Drivers inline every call. lavapipe takes about a gigabyte for each million instructions.
-MAX_INLINED_INSTRUCTIONS = 1_500_000
+from clnb.passes.analysis.sizes import check_size
 
 _UNGROUPED_QUERIES = {"global_id", "global_size", "global_offset", "work_dim"}
 _HANDLES = (RootKind.IMAGE, RootKind.SAMPLER)
@@ -31,10 +26,13 @@ def literal_sampler_mask(sampler: Root, image: ImageInfo) -> int:
 
 def find_usage(function: Function, signature: Signature) -> Signature:
     """Expects a simplified function: what is dead must not count as a use."""
-    pointers, roots = PointerAnalysis(function), function.roots()
+    check_size(function, signature)
+    analyses = {each: PointerAnalysis(each) for each in function.with_helpers()}
+    code = [(i, pointers) for each, pointers in analyses.items() for i in each.instructions()]
+    roots = list(dict.fromkeys(root for each in analyses for root in each.roots()))
     used = {
         operand.ordinal
-        for each in function.instructions()
+        for each, _ in code
         for operand in each.operands
         if isinstance(operand, Root) and each.op is not Op.MARK
     }
@@ -44,7 +42,7 @@ def find_usage(function: Function, signature: Signature) -> Signature:
     ops = set()
     axes: set[int] = set()
     images = _ImageUse(signature)
-    for instruction in function.instructions():
+    for instruction, pointers in code:
         op = instruction.op
         ops.add(op)
         if op is Op.ARGUMENT:
@@ -64,16 +62,15 @@ def find_usage(function: Function, signature: Signature) -> Signature:
     def total(kind: RootKind) -> int:
         return sum(root.size for root in roots if root.kind is kind)
 
-    _check_size(function, signature)
     has_local = any(root.kind in (RootKind.LOCAL, RootKind.LOCAL_ARGUMENT) for root in roots)
-    addressed = pointers.addressed(function)
+    addressed = {r: None for each, pointers in analyses.items() for r in pointers.addressed(each)}
     # These depend on a work-item's place along every axis.
     sees_all_axes = Op.SUBGROUP in ops or any("linear" in q or "sub_group" in q for q in queries)
     usage = Usage(
         queries=tuple(queries),
         dimensions=max(axes, default=0) + 1,
         sees_groups=has_local
-        or not ops.isdisjoint(CONVERGENT)
+        or not ops.isdisjoint(CONVERGENT - CALLS)
         or not queries.keys() <= _UNGROUPED_QUERIES,
         local_bytes=total(RootKind.LOCAL),
         private_bytes=total(RootKind.PRIVATE),
@@ -111,50 +108,6 @@ def _check_access(instruction: Instruction, pointers: PointerAnalysis) -> None:
         )
     if any(root.kind in _HANDLES for root in pointers.in_order(pointee.roots)):
         raise compile_error("an image or a sampler is used as memory", instruction.location)
-
-
-class _InlinedSize(NamedTuple):
-    instructions: int
-    private_bytes: int
-
-
-def _private_roots(function: Function) -> list[Root]:
-    return [root for root in function.roots() if root.kind is RootKind.PRIVATE]
-
-
-def _inlined_size(function: Function, sizes: dict[Function, _InlinedSize]) -> _InlinedSize:
-    """Leaves in `sizes` that of every function that is reached."""
-    if function not in sizes:
-        count, private_bytes = 0, sum(root.size for root in _private_roots(function))
-        for each in function.instructions():
-            count += 1
-            if each.op is Op.CALL:
-                callee = _inlined_size(each.callee, sizes)
-                count += callee.instructions
-                private_bytes += 0 if each.callee.is_library else callee.private_bytes
-        sizes[function] = _InlinedSize(count, private_bytes)
-    return sizes[function]
-
-
-def _check_size(function: Function, signature: Signature) -> None:
-    sizes: dict[Function, _InlinedSize] = {}
-    count, private_bytes = _inlined_size(function, sizes)
-    if count > MAX_INLINED_INSTRUCTIONS:
-        raise compile_error(
-            f"'{signature.name}' has {count:,} instructions once the driver has inlined its "
-            f"calls, over the limit of {MAX_INLINED_INSTRUCTIONS:,}",
-            signature.location,
-            "each call is a copy of its function; repeat a call with a loop",
-        )
-    if private_bytes > MAX_PRIVATE_BYTES:
-        largest = max((r for each in sizes for r in _private_roots(each)), key=lambda r: r.size)
-        raise compile_error(
-            f"each work-item of '{signature.name}' needs {private_bytes:,} bytes of private "
-            f"memory, over the limit of {MAX_PRIVATE_BYTES:,}; '{largest.name}' takes "
-            f"{largest.size:,}",
-            signature.location,
-            "give each work-item a slice of a global buffer instead",
-        )
 
 
 class _ImageUse:

@@ -173,8 +173,8 @@ class Bounds(Instrumenter):
     def _size_bytes(self, build: Builder, buffer: Root) -> Value:
         assert buffer.ordinal is not None
         state, name = self.state, f"{buffer.name}_bytes"
-        low = state.host_word(buffer.ordinal, name)
+        low = state.host_word(build.function, buffer.ordinal, name)
         if not state.variant.is_wide:
             return low
-        high = state.host_word(buffer.ordinal, name, is_high=True)
+        high = state.host_word(build.function, buffer.ordinal, name, is_high=True)
         return build.reinterpret([low, high], [I64])[0]

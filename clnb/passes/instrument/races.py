@@ -59,8 +59,10 @@ def _outwards(loop: Loop) -> list[Loop]:
 class Races(Instrumenter):
     def __init__(self, state: CheckState) -> None:
         self.state = state
-        self._users = state.kernel.users()
-        barriers = [each for each in state.kernel.instructions() if each.op is Op.BARRIER]
+        self._users = {k: v for each in state.functions for k, v in each.users().items()}
+        barriers = [
+            i for each in state.functions for i in each.instructions() if i.op is Op.BARRIER
+        ]
         self.barriers = {each: n for n, each in enumerate(filter(is_group_barrier, barriers))}
         self.has_sub_group_barriers = len(self.barriers) < len(barriers)
         self._meetings: dict[tuple[str, tuple[str, ...], Scope], Function] = {}
@@ -238,7 +240,7 @@ class Races(Instrumenter):
         values = build.unpack(instruction.operands[1]) if use.op is Op.STORE else []
         used_lanes = self._used_lanes(instruction, use.type)
         first_granule, number = offset.as_index(build, granule), list(self.regions).index(root)
-        start, turn = state.parameter(f"region_{number}"), self._turn(build, access)
+        start, turn = state.parameter(f"region_{number}", build.function), self._turn(build, access)
         if region.per_group:
             granules = -(-region.variable_bytes // granule)
             first_granule = build.add(first_granule, build.mul(state.get(build, "group"), granules))

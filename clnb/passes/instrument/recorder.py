@@ -15,7 +15,7 @@ from clnb.interface.checks import (
 )
 from clnb.interface.marks import STEP_STARTS, Mark, MarkKind
 from clnb.ir.builder import Builder
-from clnb.ir.ops import MEMORY_ACCESSES, TERMINATORS, Atomic, GroupOperation, Op
+from clnb.ir.ops import CALLS, MEMORY_ACCESSES, TERMINATORS, Atomic, GroupOperation, Op
 from clnb.ir.types import BOOL, I32, I64, POINTER, VOID
 from clnb.ir.values import (
     NULL,
@@ -159,7 +159,7 @@ class Debugger(Recorder):
 
     def visit(self, build: Builder, instruction: Instruction) -> None:
         mark, op = mark_of(instruction), instruction.op
-        is_helper = op is Op.CALL and not instruction.callee.is_library
+        is_helper = op in CALLS and not instruction.callee.is_library
         if (
             op in TERMINATORS
             or op is Op.BARRIER

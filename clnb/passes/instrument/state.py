@@ -70,6 +70,7 @@ class CheckState:
 
     def __init__(self, context: Context, functions: Sequence[Function]) -> None:
         assert context.variant
+        self.functions = functions
         self.kernel, *helpers = functions
         self.storage_class = "Private" if helpers else "Function"
         self.context = context
@@ -91,33 +92,34 @@ class CheckState:
         self.shadow = Variable("shadow", "StorageBuffer", I32, 0, binding=(0, self.bindings.shadow))
         self.shadow.decorations = ("Coherent", "Restrict")
         self.parameters: list[str] = []
-        self._host_words: dict[int, Value] = {}
+        self._host_words: dict[tuple[Function, int], Value] = {}
         self._variables: dict[str, Variable] = {}
 
     def number(self, site: Site) -> int:
         return self.sites.setdefault(site, len(self.sites) + 1)
 
-    def host_word(self, index: int, name: str, is_high: bool = False) -> Value:
+    def host_word(self, function: Function, index: int, name: str, is_high: bool = False) -> Value:
         """Half of one of the 64-bit numbers in the `sizes` binding.
 
-        It is read at the kernel's start, so that no loop has to read it again.
+        It is read at the function's start, so that no loop has to read it again.
         """
         offset = 8 * index + (4 if is_high else 0)
-        if offset not in self._host_words:
-            build = Builder(self.kernel, Block())
-            self._host_words[offset] = self._sizes.read(build, offset, name)
-            self.kernel.blocks[0].instructions[:0] = build.block.instructions
-        return self._host_words[offset]
+        if (function, offset) not in self._host_words:
+            build = Builder(function, Block())
+            self._host_words[function, offset] = self._sizes.read(build, offset, name)
+            function.blocks[0].instructions[:0] = build.block.instructions
+        return self._host_words[function, offset]
 
-    def parameter(self, name: str) -> Value:
-        """A number that the instrument's decoder gives for each launch.
+    def parameter(self, name: str, function: Function | None = None) -> Value:
+        """A number that the instrument's decoder gives for each launch, in the kernel or a helper.
 
         It must be in `parameters` by the kernel's start, so that all the dispatches of a launch
         agree on its place.
         """
         if name not in self.parameters:
             self.parameters.append(name)
-        return self.host_word(len(self.context.kernel.args) + self.parameters.index(name), name)
+        index = len(self.context.kernel.args) + self.parameters.index(name)
+        return self.host_word(function or self.kernel, index, name)
 
     def memory(self, root: Root) -> Memory:
         size, type = root.size, root.element_type

@@ -14,7 +14,16 @@ from dataclasses import replace
 from clnb.interface.checks import TAG_INDEX_BITS, Category, Instrumentation, Site
 from clnb.interface.marks import Mark, MarkKind
 from clnb.ir.builder import Builder
-from clnb.ir.ops import IMAGE_ACCESSES, MEMORY_ACCESSES, Access, Atomic, Fence, GroupOperation, Op
+from clnb.ir.ops import (
+    CALLS,
+    IMAGE_ACCESSES,
+    MEMORY_ACCESSES,
+    Access,
+    Atomic,
+    Fence,
+    GroupOperation,
+    Op,
+)
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Constant, Function, Instruction, Root, RootKind, Value, i32
 from clnb.passes.analysis.accesses import describe_use
@@ -217,7 +226,7 @@ def _find_suspects(kernel: Function, pointers: PointerAnalysis) -> tuple[set[Val
         if each.op in (Op.LOAD, Op.ATOMIC):
             for root in pointers.roots(each.operands[0]):
                 readers[root].append(each)
-        elif each.op is Op.CALL:
+        elif each.op in CALLS:
             unseen.update(root for operand in each.operands for root in pointers.roots(operand))
         elif mark and mark.kind in (MarkKind.UNSET, MarkKind.QUOTIENT):
             todo.append(each)
@@ -236,7 +245,7 @@ def _find_suspects(kernel: Function, pointers: PointerAnalysis) -> tuple[set[Val
             for user in users.get(suspect, ()):
                 if user.op in MEMORY_ACCESSES:
                     todo += pointers.roots(user.operands[0]) if suspect in user.operands[1:] else ()
-                elif user.op is not Op.CALL or user.callee.is_library:
+                elif user.op not in CALLS or user.callee.is_library:
                     todo.append(user)
     return values, [root for root in roots if readers[root]]
 

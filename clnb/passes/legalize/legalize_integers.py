@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from clnb.errors import compile_error
-from clnb.ir.ops import Op
+from clnb.ir.ops import CALLS, Op
 from clnb.ir.rewriter import Rewriter
 from clnb.ir.types import F16, I32, I64, Type, record, vector
 from clnb.ir.values import FALSE, TRUE, Constant, Function, Instruction, Parameter, Value, i32
@@ -17,7 +17,7 @@ from clnb.passes.legalize.convert_words import float_to_words, words_to_float
 from clnb.target import Target
 
 _SIGNED = (Op.SDIV, Op.ASHR, Op.SEXT, Op.STOF)
-_MOVES = (Op.PACK, Op.EXTRACT, Op.BITCAST, Op.CALL, Op.RETURN)
+_MOVES = (Op.PACK, Op.EXTRACT, Op.BITCAST, *CALLS, Op.RETURN)
 _INDIVISIBLE = (Op.ATOMIC_ELEMENT, Op.READ, Op.WRITE)
 _PREFERS_FIRST = {"UMin": "ult", "UMax": "ugt", "SMin": "slt", "SMax": "sgt"}
 

@@ -36,7 +36,7 @@ class _WorkItems(Rewriter):
 
     def start(self) -> None:
         build, variant = self.build, self.context.variant
-        if variant is None or not variant.padded:
+        if variant is None or not variant.padded or self.function in self.context.helpers:
             return
         inside = [
             build.compare(

@@ -17,7 +17,7 @@ from typing import Literal
 from clnb.errors import compile_error
 from clnb.ir.builder import Builder
 from clnb.ir.graph import Dominators, reverse_postorder
-from clnb.ir.ops import Detail, Op
+from clnb.ir.ops import CALLS, Detail, Op
 from clnb.ir.types import I32, VOID
 from clnb.ir.values import Block, Function, Instruction, Value, Variable, i32
 from clnb.passes.analysis.loops import Loop, find_loops, is_plain_return
@@ -93,10 +93,16 @@ def structurize(function: Function) -> None:
     `continue_target` set. A definition may no longer dominate its uses.
     """
     nesting = _Nesting(function, flatten=False)
-    if _depth(nesting.statements) > _USUAL_NESTING:
+    function.nesting = _depth(nesting.statements)
+    if function.nesting > _USUAL_NESTING:
         _join_returns(function)
         nesting = _Nesting(function, flatten=True)
+        function.nesting = _depth(nesting.statements)
     _Layout(function, nesting.tested).run(nesting.statements)
+    calls = (each for each in function.instructions() if each.op in CALLS and each.callee.nesting)
+    if function.nesting > MAX_NESTING and (call := next(calls, None)):
+        message = f"with its helpers, '{function.name}' nests more than {MAX_NESTING} levels deep"
+        raise compile_error(message, call.location, "call large helpers under fewer conditions")
 
 
 def _bodies(statement: object) -> Iterable[_Statements]:
@@ -125,6 +131,9 @@ def _depth(outermost: _Statements) -> int:
             deepest = max(deepest, level + max((depths[each] + 1 for each in inner), default=0))
             found = {jump for each in inner for jump in jumps[each]}
             match statement:
+                case Block(instructions=code):
+                    called = (each.callee.nesting for each in code if each.op in CALLS)
+                    deepest = max(deepest, level + max(called, default=0))
                 case Instruction():
                     found.add("return")
                 case _Goto(how="continue"):

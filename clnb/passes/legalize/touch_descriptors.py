@@ -7,7 +7,7 @@ entered, and there it crashes on all but storage buffers.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from clnb.ir.builder import Builder
 from clnb.ir.graph import cycles
@@ -19,13 +19,14 @@ from clnb.passes.legalize.hide_idioms import opaque_false
 _AT_RISK = ("Uniform", "UniformConstant")
 
 
-def touch_descriptors(function: Function) -> None:
+def touch_descriptors(function: Function, helpers: Sequence[Function] = ()) -> None:
     """Expects lowered pointers and images. The uses decide a return that is never taken."""
     entry = function.blocks[0]
-    uses = dict(_resource_uses(function.instructions()))
+    functions = function, *helpers
+    uses = dict(_resource_uses(i for each in functions for i in each.instructions()))
     for variable, _ in _resource_uses(entry.instructions):
         uses.pop(variable, None)
-    if not uses or not cycles(function.blocks):
+    if not uses or not any(cycles(each.blocks) for each in functions):
         return
     function.blocks.insert(0, Block())
     build = Builder(function, function.blocks[0])

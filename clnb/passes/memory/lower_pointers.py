@@ -25,17 +25,25 @@ _NULL_PAGE = 4096  # no root has an address below this
 
 
 def lower_pointers(function: Function, context: Context) -> None:
-    """Afterwards no value is a pointer, and memory is reached by READ, WRITE and ATOMIC_ELEMENT."""
-    _Pointers(function, context).run()
+    """Afterwards no value is a pointer, and memory is reached by READ, WRITE and ATOMIC_ELEMENT.
+
+    That holds of the helpers too, which share the storage of roots with the kernel.
+    """
+    analyses = {each: PointerAnalysis(each) for each in (function, *context.helpers)}
+    places = RootPlaces(analyses, context)
+    for each, pointers in analyses.items():
+        _Pointers(each, pointers, places, context).run()
 
 
 class _Pointers(Rewriter):
-    def __init__(self, function: Function, context: Context) -> None:
+    def __init__(
+        self, function: Function, pointers: PointerAnalysis, places: RootPlaces, context: Context
+    ) -> None:
         super().__init__(function)
         self.context = context
         self.watcher = context.instruments
-        self.pointers = PointerAnalysis(function)
-        self.places = RootPlaces(function, self.pointers, context)
+        self.pointers = pointers
+        self.places = places
         self._offsets: dict[Value, Offset] = {}
         self._tags: dict[Value, Value] = {}
         self._open_phis: list[tuple[Instruction, list[Instruction]]] = []
@@ -62,8 +70,9 @@ class _Pointers(Rewriter):
             )[0]
         if op is Op.POINTER_ROOT:
             numbers = {root: number for number, root in enumerate(operands[1:], 1)}
+            if_null: list[Value] = [i32(numbers.get(NULL, 0))]
             return self._dispatch(
-                operands[0], lambda root, _: [i32(numbers.get(_first(root), 0))], [i32(0)]
+                operands[0], lambda root, _: [i32(numbers.get(_first(root), 0))], if_null
             )[0]
         if op is Op.POINTER_OFFSET:
             return self._offset_in_root(operands[0], instruction.type)

@@ -1,8 +1,9 @@
-"""Decide how each root of a function is stored, and at which address it pretends to be."""
+"""Decide how each root of a kernel is stored, and at which address it pretends to be."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 from clnb.interface.data_types import round_up
@@ -37,13 +38,12 @@ from clnb.passes.memory.storage import (
 # Roots are this far apart at least, so that no pointer past one's end is in the next.
 _ADDRESS_STEP = 4096
 _LOCAL_ARGUMENT_SPAN = 1 << 18
-_STORAGE_CLASSES = {RootKind.PRIVATE: "Function", RootKind.TABLE: "Private"}
 
 
 class RootPlaces:
-    """The storage and the address of each root of one function."""
+    """The storage and the address of each root of one kernel and its helpers."""
 
-    def __init__(self, function: Function, pointers: PointerAnalysis, context: Context) -> None:
+    def __init__(self, analyses: Mapping[Function, PointerAnalysis], context: Context) -> None:
         self.target = context.target
         self.context = context
         variant = context.variant
@@ -51,16 +51,12 @@ class RootPlaces:
         self._bound_storage = ClampedStorage if may_stray else BufferStorage
         self._uses: dict[Root, list[Use]] = defaultdict(list)
         self._shares_global_memory = False
-        for instruction in function.instructions():
-            if instruction.op in MEMORY_ACCESSES:
-                use = describe_use(instruction, pointers)
-                for root in pointers.roots(instruction.operands[0]):
-                    self._uses[root].append(use)
-            if instruction.op in (Op.BARRIER, Op.FENCE):
-                self._shares_global_memory |= instruction.detail_as(Fence).global_memory
-            elif instruction.op is Op.ATOMIC:
-                self._shares_global_memory |= instruction.detail_as(Atomic).is_ordered
-        self._addressed = pointers.addressed(function)
+        self._users: dict[Root, set[Function]] = defaultdict(set)
+        addressed: list[Root] = []
+        for function, pointers in analyses.items():
+            self._find_uses(function, pointers)
+            addressed += pointers.addressed(function)
+        self._addressed = list(dict.fromkeys(addressed))
         self._storages: dict[Root | None, Storage] = {}
         self._table_offsets: dict[str, int] = {}
         if context.program.constant_data:
@@ -71,26 +67,45 @@ class RootPlaces:
             UNCHECKED,
             BOUNDS_CHECKS,
         )
-        self.pools = find_pools(() if is_followed else self._addressed, self._element)
+        self.pools = find_pools(() if is_followed else self._addressed, self._storage_key)
         self._indices = {root: pool.index(root) for root, pool in self.pools.items()}
 
-    def _element(self, root: Root) -> Type | None:
-        """That of the root's own array. A table in the constants buffer has none."""
+    def _find_uses(self, function: Function, pointers: PointerAnalysis) -> None:
+        for instruction in function.instructions():
+            if instruction.op in MEMORY_ACCESSES:
+                use = describe_use(instruction, pointers)
+                for root in pointers.roots(instruction.operands[0]):
+                    self._uses[root].append(use)
+                    self._users[root].add(function)
+            if instruction.op in (Op.BARRIER, Op.FENCE):
+                self._shares_global_memory |= instruction.detail_as(Fence).global_memory
+            elif instruction.op is Op.ATOMIC:
+                self._shares_global_memory |= instruction.detail_as(Atomic).is_ordered
+
+    def _owner(self, root: Root) -> Function | None:
+        """The function whose own variable it can be. Without recursion, any other can be global."""
+        if root.kind is not RootKind.PRIVATE or len(self._users[root]) != 1:
+            return None
+        (user,) = self._users[root]
+        return None if root.is_passed and user in self.context.helpers else user
+
+    def _storage_key(self, root: Root) -> Hashable:
+        """A table in the constants buffer has no array of its own."""
         is_in_buffer = root.symbol in self._table_offsets
-        return None if is_in_buffer else self._array_element(root)
+        return None if is_in_buffer else (self._array_element(root), self._owner(root))
 
     def _array_element(self, root: Root) -> Type:
         uses = with_float_atomics(root, self._uses[root], self.target)
         return element_for(root, uses, self.target)
 
     def start(self, build: Builder) -> None:
-        """Build what must come first in the function."""
+        """Build what must come first in each function, the kernel before the others."""
         variant = self.context.variant
         for root in dict.fromkeys([*self._uses, *self._addressed]):
             if variant and root.ordinal in variant.by_address:
                 storage, _ = self[root]
                 assert isinstance(storage, AddressedStorage)
-                storage.read_header(build)
+                storage.read_header(build, bool(self.context.helpers))
         self._assign_addresses(build)
 
     def _assign_addresses(self, build: Builder) -> None:
@@ -154,7 +169,10 @@ class RootPlaces:
         if root.kind is RootKind.BUFFER:
             return self._buffer(root, self._uses[root])
         element = self._array_element(root)
-        variable = Variable(root.name, _STORAGE_CLASSES.get(root.kind, "Workgroup"), element)
+        storage_class = "Function" if self._owner(root) else "Private"
+        variable = Variable(
+            root.name, "Workgroup" if root.address_space == "local" else storage_class, element
+        )
         size = root.size
         if root.ordinal is not None:
             arg, variant = self.context.kernel.args[root.ordinal], self.context.variant

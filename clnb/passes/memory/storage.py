@@ -168,15 +168,25 @@ class ClampedStorage(BufferStorage):
 class AddressedStorage(BufferStorage):
     """A buffer that is too large for a binding. The binding says where it is, and how large."""
 
-    def read_header(self, build: Builder) -> None:
-        """At the kernel's start. Where no work-item is active, lavapipe reads a binding as zeros,
-        and still follows the address.
+    _copies: Sequence[Variable] = ()  # of the header's words, for the kernel's helpers
+
+    def read_header(self, build: Builder, has_helpers: bool) -> None:
+        """At the start of the kernel, and then of each helper. Where no work-item is active,
+        lavapipe reads a binding as zeros, and still follows the address.
         """
-        members = [(name, I64, 8 * at) for at, name in enumerate(("start", "size", "spare"))]
-        header = replace(self._first, length=None, members=members, decorations=("NonWritable",))
-        self._start, self._size, self._spare = (
-            build.emit(Op.READ, I64, (header, i32(at))) for at in range(len(members))
-        )
+        names = "start", "size", "spare"
+        if self._copies:
+            words = [build.emit(Op.READ, I64, [each]) for each in self._copies]
+        else:
+            members = [(name, I64, 8 * at) for at, name in enumerate(names)]
+            header = replace(
+                self._first, length=None, members=members, decorations=("NonWritable",)
+            )
+            words = [build.emit(Op.READ, I64, (header, i32(at))) for at in range(len(names))]
+            self._copies = [Variable(name, "Private", I64) for name in names if has_helpers]
+            for copy, word in zip(self._copies, words, strict=False):
+                build.emit(Op.WRITE, VOID, (copy, word))
+        self._start, self._size, self._spare = words
 
     def size_bytes(self, build: Builder) -> Value:
         return build.resize(self._size, build.function.index_type)

@@ -32,6 +32,8 @@ def _obstacle(kernel: Function, context: Context) -> str | None:
         return "the kernel is too long to be copied"
     if variant.is_instrumented and any(not each.is_library for each in kernel.callees()):
         return "a helper that stayed a function shares the state of the checks"
+    if any(each.op is Op.CALL_WITH_EFFECTS for each in instructions):
+        return "a helper that stayed a function works on one work-item's memory or ids"
     if any(map(_sees_sub_groups, instructions)):
         return "sub-group functions would see the new grouping"
     used = kernel.users()

@@ -19,7 +19,8 @@ def relax_atomics(kernel: Function) -> None:
         for each in kernel.instructions()
         if each.op is Op.ATOMIC and each.detail_as(Atomic).is_ordered
     ]
-    if not ordered:
+    # A helper may be what looks.
+    if not ordered or any(each.op is Op.CALL_WITH_EFFECTS for each in kernel.instructions()):
         return
     pointers, users = PointerAnalysis(kernel), kernel.users()
 
