@@ -157,6 +157,8 @@ class Compilation:
                 if r.kind is RootKind.SAMPLER and r.ordinal is None
             }
             variables += [(name, r.name, "local") for r in roots if r.kind is RootKind.LOCAL]
+        if any(each.usage.has_variables for each in signatures):
+            variables += [(None, each.name, "global") for each in imported.variables]
         variables += [(None, table.name, "constant") for table in tables]
         variables += [(None, f"literal sampler {mask}", "sampler") for mask in samplers]
 
@@ -165,7 +167,12 @@ class Compilation:
         shared.sort(key=lambda table: imported.global_order.get(table.symbol, -1))
         is_large = any(len(table.data) > _MAX_INITIALIZER_BYTES for table in shared)
         options = replace(self.options, constants_in_buffer=True) if is_large else self.options
-        interface = lay_out(signatures, options, shared, imported.printf_formats)
+        # Whole words, since a device may lack narrower stores.
+        writable = [
+            Table(each.symbol, each.data + bytes(-each.size % 4), each.align)
+            for each in imported.variables
+        ]
+        interface = lay_out(signatures, options, shared, imported.printf_formats, writable)
         if (
             not interface.constant_data
             and sum(len(t.data) for t in shared) > _MAX_PRIVATE_TABLE_BYTES

@@ -155,6 +155,15 @@ def _shared_changes(
             yield "the constant tables are in another kind of buffer", True
     elif old.constant_data:
         yield "the buffer of constant tables is gone", False
+    if new.variables and any(each.has_variables for each in usages):
+        yield from _moved("the buffer of variables", old.variables, new.variables)
+        if old.variables and old.variables.hexbytes != new.variables.hexbytes:
+            yield (
+                "the variables, whose first values the host puts in their buffer, have changed",
+                True,
+            )
+    elif old.variables and not new.variables:
+        yield "the buffer of variables is gone", False
     if new.printf and any(each.prints for each in usages):
         yield from _printf_changes(old.printf, new.printf)
     elif old.printf and not new.printf:

@@ -101,9 +101,10 @@ class _Header:
         if printf := program.printf:
             place = {"set": printf.descriptor_set, "binding": printf.binding}
             self._define(["printf"], **place, bytes=printf.size)
-        if data := program.constant_data:
-            self._define(["constants"], set=data.descriptor_set, binding=data.binding)
-            self.array("constants", bytes.fromhex(data.hexbytes))
+        for name, data in ("constants", program.constant_data), ("variables", program.variables):
+            if data:
+                self._define([name], set=data.descriptor_set, binding=data.binding)
+                self.array(name, bytes.fromhex(data.hexbytes))
 
     # A kernel
 

@@ -47,8 +47,9 @@ Members = dict[str, object]
 
 def c_host(spirv: bytes, program: ProgramInterface, requirements: Requirements) -> str:
     tables = _Tables()
-    if data := program.constant_data:
-        tables.add(f"static const uint32_t constants[] = {words(bytes.fromhex(data.hexbytes))};")
+    for name, data in ("constants", program.constant_data), ("variables", program.variables):
+        if data:
+            tables.add(f"static const uint32_t {name}[] = {words(bytes.fromhex(data.hexbytes))};")
     formats = [tables.format(each) for each in (program.printf.formats if program.printf else ())]
     tables.add(f"static const Piece *const formats[] = {_braces([*formats, 'NULL'])};")
     kernels = [tables.kernel(example_launch(program, each)) for each in program.kernels]
@@ -151,7 +152,8 @@ class _Tables:
             case LiteralSampler(mask):
                 return place | _sampler(launch.kernel, mask)
             case ConstantData():
-                return place | {"role": "Tables", "data": "constants", "size": "sizeof constants"}
+                name = "variables" if descriptor.shared == launch.program.variables else "constants"
+                return place | {"role": "Tables", "data": name, "size": f"sizeof {name}"}
             case PrintfBuffer(size=size):
                 return place | {"role": "Printed", "size": round_up(max(size, 4), 4)}
         arg = descriptor.args[0]

@@ -16,6 +16,7 @@ from clnb.interface.images import (
 from clnb.interface.records import (
     POD_KINDS,
     ArgInfo,
+    ConstantData,
     KernelInterface,
     LiteralSampler,
     ProgramInterface,
@@ -29,23 +30,26 @@ Json = dict[str, Any]
 
 
 def reflection_json(program: ProgramInterface, requirements: Requirements) -> str:
-    data = program.constant_data
     document = {
         "version": FORMAT_VERSION,
         "requirements": _requirements(requirements),
         "kernels": [_kernel(each, requirements.of_kernel(each.name)) for each in program.kernels],
         "spec_constants": dict(program.spec_constants),
         "literal_samplers": list(map(_sampler, program.literal_samplers)),
-        "constant_data": data
-        and {
-            "descriptor_type": DESCRIPTOR_TYPES[data.kind],
-            "descriptor_set": data.descriptor_set,
-            "binding": data.binding,
-            "hexbytes": data.hexbytes,
-        },
+        "constant_data": program.constant_data and _filled_buffer(program.constant_data),
+        "variables": program.variables and _filled_buffer(program.variables),
         "printf": program.printf and asdict(program.printf),
     }
     return json.dumps(document, indent=2) + "\n"
+
+
+def _filled_buffer(data: ConstantData) -> Json:
+    return {
+        "descriptor_type": DESCRIPTOR_TYPES[data.kind],
+        "descriptor_set": data.descriptor_set,
+        "binding": data.binding,
+        "hexbytes": data.hexbytes,
+    }
 
 
 def _requirements(requirements: Requirements) -> Json:

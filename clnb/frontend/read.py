@@ -24,7 +24,7 @@ from clnb.interface.layout import Signature
 from clnb.interface.options import Options
 from clnb.interface.records import PrintfFormat
 from clnb.interface.source import Source
-from clnb.ir.values import Function
+from clnb.ir.values import Function, Root
 from clnb.target import Target
 
 _MAX_RELEASES = 4  # splitting one variable can show the accesses of another to be sound
@@ -50,6 +50,7 @@ class ImportedProgram:
     kernels: tuple[ImportedKernel, ...]
     printf_formats: tuple[PrintfFormat, ...]
     global_order: dict[str, int]  # by symbol
+    variables: tuple[Root, ...]  # the writable ones at program scope, used or not
     names_long: bool  # it may have 64-bit integers other than size_t and pointers
 
 
@@ -117,6 +118,7 @@ def _import_text(
         kernels=tuple(imported),
         printf_formats=formats,
         global_order=order,
+        variables=tuple(reader.globals.variables),
         names_long=names_long,
     )
 

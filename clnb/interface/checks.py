@@ -68,7 +68,7 @@ def spare_binding(program: ProgramInterface) -> int:
     """The first binding of set 0 past all that the descriptor map shows."""
     args = (arg for kernel in program.kernels for arg in kernel.args)
     tables = None if program.launch_tables else program.constant_data
-    places = (*args, *program.literal_samplers, tables, program.printf)
+    places = (*args, *program.literal_samplers, tables, program.printf, program.variables)
     return 1 + max(
         (each.binding or 0 for each in places if each and each.descriptor_set == 0), default=-1
     )

@@ -64,6 +64,7 @@ _FORMS = {
     "kernel": ("kernel", "arg argOrdinal descriptorSet binding offset argKind argSize"),
     "sampler": ("mask", "samplerExpr descriptorSet binding"),
     "constant": (None, "descriptorSet binding kind hexbytes"),
+    "variables": (None, "descriptorSet binding kind hexbytes"),
     "pushconstant": (None, "name offset size"),
     "spec_constant": ("name", "spec_id"),
 }
@@ -212,16 +213,17 @@ def describe(program: ProgramInterface) -> DescriptorMap:
         )
         for each in program.literal_samplers
     ]
-    if data := program.constant_data:
-        rows.append(
-            DescriptorRow(
-                "constant",
-                descriptor_set=data.descriptor_set,
-                binding=data.binding,
-                kind=data.kind,
-                hexbytes=data.hexbytes,
-            )
+    rows += [
+        DescriptorRow(
+            entry,
+            descriptor_set=data.descriptor_set,
+            binding=data.binding,
+            kind=data.kind,
+            hexbytes=data.hexbytes,
         )
+        for entry, data in (("constant", program.constant_data), ("variables", program.variables))
+        if data
+    ]
     for kernel in program.kernels:
         rows += _kernel_rows(kernel, program.keeps_unused)
     rows += [
@@ -271,7 +273,8 @@ def descriptors_of(program: ProgramInterface, kernel: KernelInterface) -> list[D
     for each in program.literal_samplers:
         if each.mask in kernel.usage.literal_samplers:
             found.append(Descriptor(each.descriptor_set, each.binding, "sampler", shared=each))
-    if data := program.constant_data:
+    variables = program.variables if kernel.usage.has_variables else None
+    for data in filter(None, (program.constant_data, variables)):
         found.append(Descriptor(data.descriptor_set, data.binding, data.kind, shared=data))
     if kernel.usage.prints and (printf := program.printf):
         found.append(Descriptor(printf.descriptor_set, printf.binding, "buffer", shared=printf))

@@ -42,7 +42,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Table:
-    """A constant at program scope."""
+    """A constant or a variable at program scope."""
 
     symbol: str
     data: bytes
@@ -54,6 +54,7 @@ def lay_out(
     options: Options,
     tables: Sequence[Table] = (),
     formats: Sequence[PrintfFormat] = (),
+    variables: Sequence[Table] = (),
 ) -> ProgramInterface:
     _check_flags(options)
     sets = itertools.count()
@@ -79,15 +80,17 @@ def lay_out(
     printf = None
     if any(each.usage.prints for each in signatures):
         printf = PrintfBuffer(next(sets), 0, options.printf_buffer_size, tuple(formats))
+    has_variables = any(each.usage.has_variables for each in signatures)
     return ProgramInterface(
         tuple(kernels),
         push_constants,
         _spec_constants(signatures, options, push_constants, spec_ids),
         tuple(LiteralSampler(mask, sampler_set, index) for index, mask in enumerate(masks)),
-        gather_tables(tables, next(sets)) if options.constants_in_buffer else None,
+        gather_tables(tables, next(sets)) if options.constants_in_buffer and tables else None,
         printf,
         keeps_unused=options.kernel_arg_info,
         max_ubo_bytes=options.max_ubo_size,
+        variables=gather_tables(variables, next(sets)) if has_variables else None,
     )
 
 

@@ -86,7 +86,7 @@ class LiteralSampler:
 
 @dataclass(frozen=True)
 class ConstantData:
-    """Constant tables, gathered into one buffer that the host fills."""
+    """Constant tables, or writable variables, gathered into one buffer that the host fills."""
 
     descriptor_set: int
     binding: int
@@ -144,6 +144,7 @@ class Usage:
     overwritten: tuple[tuple[int, int], ...] = ()
     has_atomics: bool = False
     axes: tuple[int, ...] = (0, 1, 2)  # the very dimensions that it may ask about
+    has_variables: bool = False  # writable ones at program scope
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,8 @@ class ProgramInterface:
     max_ubo_bytes: int = 65536
     # Tables that `Program.spirv` keeps in private memory, and that launches read from a buffer.
     launch_tables: ConstantData | None = None
+    # The writable variables at program scope. The host fills their buffer once, for all kernels.
+    variables: ConstantData | None = None
 
     def kernel(self, name: str) -> KernelInterface:
         return next(each for each in self.kernels if each.name == name)

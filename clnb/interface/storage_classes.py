@@ -22,7 +22,12 @@ _ARGUMENT_CLASSES = {
     "pod_ubo": "Uniform",
     "pod_pushconstant": "PushConstant",
 }
-_VARIABLE_CLASSES = {"private": "Function", "local": "Workgroup", "constant": "Private"}
+_VARIABLE_CLASSES = {
+    "private": "Function",
+    "local": "Workgroup",
+    "constant": "Private",
+    "global": "StorageBuffer",
+}
 
 # The built-in that each work-item function reads.
 BUILT_IN_VARIABLES = {

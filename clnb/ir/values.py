@@ -66,9 +66,14 @@ class Parameter(Value):
         self.type = type
 
 
+# Roots are this far apart at least, so that no pointer past one's end is in the next.
+ADDRESS_STEP = 4096
+
+
 class RootKind(Enum):
     PRIVATE = auto()
     TABLE = auto()  # a constant at program scope
+    VARIABLE = auto()  # a writable one, which outlasts the launch
     LOCAL = auto()
     LOCAL_ARGUMENT = auto()
     BUFFER = auto()
@@ -86,10 +91,13 @@ class Root(Value):
     size: int = 0  # 0 where only the launch knows
     align: int = 1
     ordinal: int | None = None  # of the kernel argument that it is
-    symbol: str = ""  # unique in the program, for a table
+    symbol: str = ""  # unique in the program, for a table or a variable
     data: bytes = b""
     # Pointers inside `data`: where, to which root, and how far into it.
     relocations: list[tuple[int, Root, int]] = field(default_factory=list, repr=False)
+    # What an earlier launch may have left a pointer to, in a variable that holds pointers.
+    may_point_to: list[Root] = field(default_factory=list, repr=False)
+    address: int = 0  # of such a pointee, on which all kernels must agree
     sampler_mask: int = 0  # of a literal sampler
     element_size: int = 1  # of the array that the source declares
     element_type: DataType | None = None  # of a variable at program scope, where it is known
@@ -99,6 +107,11 @@ class Root(Value):
 
     def __post_init__(self) -> None:
         self.type = POINTER
+
+    @property
+    def pointees(self) -> list[Root]:
+        """The roots whose addresses it may hold when a launch starts."""
+        return [*(other for _, other, _ in self.relocations), *self.may_point_to]
 
 
 @dataclass(frozen=True)
@@ -242,7 +255,7 @@ class Function(Callee):
         }
         todo = list(found)
         for root in todo:
-            for _, other, _ in root.relocations:
+            for other in root.pointees:
                 if other not in found:
                     found[other] = None
                     todo.append(other)

@@ -212,5 +212,5 @@ def _placement(program: ProgramInterface) -> object:
         for arg in kernel.args
     ]
     printf = program.printf and replace(program.printf, formats=())
-    tables = program.constant_data, program.launch_tables
+    tables = program.constant_data, program.launch_tables, program.variables
     return arguments, program.literal_samplers, tables, printf

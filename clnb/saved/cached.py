@@ -56,7 +56,7 @@ def compile_source(source: Source, options: Options, target: Target) -> CachedPr
         if not known.is_current():
             known = _recent(source, options, target)[0] = CachedProgram(source, options, target)
         known.interface  # noqa: B018 (a mistake in the source is raised now)
-        return known
+        return known.twin() if known.interface.variables else known
 
 
 @lru_cache(_REMEMBERED_PROGRAMS)
@@ -69,6 +69,11 @@ def _remember(source: Source, options: Options, target: Target) -> CachedProgram
     """Pickles name this function."""
     with _lock:
         return _recent(source, options, target)[0]
+
+
+def _twin(source: Source, options: Options, target: Target) -> CachedProgram:
+    """Pickles of programs with writable variables name this function."""
+    return _remember(source, options, target).twin()
 
 
 def _uses_disk() -> bool:
@@ -112,7 +117,14 @@ class CachedProgram:
 
     def __reduce__(self) -> tuple[object, ...]:
         source = self._given if self._given.is_frozen else self.source
-        return _remember, (source.frozen(), self.options, self.target)
+        has_variables = self._known and self._known.interface.variables
+        return _twin if has_variables else _remember, (source.frozen(), self.options, self.target)
+
+    def twin(self) -> CachedProgram:
+        """It shares the results, and has program-scope variables of its own."""
+        twin = object.__new__(CachedProgram)
+        vars(twin).update(vars(self))
+        return twin
 
     @property
     def source(self) -> Source:

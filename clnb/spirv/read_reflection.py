@@ -29,10 +29,12 @@ from clnb.interface.storage_classes import BUILT_IN_VARIABLES, storage_class_row
 from clnb.spirv.decoder import decode, read_header
 from clnb.spirv.grammar import BUILT_INS, REFLECTION, REFLECTION_PREFIX
 from clnb.spirv.module_facts import Id, KernelFacts, ModuleFacts
+from clnb.spirv.words import MAX_STRING_BYTES
 from clnb.spirv.write_reflection import (
     ARGUMENT_RECORDS,
     PUSH_CONSTANT_RECORDS,
     SPEC_CONSTANT_RECORDS,
+    VARIABLES_RECORD,
 )
 
 NEWEST_SPIRV = (1, 6)
@@ -41,9 +43,7 @@ MAX_ARGUMENTS = 4096
 MAX_PRINTF_FORMATS = 1 << 16
 
 # A host must supply what these describe, and ours does not.
-_UNSUPPORTED = re.compile(
-    r"SpecConstantSubgroupMaxSize|.*Pointer.*|ProgramScope.*|ImageArgumentInfo.*Uniform"
-)
+_UNSUPPORTED = re.compile(r"SpecConstantSubgroupMaxSize|.*Pointer.*|ImageArgumentInfo.*Uniform")
 _RECORD_NAMES = {n: name for name, n in REFLECTION.items() if not _UNSUPPORTED.fullmatch(name)}
 _KINDS = {record: kind for kind, record in ARGUMENT_RECORDS.items()}
 _PUSHED = {record: name for name, record in PUSH_CONSTANT_RECORDS.items()}
@@ -160,6 +160,7 @@ class _Reader:
             next(map(_constant_data, self._all(_CONSTANT_DATA_KINDS)), None),
             next(map(self._printf_buffer, self._all({"PrintfBufferStorageBuffer"})), None),
             keeps_unused=True,  # every argument in a remap has a record
+            variables=next(map(_constant_data, self._all({VARIABLES_RECORD})), None),
         )
         kernels = tuple(self._kernel(program, record) for record in self._all({"Kernel"}))
         program = replace(program, kernels=kernels)
@@ -242,7 +243,7 @@ class _Reader:
         built_ins = {module.decoration(variable, "BuiltIn") for variable in facts.variables}
         bindings = set(map(module.binding, facts.variables))
 
-        def is_bound(each: LiteralSampler | PrintfBuffer) -> bool:
+        def is_bound(each: LiteralSampler | PrintfBuffer | ConstantData) -> bool:
             return (each.descriptor_set, each.binding) in bindings
 
         queries = (q for q, name in BUILT_IN_VARIABLES.items() if BUILT_INS[name] in built_ins)
@@ -257,13 +258,15 @@ class _Reader:
             samplers_on_3d=tuple(each.ordinal or 0 for each in masks),
             prints=program.printf is not None and is_bound(program.printf),
             has_atomics=facts.has_atomics,
+            has_variables=program.variables is not None and is_bound(program.variables),
         )
 
     def _check_kernel(
         self, program: ProgramInterface, kernel: KernelInterface, facts: KernelFacts
     ) -> None:
         """A driver may crash on a variable that the host gives nothing for."""
-        places = (*kernel.args, *program.literal_samplers, program.constant_data, program.printf)
+        buffers = program.constant_data, program.variables, program.printf
+        places = (*kernel.args, *program.literal_samplers, *buffers)
         known = {(None, None), *((each.descriptor_set, each.binding) for each in places if each)}
         for binding in map(self.module.binding, facts.variables):
             if binding not in known:
@@ -333,7 +336,10 @@ def _literal_sampler(record: _Record) -> LiteralSampler:
 
 def _constant_data(record: _Record) -> ConstantData:
     descriptor_set, binding, text = record.operands
-    hexbytes, kind = bytes.fromhex(text).hex(), _CONSTANT_DATA_KINDS[record.name]
+    if len(text) >= MAX_STRING_BYTES:
+        message = f"its {record.name} is cut off, since a SPIR-V string holds no more"
+        raise compile_error(message, hint="load a .clnb file, which has all the data")
+    hexbytes, kind = bytes.fromhex(text).hex(), _CONSTANT_DATA_KINDS.get(record.name, "buffer")
     return ConstantData(int(descriptor_set), int(binding), hexbytes, kind=kind)
 
 

@@ -15,11 +15,11 @@ _TYPE_CAPABILITIES = {
     "f16": "Float16",
     "f64": "Float64",
 }
-_MAX_STRING_BYTES = 4 * 65530
+MAX_STRING_BYTES = 4 * 65530
 
 
 def string(text: str) -> tuple[int, ...]:
-    data = text.encode(errors="replace")[:_MAX_STRING_BYTES]
+    data = text.encode(errors="replace")[:MAX_STRING_BYTES]
     data += bytes(4 - len(data) % 4)
     return struct.unpack(f"<{len(data) // 4}I", data)
 

@@ -40,6 +40,7 @@ SPEC_CONSTANT_RECORDS = {
     "SpecConstantGlobalOffset": ("global_offset_x", "global_offset_y", "global_offset_z"),
     "SpecConstantWorkDim": ("work_dim",),
 }
+VARIABLES_RECORD = "ProgramScopeVariablesStorageBuffer"
 ARGUMENT_INFO_QUERIES = (
     "NAME",
     "TYPE_NAME",
@@ -88,6 +89,8 @@ def write_reflection(
         records.add("LiteralSampler", sampler.descriptor_set, sampler.binding, sampler.mask)
     if data := program.constant_data:
         records.add("ConstantDataStorageBuffer", data.descriptor_set, data.binding, data.hexbytes)
+    if data := program.variables:
+        records.add(VARIABLES_RECORD, data.descriptor_set, data.binding, data.hexbytes)
     for kernel, id in zip(program.kernels, kernel_ids, strict=True):
         _write_kernel(records, kernel, _Id(id), program)
     spec_ids = dict(program.spec_constants)

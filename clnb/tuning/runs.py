@@ -15,6 +15,7 @@ from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 from clnb.runtime.by_value import describe
 from clnb.runtime.images import Image
 from clnb.runtime.launching.stand_ins import StandIns
+from clnb.runtime.launching.variables import variables_restored
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
 from clnb.tuning.agreement import Agreement, Results, difference
 from clnb.tuning.builder import WrongCall
@@ -78,10 +79,12 @@ def _judge_and_time(
     agreement: Agreement,
 ) -> None:
     if not kernel._instruments and kernel._compilation.source.text:
-        kernel(*with_copies(kernel, args), check=True, **sizes).wait()
+        with variables_restored(kernel._compilation):
+            kernel(*with_copies(kernel, args), check=True, **sizes).wait()
     # The results that count are those of the code that is timed.
     copies = with_copies(kernel, args)
-    written = kernel(*copies, **sizes).wait().outputs
+    with variables_restored(kernel._compilation):
+        written = kernel(*copies, **sizes).wait().outputs
     arrays = {
         arg.name: array_of(value)
         for arg, value in zip(kernel.args, copies, strict=True)

@@ -8,7 +8,7 @@ from clnb.passes.memory import place_roots
 
 def test_a_root_may_lie_across_the_middle_of_the_address_space(monkeypatch):
     """As one does when the buffers before it hold nearly 2 GiB."""
-    monkeypatch.setattr(place_roots, "_ADDRESS_STEP", 2**31 - 16)
+    monkeypatch.setattr(place_roots, "ADDRESS_STEP", 2**31 - 16)
     kernel = clnb.compile(
         """
         kernel void across(global int *data) {

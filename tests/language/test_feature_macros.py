@@ -49,6 +49,7 @@ FEATURES = {
     "__opencl_c_integer_dot_product_input_4x8bit": ("CL1.2", "", "dot((char4)1, (char4)1) / 4"),
     "cl_intel_bfloat16_conversions": ("CL1.2", "", "intel_convert_as_bfloat16_float(0x3f80)"),
     "cl_khr_work_group_uniform_arithmetic": ("CL2.0", "", "work_group_scan_exclusive_mul(5)"),
+    "__opencl_c_program_scope_global_variables": ("CL2.0", "", "({ static int n; ++n; })"),
     "__opencl_c_generic_address_space": ("CL2.0", "", "!!to_global((int *)cells)"),
     "__opencl_c_work_group_collective_functions": ("CL2.0", "", "work_group_reduce_add(1)"),
     "__opencl_c_atomic_order_seq_cst": ("CL2.0", "", "!atomic_load((atomic_int *)cells)"),
@@ -74,7 +75,7 @@ FEATURES = {
         for family in ("add", "min_max")
     },
 }
-ABSENT = """__opencl_c_pipes __opencl_c_device_enqueue __opencl_c_program_scope_global_variables
+ABSENT = """__opencl_c_pipes __opencl_c_device_enqueue
     __opencl_c_atomic_scope_all_devices
     __opencl_c_ext_fp16_global_atomic_add cl_khr_depth_images cl_khr_gl_msaa_sharing
     cl_khr_mipmap_image cl_khr_srgb_image_writes cl_khr_kernel_clock

@@ -35,7 +35,7 @@ BAD = [
     (stored("call i32 @f()", "declare i32 @f()"), 3, "'f' is declared but never defined"),
     (stored("load volatile fp128, ptr addrspace(1) %p", type="fp128"), 3, "fp128"),
     (stored("load volatile i2000, ptr addrspace(1) %p", type="i2000"), 3, "i2000"),
-    (stored("load i32, ptr addrspace(1) @g", "@g = addrspace(1) global i32 0"), 3, "writable"),
+    (stored("load i32, ptr @g", "@g = global i32 0"), 3, "writable"),
     (kernel("call spir_kernel void @k(ptr addrspace(1) %p)"), 3, "does not permit calls"),
     (kernel("", parameters="ptr %p"), 2, "global, constant or local"),
     (kernel("", parameters="ptr byval([999999999 x i8]) %s"), 2, "over the limit of 16,384"),

@@ -59,6 +59,7 @@ def extensions(target: Target) -> list[str]:
         "cl_khr_subgroups __opencl_c_subgroups": target.subgroups,
         "cl_clang_storage_class_specifiers __cl_clang_non_portable_kernel_param_types": True,
         "__opencl_c_images __opencl_c_read_write_images __opencl_c_generic_address_space": True,
+        "__opencl_c_program_scope_global_variables": True,
         "__opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst": True,
     }
     return [name for names, has in offered.items() if has for name in names.split()]

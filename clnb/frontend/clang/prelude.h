@@ -13,6 +13,7 @@
 #define __opencl_c_atomic_scope_device 1
 #define __opencl_c_generic_address_space 1
 #define __opencl_c_images 1
+#define __opencl_c_program_scope_global_variables 1
 #define __opencl_c_read_write_images 1
 #define __opencl_c_work_group_collective_functions 1
 #endif

@@ -11,10 +11,12 @@ from clnb.frontend.llvm.llvm_text import ModuleText, Tokens, unescape
 from clnb.frontend.llvm.llvm_types import LlvmType
 from clnb.frontend.llvm.metadata import Metadata
 from clnb.frontend.llvm.refusals import MAX_TABLE_BYTES, declared_variable, table_too_large
+from clnb.interface.data_types import round_up
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import I8, I32, POINTER, Type
 from clnb.ir.values import (
+    ADDRESS_STEP,
     NULL,
     Constant,
     Function,
@@ -37,6 +39,24 @@ _FLOAT_CASTS = {
     **{"fptosi": Op.FTOS, "fptoui": Op.FTOU, "sitofp": Op.STOF, "uitofp": Op.UTOF},
 }
 _BUILT_IN_VARIABLE = "@__spirv_BuiltIn"
+_GLOBAL = re.compile(r"((?:\w+(?:\(\w+\))? )*?)(global|constant) ")
+_ROOT_KINDS = {"local": RootKind.LOCAL, "global": RootKind.VARIABLE, "constant": RootKind.TABLE}
+
+
+def _is_writable(symbol: str, line: str) -> bool:
+    kind = _GLOBAL.match(line)
+    return bool(
+        kind
+        and kind[2] == "global"
+        and not re.search(r"addrspace\([23]\)", kind[1])
+        and not symbol.startswith(_BUILT_IN_VARIABLE)
+    )
+
+
+def _holds_pointer(type: LlvmType) -> bool:
+    if type.kind in ("scalar", "vector"):
+        return type.scalar is POINTER
+    return any(map(_holds_pointer, dict.fromkeys(type.members)))
 
 
 def cast_scalar(build: Builder, kind: str, value: Value, type: Type) -> Value:
@@ -74,7 +94,10 @@ def _float(type: Type, word: str) -> Constant:
 
 
 class Globals:
-    """A module's global variables, made into roots as they are first used."""
+    """A module's global variables, made into roots as they are first used.
+
+    The writable ones are all made at once, since the kernels share their layout.
+    """
 
     def __init__(self, module: ModuleText, metadata: Metadata) -> None:
         self.module = module
@@ -82,6 +105,35 @@ class Globals:
         self.roots: dict[str, Root] = {}
         # Roots that stand for `__spirv_BuiltIn*` variables: the name's rest, and a lane's type.
         self.built_ins: dict[Value, tuple[str, Type]] = {}
+        self._pointer_holders: list[Root] = []
+        self.variables = [
+            self.root(symbol)
+            for symbol, line in module.definitions.items()
+            if symbol[0] == "@"
+            and _is_writable(symbol, line)
+            and re.match(r"(?!extern)(\w+ )*addrspace\(1\) global", line)
+        ]
+        if self._pointer_holders:
+            self._fix_addresses()
+
+    def _fix_addresses(self) -> None:
+        """A pointer that one kernel leaves in a variable must mean the same to the next.
+
+        So far the roots are just the variables, and all that their initializers lead to.
+        """
+        pointees, address = list(self.roots.values()), ADDRESS_STEP
+        for root in pointees:
+            root.address = address
+            address += round_up(root.size + ADDRESS_STEP, ADDRESS_STEP)
+        for root in self.variables:
+            data, size = bytearray(root.data), self.module.pointer_size
+            for at, other, offset in root.relocations:
+                data[at : at + size] = ((other.address + offset) % 256**size).to_bytes(
+                    size, "little"
+                )
+            root.data = bytes(data)
+        for root in self._pointer_holders:
+            root.may_point_to = pointees
 
     def root(self, symbol: str) -> Root:
         if symbol not in self.roots:
@@ -90,7 +142,7 @@ class Globals:
 
     def _define(self, symbol: str) -> None:
         line = self.module.definitions.get(symbol, "")
-        kind = re.match(r"((?:\w+(?:\(\w+\))? )*?)(global|constant) ", line)
+        kind = _GLOBAL.match(line)
         if kind is None:
             raise compile_error(f"pointers to functions or aliases are not supported: {symbol}")
         tokens = Tokens(self.module, line[kind.end() :])
@@ -99,10 +151,11 @@ class Globals:
         variable = self.metadata.fields(self.metadata.global_variable(line))
         declared = self.metadata.data_type(variable.get("type"))
         is_local = "addrspace(3)" in kind[1]
+        space = "local" if is_local else "global" if _is_writable(symbol, line) else "constant"
         self.roots[symbol] = root = Root(
-            RootKind.LOCAL if is_local else RootKind.TABLE,
+            _ROOT_KINDS[space],
             name,
-            "local" if is_local else "constant",
+            space,
             max(type.size, 1),
             tokens.alignment(type.align),
             symbol=symbol,
@@ -121,15 +174,17 @@ class Globals:
                 raise compile_error(f"'{name}' is in local memory, so it cannot be initialized")
         elif "extern" in kind[1] or tokens.peek() in (",", ""):
             raise compile_error(f"'{name}' is declared but never defined")
-        elif kind[2] == "global" and "addrspace(2)" not in kind[1]:
-            hint = "make it constant, or pass it as a buffer"
-            raise compile_error(f"'{name}' is a writable variable at program scope", hint=hint)
+        elif space == "global" and ("addrspace(1)" not in kind[1] or "thread_local" in kind[1]):
+            hint = "put it in addrspace(1), or make it constant"
+            raise compile_error(f"'{name}' is writable, and not in global memory", hint=hint)
         elif type.size > MAX_TABLE_BYTES:
             raise table_too_large(name, type.size, location)
         else:
             data = bytearray(root.size)
             self._fill(Operands(self, Builder(Function(""))), tokens, type, root, data, 0)
             root.data = bytes(data)
+            if space == "global" and _holds_pointer(type):
+                self._pointer_holders.append(root)
 
     def _fill(
         self, read: Operands, tokens: Tokens, type: LlvmType, root: Root, data: bytearray, at: int
@@ -159,7 +214,8 @@ class Globals:
                 elif isinstance(value, Constant):
                     data[start : start + size] = value.bits.to_bytes(size, "little")
                 else:
-                    raise compile_error(f"the initializer of '{root.name}' computes on addresses")
+                    message = f"the initializer of '{root.name}' computes on addresses"
+                    raise compile_error(message, root.location)
 
 
 class Operands:

@@ -15,6 +15,11 @@ from typing import Any
 
 _ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.MULTILINE)
 _AGAINST_INLINING = re.compile(r" (?:noinline|optnone|alwaysinline)\b(?! *=)")
+_WRITABLE = re.compile(
+    r'^(@(?!__spirv)(?:"[^"]*"|\S+) = )(?:private|internal|linkonce\w*) '
+    r"((?:\w+ )*?(?:addrspace\(1\) )?global )",
+    re.MULTILINE,
+)
 
 
 @cache
@@ -36,6 +41,7 @@ def optimize(text: str, exported: Container[str], out_of_line: Container[str] = 
 
     # A group must not end up empty, so the attribute is swapped for a harmless one.
     text = _ATTRIBUTE_GROUP.sub(lambda line: _AGAINST_INLINING.sub(" nounwind", line[0]), text)
+    text = _WRITABLE.sub(r"\1\2", text)  # none may go, or a program's variants would disagree
     with (
         llvm.create_context() as context,
         llvm.parse_assembly(text, context) as module,

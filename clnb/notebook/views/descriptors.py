@@ -154,6 +154,18 @@ def _program_entries(program: ProgramInterface) -> Iterator[Entry]:
             binding=data.binding,
             size=len(data.hexbytes) // 2,
         )
+    if data := program.variables:
+        yield Entry(
+            None,
+            "variables",
+            "variables",
+            resource(data.kind),
+            "The writable variables at program scope share a buffer, which the host fills once, "
+            "and keeps between launches.",
+            descriptor_set=data.descriptor_set,
+            binding=data.binding,
+            size=len(data.hexbytes) // 2,
+        )
     for name, spec_id in program.spec_constants:
         reasons = (why for prefix, why in _WHY_SPECIALIZED.items() if name.startswith(prefix))
         why = next(reasons, "The host sets it when it makes the pipeline.")

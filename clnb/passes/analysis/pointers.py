@@ -94,11 +94,12 @@ class PointerAnalysis:
         self._contents: dict[Value, frozenset[Value]] = defaultdict(frozenset)
         self._escaped: set[Value] = set()
         for root in self._roots:
-            self._contents[root] = frozenset(other for _, other, _ in root.relocations)
+            self._contents[root] = frozenset(root.pointees)
             self._escaped |= self._contents[root]
         self._lost: set[Value] = set()
 
-        if not any(each.op is Op.INT_TO_POINTER for each in instructions):
+        keeps_pointers = any(root.may_point_to for root in self._roots)
+        if not keeps_pointers and not any(each.op is Op.INT_TO_POINTER for each in instructions):
             instructions = [
                 each
                 for each in instructions
@@ -118,6 +119,10 @@ class PointerAnalysis:
     def roots(self, pointer: Value) -> list[Root]:
         """What the pointer can point into, in a fixed order."""
         return self.in_order(self[pointer].roots)
+
+    def origins(self, integer: Value) -> list[Root]:
+        """The roots whose addresses it may come from, where addresses are followed at all."""
+        return self.in_order(self._origins.get(integer, ()))
 
     def in_order(self, roots: Iterable[Value]) -> list[Root]:
         return sorted((each for each in roots if isinstance(each, Root)), key=self.tag)

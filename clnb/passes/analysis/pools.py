@@ -30,7 +30,8 @@ def find_pools(roots: Iterable[Root], storage_key: Callable[[Root], Hashable]) -
     """Each pooled root's pool. Members have one kind, one size and one `storage_key`."""
     groups = defaultdict(list)
     for root in roots:
-        if root.kind in (RootKind.PRIVATE, RootKind.LOCAL, RootKind.TABLE) and not root.is_internal:
+        is_array = root.kind in (RootKind.PRIVATE, RootKind.LOCAL, RootKind.TABLE)
+        if is_array and not root.is_internal and not root.address:
             groups[root.kind, root.size, storage_key(root)].append(root)
     pools = [tuple(group) for group in groups.values() if len(group) >= _FEWEST_MEMBERS]
     return {root: pool for pool in pools for root in pool}

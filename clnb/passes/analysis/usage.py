@@ -83,6 +83,7 @@ def find_usage(function: Function, signature: Signature) -> Signature:
         ),
         overwritten=tuple(each for each in _overwritten(function).items() if each[0] not in read),
         has_atomics=Op.ATOMIC in ops,
+        has_variables=any(root.kind is RootKind.VARIABLE for root in roots),
         axes=(0, 1, 2) if sees_all_axes else tuple(sorted(axes)),
     )
     args = tuple(
@@ -108,6 +109,15 @@ def _check_access(instruction: Instruction, pointers: PointerAnalysis) -> None:
         )
     if any(root.kind in _HANDLES for root in pointers.in_order(pointee.roots)):
         raise compile_error("an image or a sampler is used as memory", instruction.location)
+    for variable in pointers.in_order(pointee.roots):
+        stored = instruction.operands[1:] if variable.may_point_to else []
+        if lost := [root for each in stored for root in pointers.origins(each) if not root.address]:
+            raise compile_error(
+                f"'{variable.name}' outlasts the launch, and a pointer into '{lost[0].name}' "
+                "does not",
+                instruction.location,
+                "store an index instead, or pass the pointer to the functions that need it",
+            )
 
 
 class _ImageUse:

@@ -12,6 +12,7 @@ from clnb.ir.builder import Builder
 from clnb.ir.ops import MEMORY_ACCESSES, Atomic, Fence, Op
 from clnb.ir.types import I32, Type, vector
 from clnb.ir.values import (
+    ADDRESS_STEP,
     Constant,
     Function,
     Root,
@@ -35,9 +36,11 @@ from clnb.passes.memory.storage import (
     element_for,
 )
 
-# Roots are this far apart at least, so that no pointer past one's end is in the next.
-_ADDRESS_STEP = 4096
 _LOCAL_ARGUMENT_SPAN = 1 << 18
+
+
+def _address_order(root: Root) -> tuple[bool, bool, int]:
+    return root.kind is RootKind.BUFFER, not root.address, root.address
 
 
 class RootPlaces:
@@ -57,10 +60,11 @@ class RootPlaces:
             self._find_uses(function, pointers)
             addressed += pointers.addressed(function)
         self._addressed = list(dict.fromkeys(addressed))
-        self._storages: dict[Root | None, Storage] = {}
-        self._table_offsets: dict[str, int] = {}
-        if context.program.constant_data:
-            self._table_offsets = dict(context.program.constant_data.offsets)
+        self._storages: dict[Root | RootKind, Storage] = {}
+        # Of the tables and the variables that lie in the buffer for their kind, by symbol.
+        self._starts: dict[str, int] = {}
+        for data in filter(None, (context.program.constant_data, context.program.variables)):
+            self._starts |= dict(data.offsets)
         self.addresses: dict[Root, Value] = {}  # ascending
         # Races and traces follow each root by itself.
         is_followed = context.variant and context.variant.instruments not in (
@@ -91,7 +95,7 @@ class RootPlaces:
 
     def _storage_key(self, root: Root) -> Hashable:
         """A table in the constants buffer has no array of its own."""
-        is_in_buffer = root.symbol in self._table_offsets
+        is_in_buffer = root.symbol in self._starts
         return None if is_in_buffer else (self._array_element(root), self._owner(root))
 
     def _array_element(self, root: Root) -> Type:
@@ -110,19 +114,20 @@ class RootPlaces:
 
     def _assign_addresses(self, build: Builder) -> None:
         """Lay the roots out in one address space. Buffers go last: their sizes vary."""
-        end: Value = Constant(build.function.index_type, _ADDRESS_STEP)
+        end: Value = Constant(build.function.index_type, ADDRESS_STEP)
         together = (member for root in self._addressed for member in self.pools.get(root, [root]))
-        for root in sorted(dict.fromkeys(together), key=lambda root: root.kind is RootKind.BUFFER):
+        for root in sorted(dict.fromkeys(together), key=_address_order):
+            end = Constant(end.type, root.address) if root.address else end
             self.addresses[root] = end
             size: Value = Constant(end.type, root.size or _LOCAL_ARGUMENT_SPAN)
             if root.kind is RootKind.BUFFER and isinstance(storage := self[root][0], BufferStorage):
                 size = storage.size_bytes(build)
-            span = build.bit_and(build.add(size, 2 * _ADDRESS_STEP - 1), -_ADDRESS_STEP)
+            span = build.bit_and(build.add(size, 2 * ADDRESS_STEP - 1), -ADDRESS_STEP)
             end = build.add(end, span)
 
     def member_at(self, build: Builder, pool: Pool, address: Value) -> tuple[Member, Value]:
         """The member that the address is in or nearest to, and its bytes from that one's start."""
-        span = round_up(pool[0].size + _ADDRESS_STEP, _ADDRESS_STEP)
+        span = round_up(pool[0].size + ADDRESS_STEP, ADDRESS_STEP)
         within = build.sub(address, self.addresses[pool[0]])
         is_before = build.compare("ult", address, self.addresses[pool[0]])
         index = build.binary(Op.UDIV, within, span)
@@ -133,7 +138,7 @@ class RootPlaces:
 
     def __getitem__(self, root: Root) -> tuple[Storage, int]:
         """The root's storage, and where in it the root starts."""
-        start = self._table_offsets.get(root.symbol)
+        start = self._starts.get(root.symbol)
         if start is None and root in self.pools:
             first = self.pools[root][0]
             if first not in self._storages:
@@ -141,9 +146,9 @@ class RootPlaces:
             storage = self._storages[first]
             assert isinstance(storage, ArrayStorage)
             return storage, self._indices[root] * round_up(root.size, storage.variable.element.size)
-        key = root if start is None else None
+        key = root if start is None else root.kind
         if key not in self._storages:
-            self._storages[key] = self._tables() if key is None else self._storage(root)
+            self._storages[key] = self._storage(root) if start is None else self._shared(root.kind)
         return self._storages[key], start or 0
 
     def _pool_storage(self, pool: Pool) -> Storage:
@@ -159,11 +164,16 @@ class RootPlaces:
             )
         return ArrayStorage(variable)
 
-    def _tables(self) -> Storage:
-        data = self.context.program.constant_data
+    def _shared(self, kind: RootKind) -> Storage:
+        """The buffer of all the tables, or of all the variables."""
+        program = self.context.program
+        data = program.constant_data if kind is RootKind.TABLE else program.variables
         assert data
         binding = data.descriptor_set, data.binding
-        return self._bound_storage("constants", binding, self.target, ("NonWritable",))
+        if kind is RootKind.TABLE:
+            return self._bound_storage("constants", binding, self.target, ("NonWritable",))
+        uses = [use for root, each in self._uses.items() if root.kind is kind for use in each]
+        return self._bound_storage("variables", binding, self.target, self._decorations(uses))
 
     def _storage(self, root: Root) -> Storage:
         if root.kind is RootKind.BUFFER:
@@ -201,6 +211,12 @@ class RootPlaces:
             length = max(self.context.options.max_ubo_size // 16, 1)
             array = Variable(arg.name, "Uniform", vector(I32, 4), length, binding=binding_of(arg))
             return ArrayStorage(array)
+        variant = self.context.variant
+        is_addressed = variant and arg.ordinal in variant.by_address
+        kind = AddressedStorage if is_addressed else self._bound_storage
+        return kind(arg.name, binding_of(arg), self.target, self._decorations(uses))
+
+    def _decorations(self, uses: list[Use]) -> tuple[str, ...]:
         ops = {use.op for use in uses}
         is_volatile = any(use.is_volatile for use in uses)
         wanted = {
@@ -210,11 +226,4 @@ class RootPlaces:
             # Without this, one work-item's write need never be seen by another.
             "Coherent": is_volatile or (self._shares_global_memory and len(ops) > 1),
         }
-        decorations = tuple(name for name, is_wanted in wanted.items() if is_wanted)
-        variant = self.context.variant
-        kind = (
-            AddressedStorage
-            if variant and arg.ordinal in variant.by_address
-            else self._bound_storage
-        )
-        return kind(arg.name, binding_of(arg), self.target, decorations)
+        return tuple(name for name, is_wanted in wanted.items() if is_wanted)

@@ -210,6 +210,11 @@ class Bindings:
 
     def _resource(self, source: ArgInfo | Resource, values: Sequence[Validated]) -> Resource:
         if isinstance(source, Resource):
+            variables = self._plan.kernel.variables
+            if self._scratch and variables and source == variables.resource:
+                copy = self._holdings.take(variables.nbytes)
+                self._copies_in.append((copy, variables))
+                return copy.resource
             return source
         if source.ordinal in self._by_ordinal:
             return self._by_ordinal[source.ordinal]

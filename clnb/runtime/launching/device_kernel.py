@@ -17,6 +17,7 @@ from clnb.interface.layout import recorded_rows
 from clnb.interface.records import POD_KINDS, ArgInfo
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.launching.proofs import Prover
+from clnb.runtime.launching.variables import variables_span
 from clnb.runtime.launching.watchdog import watchdog_budget
 from clnb.runtime.vulkan.memory import Span
 from clnb.runtime.vulkan.pipelines import Resource, Slot
@@ -55,6 +56,7 @@ class DeviceKernel:
         self.sources: list[ArgInfo | Resource] = []
         self.value_blocks: list[tuple[Span, list[_Field]]] = []
         self.printf_span: Span | None = None
+        self.variables: Span | None = None  # the program's writable ones
         self.pushed_fields = _fields([arg for arg in kernel.args if arg.kind == "pod_pushconstant"])
         self._find_slots()
         self._check_slots(self.slots)
@@ -118,6 +120,10 @@ class DeviceKernel:
                 Slot(tables.descriptor_set, tables.binding, tables.kind), len(data)
             )
             self.context.transfers.upload([(span, data)])
+        if kernel.usage.has_variables and (variables := program.variables):
+            self.variables = variables_span(self.context, self.compiled)
+            slot = Slot(variables.descriptor_set, variables.binding, variables.kind)
+            self._add(slot, self.variables.resource)
         if kernel.usage.prints and (printf := program.printf):
             self.require(
                 "a printf buffer of", printf.size, "bytes", self.context.limits.buffer_bytes
