@@ -67,6 +67,8 @@ class RandomIndexing:
         rng, self.count = self.rng, self.count + 1
         i, j, type = f"i{self.count}", f"j{self.count}", rng.choice(TYPES)
         a, b, step = self.value(1), self.value(1), rng.choice(["1", "1", "2", "4", "r", "m"])
+        if rng.random() < 0.2:
+            a, b = f"max((int){a}, (int){self.value(1)})", f"min((int){b}, (int){self.value(1)})"
         test, change = rng.choice(
             [
                 *[(f"{i} < {b}", f"{i} += {step}"), (f"{i} <= {b}", f"{i} += {step}")] * 3,
@@ -75,12 +77,14 @@ class RandomIndexing:
                 (f"{i} > {b}", f"{i} -= {step}"),
                 (f"{i} >= 0", f"{i} -= {step}"),
                 (f"{i} != {b}", rng.choice([f"{i}++", f"{i}--"])),
-                (f"{i} > 0", rng.choice([f"{i} >>= 1", f"{i} /= 2"])),
+                (f"{i} {rng.choice(['>', '!='])} 0", rng.choice([f"{i} >>= 1", f"{i} /= 2"])),
                 (f"{i} < {b}", f"{i} *= 2"),
             ]
         )
         second = f"int {j} = {self.value(1)};", f"{j} += {rng.choice(['1', '-1', 'n', 'x'])}"
         self.names += [j, i]
+        if rng.random() < 0.3:
+            second = second[0], f"{j} = {self.test(0)} ? {self.value(1)} : {j}"
         return (
             f"{{ {second[0]} for ({type} {i} = {a}; {test}; {change}, {second[1]}) {{\n"
             "if (--fuel < 0) break;\n"

@@ -75,6 +75,9 @@ EVERYDAY = [
     "a[((y + 1) % n) * n + (x + n - 1) % n] = 1;",
     "a[y * n + (x == n - 1 ? 0 : x + 1)] = 1;",
     "a[(uchar)a[0] >> 2] = 1;",
+    "int best = 0; for (int k = 1; k < n; k++) if (k * k <= 7 * x) best = k; a[y * n + best] = 1;",
+    "for (int k = max(x - 2, 0); k <= min(x + 2, n - 1); k++) a[y * n + k] = 1;",
+    "for (uint bits = a[0]; bits; bits >>= 1) a[y * n + x] += bits & 1;",
     "vstore4((int4)1, y * 2 + (x & 1), a);",
     "((global int4*)a)[y * 2 + (x & 1)] = 1;",
 ]

@@ -8,7 +8,9 @@ the comparisons that hold where it is used, and those may bear on any part of a 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from clnb.interface.obligations import Formula
@@ -22,6 +24,7 @@ from clnb.passes.analysis.linear import PURE, Linear, LinearForms, Terms
 _MAX_FACTS = 48  # that are known at one place
 _MAX_DEPTH = 60
 _MAX_CONDITION_DEPTH = 12
+_MAX_CHOICES = 16
 _MAX_STEPS = 40_000  # for a whole kernel; what is left after them can be anything
 _EXTENSIONS = (Op.SEXT, Op.ZEXT)
 
@@ -339,9 +342,36 @@ class SymbolicRanges:
                         "growing", bits, start, limit, numbers=(factor,), name=name
                     )
         if (step := self._step(phi, following)) is None:
-            return self._formula("any", bits)
+            return self._of_choices(phi, following, start, bits)
         turns = self._while_open(phi, lambda: self.trips(header, passed))
         return self._formula("stepping", bits, start, step, turns)
+
+    def _of_choices(self, phi: Instruction, following: Value, start: int, bits: int) -> int:
+        """For a phi that keeps its value or takes another's, as the best index so far does."""
+        if phi.type is POINTER:
+            return self._formula("any", bits)
+        header, arms = self._home[phi], [start]
+        (first, *others) = self.latches(header)
+        todo = [(following, self.facts[header] if others else self._on_edge(first, header))]
+        for value, facts in todo:
+            if value is phi:
+                continue
+            if len(todo) > _MAX_CHOICES:
+                return self._formula("any", bits)
+            if isinstance(value, Instruction) and value.op is Op.SELECT:
+                todo += [(arm, facts) for arm in value.operands[1:]]
+            elif isinstance(value, Instruction) and self._is_join(value, header):
+                edges = (self._on_edge(source, self._home[value]) for source in value.blocks)
+                todo += zip(value.operands, edges, strict=True)
+            else:
+                arms.append(self._while_open(phi, partial(self.of, value, facts)))
+        return self._formula("join", bits, *arms)
+
+    def _is_join(self, value: Instruction, header: Block) -> bool:
+        """Whether it is a phi after the header that joins the sides of a branch."""
+        home = self._home[value]
+        is_after = self._dominators.dominates(header, home)
+        return value.op is Op.PHI and is_after and not self.latches(home)
 
     def trips(self, header: Block, passed: Sequence[bool] = ()) -> int:
         """How often the loop goes back to its header; less one by each test that has passed."""
@@ -386,18 +416,36 @@ class SymbolicRanges:
         start = self._scaled(self._join(entering, header, bits), bits, 1, constant)
         limit = self._limit(phi, fact)
         if _is_halved(phi, following) and not constant:
-            return self._formula("halvings", 64, start, limit, name=name)
+            keeps_sign = isinstance(following, Instruction) and following.op is Op.ASHR
+            return self._formula(
+                "halvings", 64, start, limit, numbers=(bits, int(keeps_sign)), name=name
+            )
         if (factor := self._factor(phi, following)) and not constant:
             return self._formula("doublings", 64, start, limit, numbers=(factor, bits), name=name)
         if (step := self._step(phi, following)) is None:
             return None
-        distance = self._formula("any", 64)
-        if is_fixed and len(entering) == 1 and fact.right.type is phi.type:
-            # As in `for (j = i - r; j <= i + r; j++)`, the two ends may move together.
-            gap = self._forms[fact.right].plus(self._forms[entering[0][0]], -1)
-            gap = gap.plus(Linear((), constant, bits), -1)
-            distance = self._of_form(gap, self.facts[header])
-        return self._formula("steps", 64, start, limit, step, distance, numbers=(bits,), name=name)
+
+        def steps(start: int, limit: int, distance: int) -> int:
+            operands = start, limit, step, distance
+            return self._formula("steps", 64, *operands, numbers=(bits,), name=name)
+
+        if not is_fixed or len(entering) > 1 or fact.right.type is not phi.type:
+            return steps(start, limit, self._formula("any", 64))
+
+        # As in `for (j = i - r; j <= i + r; j++)`, the two ends may move together.
+        def distance(first: Value, last: Value) -> int:
+            gap = self._forms[last].plus(self._forms[first], -1)
+            return self._of_form(gap.plus(Linear((), constant, bits), -1), facts)
+
+        first, facts = entering[0][0], self.facts[header]
+        counts = [steps(start, limit, distance(first, fact.right))]
+        if name in ("slt", "sle") and not constant:
+            # From `max(a, b)` up to `min(c, d)` is no further than from either to either.
+            ends = itertools.product(_operands_of("SMax", first), _operands_of("SMin", fact.right))
+            for a, b in ends:
+                counts.append(steps(self.of(a, facts), self.of(b, facts), distance(a, b)))
+        counts = list(dict.fromkeys(counts))
+        return self._formula("fewest", 64, *counts, numbers=(0,) * len(counts))
 
     def _is_invariant(self, value: Value, header: Block, depth: int = 6) -> bool:
         if not isinstance(value, Instruction):
@@ -417,6 +465,13 @@ def _pointer_steps(pointer: Value) -> tuple[Value, list[tuple[Value, int]]]:
         steps.append((pointer.operands[1], pointer.detail_as(int)))
         pointer = pointer.operands[0]
     return pointer, steps
+
+
+def _operands_of(name: str, value: Value) -> list[Value]:
+    """Those of the value if it is that function's result, or else the value itself."""
+    if isinstance(value, Instruction) and value.op is Op.GLSL and value.name == name:
+        return value.operands
+    return [value]
 
 
 def _is_halved(phi: Instruction, following: Value) -> bool:

@@ -193,10 +193,14 @@ def _steps(
 
 
 def _halvings(formula: Formula, start: Values, limit: Values) -> Values:
+    """The numbers are the counter's width, and whether a negative one stays so for ever."""
+    bits, keeps_sign = formula.numbers
     stops_at_zero = {"gt": limit.low >= 0, "ge": limit.low > 0, "ne": limit.ends == (0, 0)}
-    if start.low >= 0 and stops_at_zero.get(formula.name[-2:]):
-        return Values(0, start.high.bit_length())
-    return _ENDLESS
+    if not stops_at_zero.get(formula.name[-2:]):
+        return _ENDLESS
+    if start.low >= 0 or formula.name in ("sgt", "sge"):
+        return Values(0, max(start.high, 0).bit_length())
+    return _ENDLESS if keeps_sign else Values(0, bits)
 
 
 def _largest_multiple(formula: Formula, bits: int, start: Values, limit: Values) -> int | None:
