@@ -82,8 +82,10 @@ EXPORT real __clnb_sqrt_rounded(real x) {
   int exponent;
   real square = split_exponent(x, &exponent);
   if (exponent & 1) square *= 2;
+  // A float's estimate is far cheaper than a double's, and the square is now in its range.
+  real estimate = rsqrt((float)square);
+  real root = root_from_inverse(square, improve_inverse_root(square, estimate));
   // Tuckerman's test: the nearest root has root below < square <= root above.
-  real root = accurate_sqrt(square);
   real below = FROM_BITS(TO_BITS(root) - 1), above = FROM_BITS(TO_BITS(root) + 1);
   bool too_small = residual(square, root, above) > 0;
   bool too_large = residual(square, root, below) <= 0;

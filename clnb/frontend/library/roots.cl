@@ -9,12 +9,11 @@
 
 EXPORT double __clnb_sqrt(double x) { return __clnb_sqrt_rounded(x); }
 
-// Vulkan promises doubles only float accuracy. One third-order step triples the good bits.
+// Vulkan promises doubles only float accuracy.
 EXPORT double __clnb_rsqrt(double x) {
   double estimate = __glsl_InverseSqrt(x);
-  double error = MAD(-x * estimate, estimate, 1);
-  double refined = MAD(estimate * error, MAD(error, 0.375, 0.5), estimate);
-  return is_finite(error) ? refined : estimate;
+  double refined = improve_inverse_root(x, estimate);
+  return is_finite(refined) ? refined : estimate;
 }
 
 #else

@@ -64,9 +64,17 @@ HELPER real accurate_quotient(real a, real b) {
   return MAD(residual(a, quotient, b), inverse, quotient);
 }
 
-// Likewise for the square root of a finite x.
-HELPER real accurate_sqrt(real x) {
-  real inverse = rsqrt(x);
+// Likewise for the square root of a positive x, given 1 over that root to within a few ULP.
+HELPER real root_from_inverse(real x, real inverse) {
   real root = x * inverse;
-  return x == 0 ? x : MAD(residual(x, root, root), 0.5f * inverse, root);
+  return MAD(residual(x, root, root), 0.5f * inverse, root);
+}
+
+// x is finite.
+HELPER real accurate_sqrt(real x) { return x == 0 ? x : root_from_inverse(x, rsqrt(x)); }
+
+// One third-order step towards 1 / sqrt(x), which triples the good bits.
+HELPER real improve_inverse_root(real x, real estimate) {
+  real error = MAD(-x * estimate, estimate, 1);
+  return MAD(estimate * error, MAD(error, 0.375f, 0.5f), estimate);
 }
