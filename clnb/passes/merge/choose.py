@@ -17,6 +17,7 @@ _NARROW_GROUP = 4, REGROUPED_INVOCATIONS // 4, 1
 _WIDE_BYTES = 16
 _SOFTWARE_LANES = 8
 _MAX_MERGED_SIZE = 4000  # in instructions
+_MAX_UNROLLED_SIZE = 6000  # NVIDIA's driver leaves a larger nest as loops
 _MAX_MERGED_ELEMENTS = 48  # of private arrays, each of which takes a register
 
 
@@ -81,9 +82,11 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
         return 1, "the private arrays of several work-items would not fit the registers"
     if variant.target.may_be_lavapipe:
         return 8, "the software device spends much on each invocation"
+    if kernel.calls_with_doubles:
+        return 1, "the functions of doubles keep the device busy, and take many registers"
     loads = [each for each in traits.accesses if each.is_load]
     deepest = max((each.depth for each in loads), default=0)
-    inner = {each.pattern for each in loads if each.depth == deepest and each.is_global}
+    inner = {each.pattern for each in traits.accesses if each.depth == deepest and each.is_global}
     shares_loads = any(each.pattern is Pattern.SAME and each.depth == deepest for each in loads)
     if deepest == 1 and Pattern.STRIDED in inner and variant.work_dim == 1:
         return 1, "each work-item walks memory of its own, and more of them would crowd the cache"
@@ -95,6 +98,9 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
         return 2, "neighbouring work-items read the same texels"
     if variant.work_dim == 1 and any((each.step_bytes or 0) >= _WIDE_BYTES for each in loads):
         return 1, "each work-item loads enough to keep the memory busy"
+    stores = (each for each in traits.accesses if each.instruction.op is Op.WRITE)
+    if variant.work_dim == 1 and any(each.pattern is Pattern.STRIDED for each in stores):
+        return 2, "more loads are then on their way at once, though its stores are far apart"
     return 4, "more loads are then on their way at once"
 
 
@@ -103,6 +109,8 @@ def _fits(variant: Variant, traits: Traits, group: Size3, axis: int, factor: int
     if factor > variant.most_merged or factor * kernel.size > _MAX_MERGED_SIZE:
         return False
     if factor * kernel.promoted_elements > _MAX_MERGED_ELEMENTS:
+        return False
+    if factor * kernel.unrolled_size > _MAX_UNROLLED_SIZE and not variant.target.may_be_lavapipe:
         return False
     if variant.may_regroup:
         return group[axis] * factor <= largest_tile(variant.work_dim)[axis]

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from enum import Enum, auto
 from typing import NamedTuple
 
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import CONVERGENT, Op
-from clnb.ir.values import Block, Function, Instruction, Value, Variable
+from clnb.ir.types import F64
+from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable
 from clnb.passes.analysis.linear import LinearForms
 from clnb.passes.analysis.loops import Loop, find_loops, is_convergent
 from clnb.passes.analysis.uniformity import Uniformity, id_axis, is_private
+from clnb.passes.optimize.flatten_loops import count_turns
 
 _GLOBAL = ("StorageBuffer", "PhysicalStorageBuffer", "UniformConstant")
+_DIVISIONS, _DIVISION_SIZE = (Op.SDIV, Op.UDIV, Op.UREM, Op.FDIV), 20
 
 
 class Pattern(Enum):
@@ -47,6 +51,8 @@ class KernelTraits:
         loops = find_loops(dominators)
         self.forms, self.from_memory = LinearForms(code, distributes=True), from_memory(function)
         self.size = sum(50 if each.op is Op.CALL else 1 for each in code)
+        self.unrolled_size = _unrolled_size(loops)
+        self.calls_with_doubles = any(each.op is Op.CALL and each.type is F64 for each in code)
         self.has_barriers = any(each.op in CONVERGENT for each in code)
         self.has_loops = bool(loops)
         self.has_private_arrays = any(
@@ -113,6 +119,25 @@ class Traits:
             if varying and (len(factors) > 1 or abs(coefficient) > 1):
                 pattern = Pattern.STRIDED
         return pattern
+
+
+def _unrolled_size(innermost: dict[Block, Loop]) -> int:
+    """The device's instructions in the largest nest of loops that have fixed, small counts."""
+    turns = {loop: count_turns(loop) for loop in innermost.values()}
+    sizes: Counter[Loop] = Counter()
+    for block, nearest in innermost.items():
+        size = sum(_DIVISION_SIZE if _is_division(each) else 1 for each in block.instructions)
+        loop: Loop | None = nearest
+        while loop and (count := turns.get(loop)):
+            size *= count
+            sizes[loop] += size
+            loop = loop.parent
+    return max(sizes.values(), default=0)
+
+
+def _is_division(instruction: Instruction) -> bool:
+    """One by a constant becomes a product."""
+    return instruction.op in _DIVISIONS and not isinstance(instruction.operands[1], Constant)
 
 
 def _depth(loop: Loop | None) -> int:

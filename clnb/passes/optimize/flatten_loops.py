@@ -35,7 +35,7 @@ def flatten_loops(function: Function) -> None:
             code = [each for block in loop.blocks for each in block.instructions]
             if loop.header in done or not any(map(_indexes_small_array, code)):
                 continue
-            turns = _count_turns(loop)
+            turns = count_turns(loop)
             if turns is not None and turns * len(code) <= room:
                 room -= turns * len(code)
                 _peel(function, loop, [b for b in dominators.order if b in loop.blocks], turns)
@@ -78,7 +78,7 @@ def _evaluate(
     return result if isinstance(result, Constant) else None
 
 
-def _count_turns(loop: Loop) -> int | None:
+def count_turns(loop: Loop) -> int | None:
     """Run the counters of a loop that is entered from one place, and left only from its header."""
     header, branch = loop.header, loop.header.terminator
     others = (each for block in loop.blocks - {header} for each in block.successors)
