@@ -41,6 +41,7 @@ from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
 from clnb.passes.optimize.narrow_integers import narrow_integers
 from clnb.passes.optimize.promote_arrays import promote_arrays
+from clnb.passes.optimize.reduce_floats import reduce_floats
 from clnb.passes.optimize.relax_atomics import relax_atomics
 from clnb.passes.optimize.simplify import simplify
 from clnb.passes.optimize.unroll_loops import unroll_loops
@@ -118,6 +119,9 @@ PIPELINE = (
     _SIMPLIFY,
     Pass("lower_clamps", lambda f, _: lower_clamps(f)),
     Pass("promote_arrays", promote_arrays, Scope.HELPERS, lambda c: c.variant),
+    Pass(
+        "reduce_floats", lambda f, c: reduce_floats(f, c.target), Scope.HELPERS, lambda c: c.variant
+    ),
     # After pointers, since picking a cell of memory apart makes narrow integers.
     Pass("legalize_integers", lambda f, c: legalize_integers(f, c.target)),
     _SIMPLIFY,

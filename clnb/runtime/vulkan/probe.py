@@ -110,9 +110,12 @@ def fma_module() -> bytes:
     return probe.finish()
 
 
-def quotient_module() -> bytes:
-    """first /= second;"""
+def quotient_module(asks_to_round: bool) -> bytes:
+    """first /= second, under RoundingModeRTE if that is asked for, as in a launch."""
     probe = _Probe(F32)
+    if asks_to_round:
+        probe.module.require("RoundingModeRTE", "SPV_KHR_float_controls")
+        probe.set_mode("RoundingModeRTE", 32)
     real = probe.module.type(F32)
     operands = [probe.value("Load", real, each) for each in (probe.first, probe.second)]
     probe.add("Store", probe.first, probe.value("FDiv", real, *operands))
@@ -148,7 +151,8 @@ def run_probe(adapter: Adapter, queue: Queue, pool: BufferPool, transfers: Trans
     # The square's last term, 2**-24, is lost if the product is rounded.
     square_less_one = run(fma_module(), np.array([1 + 2**-12, -1], np.float32))
     # The divisor's reciprocal is denormal.
-    two_thirds = run(quotient_module(), np.array([2.0**127, 1.5 * 2.0**127], np.float32))
+    quotient = quotient_module(32 in target.rounds_to_even)
+    two_thirds = run(quotient, np.array([2.0**127, 1.5 * 2.0**127], np.float32))
     flushes_doubles = False
     # What a device offers is no guide: NVIDIA's keeps denormals without DenormPreserve.
     if target.float64:
