@@ -124,13 +124,15 @@ def png_of(frame: Frame) -> bytes:
 
 
 def gif_of(frames: Sequence[Frame]) -> bytes:
-    """It loops for ever. A GIF has no partly clear pixels, so a plot gets a white ground."""
-    first, *rest = (
-        Image.alpha_composite(Image.new("RGBA", each.size, "white"), each).convert("RGB")
-        if each.mode == "RGBA"
-        else each
-        for each in (frame.image for frame in frames)
-    )
+    """It loops for ever."""
+    first, *rest = (_with_palette(frame.image) for frame in frames)
     file = io.BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=_GIF_FRAME_MS, loop=0)
     return file.getvalue()
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    if image.mode == "RGBA":  # a GIF has no partly clear pixels, so a plot gets a white ground
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    # Pillow's default method takes up to a second for a frame.
+    return image if image.mode == "P" else image.quantize(method=Image.Quantize.FASTOCTREE)
