@@ -133,7 +133,8 @@ def read_tensor(value: Any, parameter: str) -> Tensor:
     axes = range(tensor.ndim)
     layout = Layout.packed(tuple(tensor.shape[axis] for axis in axes), dtype)
     if tensor.strides:
-        strides = tuple(tensor.strides[axis] * dtype.itemsize for axis in axes)
+        # As addresses do, these wrap round: CuPy divides a negative stride as an unsigned number.
+        strides = tuple(c_int64(tensor.strides[axis] * dtype.itemsize).value for axis in axes)
         layout = layout._replace(strides=strides)
     return Tensor(
         address=(tensor.data or 0) + tensor.byte_offset,
