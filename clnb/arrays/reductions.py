@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -47,10 +48,10 @@ def reduce(
     array: DeviceArray,
     name: str,
     axis: Axis,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    **others: Any,
+    dtype: Any,
+    out: Any,
+    keepdims: bool,
+    others: Mapping[str, Any],
 ) -> Any:
     """As the method of that name. One value is a numpy scalar, and more are a device array."""
     array = aligned(array)

@@ -227,26 +227,51 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         return _operations().call_ufunc(ufunc, method, inputs, keywords)
 
-    def sum(self, axis: Axis = None, dtype: DTypeLike | None = None, **keywords: Any) -> Any:
-        return _operations().reduce(self, "sum", axis, dtype=dtype, **keywords)
+    def _reduce(
+        self, name: str, axis: Axis, out: Any, keepdims: bool, dtype: Any = None, **others: Any
+    ) -> Any:
+        return _operations().reduce(self, name, axis, dtype, out, keepdims, others)
 
-    def mean(self, axis: Axis = None, dtype: DTypeLike | None = None, **keywords: Any) -> Any:
-        return _operations().reduce(self, "mean", axis, dtype=dtype, **keywords)
+    def sum(
+        self,
+        axis: Axis = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **others: Any,
+    ) -> Any:
+        return self._reduce("sum", axis, out, keepdims, dtype, **others)
 
-    def min(self, axis: Axis = None, **keywords: Any) -> Any:
-        return _operations().reduce(self, "min", axis, **keywords)
+    def mean(
+        self,
+        axis: Axis = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **others: Any,
+    ) -> Any:
+        return self._reduce("mean", axis, out, keepdims, dtype, **others)
 
-    def max(self, axis: Axis = None, **keywords: Any) -> Any:
-        return _operations().reduce(self, "max", axis, **keywords)
+    def min(self, axis: Axis = None, out: Any = None, keepdims: bool = False, **others: Any) -> Any:
+        return self._reduce("min", axis, out, keepdims, **others)
 
-    def any(self, axis: Axis = None, **keywords: Any) -> Any:
-        return _operations().reduce(self, "any", axis, **keywords)
+    def max(self, axis: Axis = None, out: Any = None, keepdims: bool = False, **others: Any) -> Any:
+        return self._reduce("max", axis, out, keepdims, **others)
 
-    def all(self, axis: Axis = None, **keywords: Any) -> Any:
-        return _operations().reduce(self, "all", axis, **keywords)
+    def any(self, axis: Axis = None, out: Any = None, keepdims: bool = False, **others: Any) -> Any:
+        return self._reduce("any", axis, out, keepdims, **others)
 
-    def dot(self, other: ArrayLike) -> Any:
-        return _operations().dot(self, other)
+    def all(self, axis: Axis = None, out: Any = None, keepdims: bool = False, **others: Any) -> Any:
+        return self._reduce("all", axis, out, keepdims, **others)
+
+    def dot(self, other: ArrayLike, out: Any = None) -> Any:
+        product = _operations().dot(self, other)
+        if out is None:
+            return product
+        if (out.shape, out.dtype) != (product.shape, product.dtype):
+            raise ValueError(f"out must be {product.dtype} of shape {product.shape}")
+        out[...] = product
+        return out
 
     def cumsum(
         self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
@@ -330,6 +355,14 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     def __complex__(self) -> complex:
         return complex(self._number())
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError("Only an integer array with no axes can be an index.")
+        return int(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.get(), spec) if spec else str(self)
 
     def _number(self) -> Any:
         if self.size != 1:

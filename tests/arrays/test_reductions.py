@@ -124,6 +124,18 @@ def test_dot_with_numpy_arrays_and_as_an_operator():
         d.dot(d)
 
 
+def test_out_and_keepdims_stand_where_numpy_has_them():
+    a = whole_numbers((4, 5))
+    d, out = clnb.to_device(a), clnb.zeros(4, a.dtype)
+    assert_same(d.sum(0, None, None, True), a.sum(0, None, None, True))
+    assert d.max(1, out) is out
+    assert_same(out, a.max(1))
+    assert d.dot(d[0], out) is out
+    assert_same(out, a.dot(a[0]))
+    with pytest.raises(ValueError, match="out must be"):
+        d.dot(d.T, out)
+
+
 def test_complex_numbers():
     a = whole_numbers((2, 3000)).view("c8")
     d = clnb.to_device(a)

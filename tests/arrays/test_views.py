@@ -84,6 +84,7 @@ def test_an_array_as_a_python_value():
     assert (d.item(4), d.item(1, 2), d[:1, 2].item(), int(d[1, 0, ...])) == (4, 5, 2, 3)
     assert [list(row) for row in d] == d.tolist() == [[0, 1, 2], [3, 4, 5]]
     assert (bool(d[0, :1]), bool(d[0, 1:2])) == (False, True)
+    assert ("abc"[d[0, 2, ...]], f"{d[1, 1, ...]:.1f}", f"{d}") == ("c", "4.0", repr(d))
     with pytest.raises(ValueError, match="ambiguous"):
         bool(d)
     with pytest.raises(IndexError, match="out of bounds for axis 1"):
