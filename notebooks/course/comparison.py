@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+UNWRITTEN = -7777  # what an output holds before the launch
+
 _COLUMNS, _GRID_SIDE = 12, 6
 _MARK = ' style="background-color:rgba(232,113,10,0.3)"'
 
@@ -38,25 +40,33 @@ class Comparison:
         return ~self.close(self.got, self.expected)
 
     @cached_property
+    def starts_blank(self) -> bool:
+        return bool((self.start == np.array(UNWRITTEN).astype(self.start.dtype)).all())
+
+    @cached_property
     def untouched(self) -> Array:
         """Wrong, and still as it was before the launch."""
         return np.asarray(self.wrong & (self.got == self.start))
 
     @property
-    def _first(self) -> tuple[int, ...]:
+    def first(self) -> tuple[int, ...]:
+        """The indices of the first wrong element."""
         return tuple(np.argwhere(self.wrong)[0].tolist())
 
+    def element_name(self, at: tuple[int, ...]) -> str:
+        return self.name + "".join(f"[{i}]" for i in at)
+
     def first_difference(self) -> str:
-        at = self._first
+        at = self.first
         was = "was left as it was" if self.untouched[at] else f"is {self.got[at]:.7g}"
         return (
-            f"{self.name}{''.join(f'[{i}]' for i in at)} {was}, and should be "
-            f"{self.expected[at]:.7g}. Wrong: {self.wrong.sum():,} of {self.wrong.size:,}."
+            f"{self.element_name(at)} {was}, and should be {self.expected[at]:.7g}. "
+            f"Wrong: {self.wrong.sum():,} of {self.wrong.size:,}."
         )
 
     def table(self, inputs: Mapping[str, Array]) -> str:
         """HTML of the values around the first wrong one. Of three axes, it shows one channel."""
-        first, shape = self._first, self.got.shape
+        first, shape = self.first, self.got.shape
         if len(shape) == 1:
             places = [(i,) for i in _around(first[0], shape[0], _COLUMNS)]
             rows = [_row("index", (_heading(i) for (i,) in places))]
@@ -76,7 +86,7 @@ class Comparison:
         return f'<table style="margin:8px 0 0 0">{"".join(rows)}</table>'
 
     def _your_cell(self, at: tuple[int, ...]) -> str:
-        if self.untouched[at] and (self.start == self.start.flat[0]).all():
+        if self.untouched[at] and self.starts_blank:
             return f"<td{_MARK}>·</td>"
         return _cell(self.got[at], _MARK if self.wrong[at] else "")
 

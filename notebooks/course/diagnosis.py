@@ -1,110 +1,148 @@
-"""Tell, from the pattern in a wrong result, what the mistake probably is."""
+"""Say what is wrong with a result, where the evidence tells; and otherwise, where to look."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from course.comparison import Array, Comparison
+from course.comparison import Comparison
+from course.launches import Launch, Output, uses
+from course.patterns import exact_patterns, loose_patterns
+from course.verdicts import NotYet
 
-_ENOUGH = 4  # a pattern in fewer elements may be chance
+NO_DIAGNOSIS = "Work out the first wrong element on paper, and compare it with what your code does."
+
+_MOST_LISTED, _MOST_EXAMINED = 9, 16
 
 
-def diagnose(result: Comparison, mistakes: Mapping[str, Array], group_size: int | None) -> str:
-    """The exercise's own known mistakes come first, then patterns from the most specific down."""
+class Trial(NamedTuple):
+    """A launch that ended without a fault, with a comparison for each of its outputs."""
+
+    launch: Launch
+    results: list[Comparison]
+
+    @property
+    def is_wrong(self) -> bool:
+        return any(each.wrong.any() for each in self.results)
+
+
+def explain_results(trials: Sequence[Trial]) -> NotYet:
+    """Shows the first wrong trial. The others, right or wrong, tell mistakes apart."""
+    launch, results = next(each for each in trials if each.is_wrong)
+    result = next(each for each in results if each.wrong.any())
     with np.errstate(all="ignore"):
-        return next(_hints(result, mistakes, group_size))
+        hint = known_mistake(trials) or next(_hints(launch, result), NO_DIAGNOSIS)
+    writer, lines = launch.writer(result, result.first), [result.first_difference()]
+    if writer is not None:
+        item = writer["global_id"]
+        lines.append(f"Work-item {launch.work_item(item)} wrote it.")
+    else:  # most often, an element belongs to the work-item with its index
+        item = result.first[: len(launch.global_size)][::-1]
+        if len(item) < len(launch.global_size) or not np.less(item, launch.global_size).all():
+            item = (0, 0, 0)
+    details = "\n".join([*lines, str(launch)])
+    return NotYet(hint, details, result.table(launch.named(np.ndarray)), launch.debugger(item))
 
 
-def _hints(
-    result: Comparison, mistakes: Mapping[str, Array], group_size: int | None
-) -> Iterator[str]:
+def known_mistake(trials: Sequence[Trial]) -> str:
+    """The exercise's hint that fits every trial. If several results fit as well, there is none."""
+    fits: dict[str, bool] = {}
+    explains, tests = set(), set()
+    for launch, results in trials:
+        for result in results:
+            for hint, sign in launch.named(Output)[result.name].mistakes.items():
+                fit = bool(sign(result.got)) if callable(sign) else result.looks_like(sign)
+                fits[hint] = fits.get(hint, True) and fit
+                if result.wrong.any():
+                    explains.add(hint)
+                if callable(sign):
+                    tests.add(hint)
+    found = [hint for hint, fit in fits.items() if fit and hint in explains]
+    exact = [hint for hint in found if hint not in tests]
+    return "" if len(exact) > 1 else next(iter(exact or found), "")
+
+
+def slips_in_the_source(launch: Launch) -> Iterator[str]:
+    if len(launch.global_size) == 1 and uses(launch.kernel, r"\bget_\w+_id\s*\(\s*[12]\s*\)"):
+        yield "This range has only dimension 0. An id in any other is 0 for every work-item."
+    if uses(launch.kernel, r"\bint2\s+\w+\s*=\s*\(\s*get_global_id\s*\(\s*0\s*\)\s*,"):
+        yield "Without `(int2)` in front, `(a, b)` is C's comma operator, and gives just `b`."
+
+
+def _hints(launch: Launch, result: Comparison) -> Iterator[str]:
+    yield from slips_in_the_source(launch)
     if (result.got == result.start).all():
-        yield f"Nothing in `{result.name}` changed. Is there a store to it, and is it reached?"
-    yield from (hint for hint, wrong in mistakes.items() if result.looks_like(wrong))
-    if result.got.size >= _ENOUGH:
-        yield from _misplaced(result)
-        if group_size and result.got.ndim == 1:
-            yield from _by_group(result, group_size)
-    yield from _unwritten(result)
-    if not np.isfinite(result.got[result.wrong]).all():
-        yield "Some results are NaN or infinite. Look for a division by 0, or a root of a negative."
-    if result.got.size >= _ENOUGH:
-        yield from _miscalculated(result)
-        yield from _at_the_edges(result)
-    yield "Work out the first wrong element on paper, and follow its work-item through your code."
+        yield f"Nothing in `{result.name}` changed."
+    yield from exact_patterns(result)
+    yield from wrong_reads(launch, result)
+    yield from _groups_that_repeat(launch)
+    group_size = launch.local_size[0] if len(launch.local_size) == 1 else None
+    yield from loose_patterns(result, group_size)
+    reads = list(_reads(launch, result))
+    if reads and all(each.made == each.needed for each in reads):
+        yield "It reads the right elements, so the mistake is in what it does with them."
 
 
-def _misplaced(result: Comparison) -> Iterator[str]:
-    got, expected = result.got, result.expected
-    if got.ndim > 1 and result.looks_like(expected.swapaxes(0, 1).reshape(got.shape)):
-        yield (
-            "The result is transposed. Dimension 0 counts columns, and the element in row `y` and "
-            "column `x` is at `y * width + x`."
-        )
-    if got.ndim == 1 and result.looks_like(expected[::-1]):
-        yield "The values are right, but in reverse order."
-    if result.wrong.mean() > 0.5:
-        for ours, theirs, side in (
-            (got[1:], expected[:-1], "late"),
-            (got[:-1], expected[1:], "early"),
-        ):
-            if result.close(ours, theirs).all():
-                yield f"Off by one: the right values come one place too {side}. Check the indices."
+class _Reads(NamedTuple):
+    """Of one input, by the work-item that wrote one wrong element."""
+
+    element: str
+    who: str
+    name: str
+    made: set[int]
+    needed: set[int]
 
 
-def _by_group(result: Comparison, size: int) -> Iterator[str]:
-    wrong = result.wrong
-    if len(wrong) <= size:
+def wrong_reads(launch: Launch, result: Comparison) -> Iterator[str]:
+    for element, who, name, made, needed in _reads(launch, result):
+        if needed - made:
+            yield (
+                f"To make `{element}`, work-item {who} needs {_listed(name, needed)}, but it reads "
+                f"{_listed(name, made)}."
+            )
+
+
+def _reads(launch: Launch, result: Comparison) -> Iterator[_Reads]:
+    needs = launch.named(Output)[result.name].needs
+    if needs is None:
         return
-    if not wrong[:size].any() and wrong[size:].mean() > 0.5:
-        yield (
-            "Only the first work-group is right. It is the only one whose local ids equal its "
-            "global ids, so see where you need the one and where the other."
-        )
-    places = np.flatnonzero(wrong)
-    if len(places) > 2 and size > _ENOUGH and np.isin(places % size, (0, size - 1)).all():
-        yield "It is wrong only where work-groups meet. Those work-items need special care."
-
-
-def _unwritten(result: Comparison) -> Iterator[str]:
-    name, missed = result.name, np.flatnonzero(result.untouched)
-    size = result.got.size
-    if not len(missed):
+    accesses = launch.trace.accesses
+    if (accesses["address_space"] == "local").any():  # another may have read it
         return
-    if len(missed) == size - 1 > 1:
-        yield f"Only one element of `{name}` was written. Each work-item needs an index of its own."
-    if missed.tolist() == [size - 1]:
-        yield f"The last element of `{name}` was not written. Is a bound off by one?"
-    if missed.tolist() == [0]:
-        yield f"The first element of `{name}` was not written. Indices start at 0."
-    if len(missed) == size - missed[0]:
-        yield f"Only the first {missed[0]:,} of the {size:,} elements of `{name}` were written."
-    if len(missed) == result.wrong.sum():
-        yield f"What it writes is right, but it skips {len(missed):,} elements of `{name}`."
+    for at in map(tuple, np.argwhere(result.wrong)[:_MOST_EXAMINED].tolist()):
+        if (writer := launch.writer(result, at)) is None:
+            continue
+        element, who = result.element_name(at), launch.work_item(writer["global_id"])
+        own = accesses[(accesses["global_id"] == writer["global_id"]).all(axis=1)]
+        for name, each in zip(launch.named(np.ndarray), needs(*at), strict=True):
+            yield _Reads(element, who, name, _indices_read(own, name), set(map(int, each)))
 
 
-def _miscalculated(result: Comparison) -> Iterator[str]:
-    got, expected = result.got.astype(np.float64), result.expected.astype(np.float64)
-    if result.looks_like(result.start + expected):
-        yield f"It adds to what `{result.name}` held before. Assign with `=`, not `+=`."
-    if result.looks_like(np.trunc(expected)):
-        yield "The fractions are lost. Is there an `int`, or an integer division, on the way?"
-    if np.ptp(expected) and not np.ptp(got):
-        yield f"Every element is {got.flat[0]:g}. The result should depend on the work-item."
-    excess = float(np.median(got - expected))
-    if result.looks_like(expected + excess):
-        yield f"Every element is too {'large' if excess > 0 else 'small'} by {abs(excess):.5g}."
-    if expected.any():
-        factor = float(np.median((got / expected)[expected != 0]))
-        if result.looks_like(expected * factor):
-            yield f"Every element is {factor:.5g} times what it should be."
-    if result.close(np.sort(got, None), np.sort(expected, None)).all():
-        yield "The values are right, but some are in the wrong places. Check the indices."
+def _groups_that_repeat(launch: Launch) -> Iterator[str]:
+    if len(launch.local_size) != 1 or launch.trace.is_cut:
+        return
+    accesses = launch.trace.accesses
+    first, second = (accesses[accesses["group"] == group] for group in (0, 1))
+    for name, array in launch.named(np.ndarray).items():
+        read = _indices_read(first, name)
+        if read and read == _indices_read(second, name) and len(read) < len(array):
+            yield (
+                f"Groups 0 and 1 read the very same part of `{name}`. A local id starts again at "
+                "0 in each group, and a global id does not."
+            )
 
 
-def _at_the_edges(result: Comparison) -> Iterator[str]:
-    inside = result.wrong[(slice(1, -1),) * min(result.wrong.ndim, 2)]
-    if inside.size >= _ENOUGH and not inside.any():
-        yield "It is wrong only at the edges. What should happen there?"
+def _indices_read(accesses: Any, name: str) -> set[int]:
+    reads = accesses[(accesses["variable"] == name) & (accesses["action"] == "read")]
+    return set(reads["index"].tolist())
+
+
+def _listed(name: str, indices: Iterable[int]) -> str:
+    words = [str(each) for each in sorted(indices)]
+    if len(words) < 2:
+        return f"`{name}[{words[0]}]`" if words else f"nothing of `{name}`"
+    if len(words) > _MOST_LISTED:
+        words[_MOST_LISTED - 1 :] = ["others"]
+    return f"`{name}` at {', '.join(words[:-1])} and {words[-1]}"

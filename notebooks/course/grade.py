@@ -6,17 +6,17 @@ import argparse
 import csv
 import io
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import clnb
-from clnb.files.atomic import is_special, write_atomically
-from clnb.saved.outputs import check_outputs
-from course.checker import all_exercises
+from course.checker import all_exercises, find_exercise
 from course.hand_ins import find_hand_ins, is_notebook, why_not_a_notebook
 from course.submissions import Submission, exercises_of, run_submission
 
 _LONGEST_FIELD = 2000
+_SOURCE_SUFFIXES = {".ipynb", ".py", ".md", ".c", ".cl", ".h", ".hpp", ".inc", ".ll"}
 
 
 def printable(text: str) -> str:
@@ -30,26 +30,73 @@ def as_text(field: str) -> str:
     return f"'{field}" if field.lstrip().startswith(("=", "+", "-", "@")) else field
 
 
+def with_hidden_ones(names: Sequence[str]) -> list[str]:
+    """These exercises, then the hidden ones that judge the same answers."""
+    answers = {find_exercise(name).answer for name in names}
+    found = all_exercises().items()
+    hidden = [name for name, each in found if each.hidden and each.answer in answers]
+    return list(dict.fromkeys([*names, *hidden]))
+
+
+def _points(names: Iterable[str]) -> str:
+    return f"{sum(find_exercise(name).points for name in names):g}"
+
+
 def _row(name: Path, result: Submission, exercises: Sequence[str]) -> list[str]:
     statuses = [result.statuses.get(each, "not run") for each in exercises]
-    score = statuses.count("passed")
-    return [name.as_posix(), str(score), str(len(exercises)), *statuses, " ".join(result.notes)]
+    score = _points(each for each in exercises if result.statuses.get(each) == "passed")
+    return [name.as_posix(), score, _points(exercises), *statuses, " ".join(result.notes)]
 
 
 def _grade(path: Path, exercises: Sequence[str], options: argparse.Namespace) -> Submission:
     if not is_notebook(path):
         return Submission(notes=[why_not_a_notebook(path)])
+    limits = options.cell_seconds, options.notebook_seconds
     try:
-        return run_submission(path, exercises, options.cell_seconds, options.notebook_seconds)
+        return run_submission(path, exercises, *limits, options.lesson.parent)
     except Exception as error:  # whatever one notebook does to nbclient, the rest go on
         return Submission(notes=[f"It could not be run: {error!r}"])
 
 
 def _check_csv(path: Path, inputs: Sequence[Path]) -> None:
     """Before the grading, which may take an hour."""
-    check_outputs([path], inputs)
-    if not is_special(path) and not os.access(path.resolve().parent, os.W_OK):
-        raise clnb.ClnbError(f"Cannot write {path}: you may not write to its folder.")
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise ValueError(f"Cannot write {path}: it is a folder. Name a file.")
+    if _is_device(path):
+        return
+    if not target.parent.is_dir():
+        raise ValueError(f"Cannot write {path}: its folder does not exist.")
+    if not os.access(target.parent, os.W_OK):
+        raise ValueError(f"Cannot write {path}: you may not write to its folder.")
+    if target.exists() and any(os.path.exists(each) and target.samefile(each) for each in inputs):
+        raise ValueError(f"{path} is the lesson, or was handed in; name another file to write.")
+    if target.exists() and target.suffix.lower() in _SOURCE_SUFFIXES:
+        raise ValueError(f"{path} is a source file; name another file to write.")
+
+
+def _is_device(path: Path) -> bool:
+    """Such as /dev/stdout, which must not be replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _write(path: Path, data: bytes) -> None:
+    """The old file stays until the new one is whole."""
+    if _is_device(path):
+        path.write_bytes(data)
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".marks-{os.getpid()}.tmp")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():  # marks may be private
+                shutil.copymode(target, partial)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _csv(rows: Sequence[Sequence[str]]) -> bytes:
@@ -87,6 +134,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f'{options.lesson} has no cell of the form course.check("name")')
     if unknown := [name for name in exercises if name not in all_exercises()]:
         parser.error(f"course/exercises/ has no exercise {', '.join(unknown)}")
+    try:
+        exercises = with_hidden_ones(exercises)
+    except ValueError as error:
+        parser.error(str(error))
     if not any(map(is_notebook, paths)):
         parser.error(f"there is no notebook in {options.folder}")
 
@@ -105,9 +156,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         report(_row(name, _grade(path, exercises, options), exercises))
     if options.csv:
         try:
-            write_atomically(options.csv, _csv(rows))
-        except clnb.ClnbError as error:
-            parser.exit(1, f"{error}\n")
+            _write(options.csv, _csv(rows))
+        except OSError as error:
+            parser.exit(1, f"Cannot write {options.csv}: {error.strerror}.\n")
 
 
 if __name__ == "__main__":

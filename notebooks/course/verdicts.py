@@ -7,26 +7,40 @@ A sanitized export shows most tags as text, so the HTML of a verdict has only `d
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from typing import Any, Literal
 
-Status = Literal["passed", "not started", "not yet"]
+Status = Literal["passed", "not started", "not yet", "timed out", "hidden"]
 
 GREEN, BLUE, AMBER, RED = "#1a9e5c", "#2f81f7", "#e8710a", "#d1383d"
 _LOOKS = {
     "passed": (GREEN, "✔ {} is right."),
     "not started": (BLUE, "○ {} is waiting for you."),
     "not yet": (AMBER, "✘ {} is not right yet."),
+    "timed out": (AMBER, "✘ {} took too long."),
+    "hidden": (BLUE, "○ {} is checked only by the grader."),
 }
 
 
 class NotYet(Exception):
     """An exercise raises this at a wrong answer. In the hint, `backticks` mark code."""
 
-    def __init__(self, hint: str, details: str = "", table: str = "") -> None:
+    def __init__(
+        self,
+        hint: str,
+        details: str = "",
+        table: str = "",
+        debug: Callable[[], Any] | None = None,
+    ) -> None:
         super().__init__(hint)
         self.hint, self.details, self.table = hint, details, table
+        self.debug = debug  # records the launch that went wrong
+
+
+class NotAKernel(NotYet):
+    """The exercise asks for a kernel, and got something else."""
 
 
 class NotStarted(Exception):
@@ -35,12 +49,18 @@ class NotStarted(Exception):
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
+    """It is true only if the answer passed."""
+
     exercise: str
     status: Status
     hint: str = ""
     details: str = ""  # shown as it is, in a fixed-width font
     table: str = ""  # HTML
     nudge: str = ""  # folded away in JupyterLab, so that it spoils nothing
+    debug: Callable[[], Any] | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == "passed"
 
     def __repr__(self) -> str:
         title = _LOOKS[self.status][1].format(self.exercise)
@@ -52,7 +72,7 @@ class Verdict:
         if self.nudge:
             body += _folded("Where to start", _with_code(self.nudge))
         html = panel(colour, body + preformatted(self.details) + self.table)
-        record = {"exercise": self.exercise, "status": self.status, "hint": self.hint}
+        record = {key: getattr(self, key) for key in ("exercise", "status", "hint", "details")}
         return {"text/html": html, "text/plain": repr(self)}, {"verdict": record}
 
 

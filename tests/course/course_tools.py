@@ -1,5 +1,6 @@
 """What the course's tests share: its files, and a way to run a notebook."""
 
+import os
 import re
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 LESSONS = sorted(FOLDER.glob("*.ipynb"))
+PATIENT = {"COURSE_SECONDS": "600"}  # a busy machine must not fail a right answer
 
 
 def read(lesson):
@@ -30,10 +32,10 @@ def solutions(lesson):
     return {name: re.search(r"(?s)```\w+\n(.*?)\n```", text)[1] for name, text in sections.items()}
 
 
-def run(notebook, **options):
+def run(notebook, env=os.environ):
     """Any cell that raises, raises here."""
     place = {"metadata": {"path": str(FOLDER)}}
-    NotebookClient(notebook, resources=place, timeout=600).execute(**options)
+    NotebookClient(notebook, resources=place, timeout=600).execute(env=env | PATIENT)
 
 
 def outputs(cells):

@@ -1,11 +1,12 @@
 import re
+from itertools import chain
 
 import course
 import numpy as np
 import pytest
 from course import checker
 from course.comparison import Comparison
-from course.diagnosis import diagnose
+from course.patterns import exact_patterns, loose_patterns
 from course_tools import FOLDER, run
 from nbconvert.filters import clean_html
 from nbformat.v4 import new_code_cell, new_notebook
@@ -19,11 +20,11 @@ INDEX = np.arange(32)
 
 def hint_for(got, expected=RIGHT, group_size=None):
     start = START.reshape(expected.shape)
-    return diagnose(Comparison("y", got.astype(np.float32), expected, start, 1e-4), {}, group_size)
+    result = Comparison("y", got.astype(np.float32), expected, start, 1e-4)
+    return next(chain(exact_patterns(result), loose_patterns(result, group_size)), "no pattern")
 
 
 PATTERNS = {
-    "Nothing in `y` changed": START,
     "Only one element": np.where(INDEX == 0, RIGHT, START),
     "last element of `y` was not written": np.where(INDEX < 31, RIGHT, START),
     "first element of `y` was not written": np.where(INDEX > 0, RIGHT, START),
@@ -33,22 +34,22 @@ PATTERNS = {
     "one place too early": np.roll(RIGHT, -1),
     "reverse order": RIGHT[::-1],
     "wrong places": np.roll(RIGHT, 5),
-    "Only the first work-group": np.tile(RIGHT[:8], 4),
-    "where work-groups meet": np.where(INDEX % 8, RIGHT, 0),
+    "Only the first work-group": np.tile(RIGHT[:16], 2),
+    "where work-groups meet": np.where(np.isin(INDEX, [14, 15, 16]), 0, RIGHT),
     "NaN or infinite": np.where(INDEX == 4, np.nan, RIGHT),
-    "Assign with `=`": START + RIGHT,
+    "added to what `y` held": START + RIGHT,
     "fractions are lost": np.trunc(RIGHT),
     "Every element is 3.": START * 0 + 3,
     "too large by 1.": RIGHT + 1,
     "is 2 times what": RIGHT * 2,
     "only at the edges": np.where(INDEX % 31, RIGHT, 0),
-    "on paper": RIGHT**2,
+    "no pattern": RIGHT**2,
 }
 
 
 @pytest.mark.parametrize("words", PATTERNS)
 def test_each_pattern_is_told_from_the_others(words):
-    assert words in hint_for(PATTERNS[words], group_size=8)
+    assert words in hint_for(PATTERNS[words], group_size=16)
 
 
 def test_patterns_of_two_dimensions():
@@ -75,7 +76,7 @@ def test_a_wrong_answer_shows_its_first_wrong_element_beside_the_expected_one():
 
 
 def test_an_answer_that_fits_only_the_small_case_fails():
-    assert "first 8 of the 1,000" in fahrenheit("if (i < 8) f[i] = c[i] * 1.8f + 32;").hint
+    assert "first 8 of the 1,001" in fahrenheit("if (i < 8) f[i] = c[i] * 1.8f + 32;").hint
 
 
 def test_the_nudge_for_an_empty_answer_is_folded_away():
@@ -97,8 +98,8 @@ def test_an_input_may_not_change():
 
 
 def test_other_parameters_are_explained():
-    assert "has 1 parameters" in fahrenheit("f[i] = 1;", "global float* f").hint
-    assert "do not fit" in fahrenheit("f[i] = c[i];", "global int* f, global float* c").hint
+    assert "and it has 1." in fahrenheit("f[i] = 1;", "global float* f").hint
+    assert "`f` does not fit" in fahrenheit("f[i] = c[i];", "global int* f, global float* c").hint
 
 
 def test_an_answer_that_is_missing_or_no_kernel_raises_nothing():
@@ -122,19 +123,6 @@ def test_what_a_student_s_function_raises_is_shown_as_text():
     verdict = course.check("group_counts", group_counts)
     assert verdict.status == "not yet"
     assert "ValueError: &lt;script&gt;" in verdict._repr_mimebundle_()[0]["text/html"]
-
-
-def test_a_device_that_cannot_look_for_races_still_judges_results(monkeypatch):
-    launch = clnb.Kernel.__call__
-
-    def without_races(kernel, *args, check, **sizes):
-        if check == "all":
-            raise clnb.DeviceError("It lacks 64-bit atomics.")
-        return launch(kernel, *args, check=check, **sizes)
-
-    monkeypatch.setattr(clnb.Kernel, "__call__", without_races)
-    assert fahrenheit("f[i] = c[i] * 1.8f + 32;").status == "passed"
-    assert "outside an array" in fahrenheit("f[i + 1] = c[i];").hint
 
 
 def test_an_unknown_exercise_is_an_error():

@@ -57,7 +57,7 @@ def test_a_solved_lesson_gets_full_marks(graded):
 def test_each_exercise_is_judged_whatever_the_other_cells_do(graded):
     rows, _, folder = graded
     row = rows["'=1+1.ipynb"]
-    assert [row[name] for name in ("score", *SOLVED)] == ["1", "not yet", "not started", "passed"]
+    assert [row[name] for name in ("score", *SOLVED)] == ["1", "not yet", "not yet", "passed"]
     assert "divides integers" in row["notes"]
     assert not list(folder.rglob("left-behind")) and not (FOLDER / "left-behind").exists()
 

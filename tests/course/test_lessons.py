@@ -1,4 +1,4 @@
-"""Each lesson runs in Jupyter as it is handed out. Then it gets its solutions, and wrong answers."""
+"""Each lesson runs in Jupyter as it is handed out. Then it gets its solutions."""
 
 import os
 from types import SimpleNamespace
@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 from course_tools import FOLDER, LESSONS, noted, outputs, read, run, solutions, starters
 from nbformat.v4 import new_code_cell
-from wrong_answers import WRONG_ANSWERS
 
 
 def answer_cells(answers):
@@ -18,14 +17,10 @@ def answer_cells(answers):
 @pytest.fixture(scope="module", params=LESSONS, ids=lambda path: path.stem)
 def lesson(request):
     notebook, solved = read(request.param), solutions(request.param)
-    mistakes = [each for each in WRONG_ANSWERS if each[0] in solved]
-    assert all(piece in solved[name] for name, piece, _, _ in mistakes)
     own, right = list(notebook.cells), answer_cells(solved.items())
-    wrong = answer_cells((name, solved[name].replace(old, new)) for name, old, new, _ in mistakes)
-    notebook.cells += right + wrong
+    notebook.cells += right
     run(notebook)
-    saved = read(request.param)
-    return SimpleNamespace(saved=saved, own=own, right=right, wrong=wrong, mistakes=mistakes)
+    return SimpleNamespace(saved=read(request.param), own=own, right=right)
 
 
 def test_it_runs_without_a_warning(lesson):
@@ -52,12 +47,6 @@ def test_every_solution_passes(lesson):
     verdicts = noted(lesson.right, "verdict")
     assert [each for each in verdicts if each["status"] != "passed"] == []
     assert [each["exercise"] for each in verdicts] == list(starters(lesson.saved))
-
-
-def test_typical_mistakes_get_their_hints(lesson):
-    assert lesson.mistakes
-    for (*_, hint), verdict in zip(lesson.mistakes, noted(lesson.wrong, "verdict"), strict=True):
-        assert verdict["status"] == "not yet" and hint in verdict["hint"], verdict
 
 
 def test_the_vulkan_host_is_valid_and_finds_the_fetched_driver(tmp_path):

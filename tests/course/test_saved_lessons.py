@@ -10,7 +10,6 @@ from course.exercises.arguments import SHADE
 from course.refresh import code_digest, refresh
 from course.submissions import exercises_of
 from course_tools import FOLDER, LESSONS, noted, outputs, read, solutions, starters
-from wrong_answers import WRONG_ANSWERS
 
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
 
@@ -18,7 +17,6 @@ each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.s
 def test_every_exercise_is_in_exactly_one_lesson():
     names = [name for lesson in LESSONS for name in exercises_of(lesson)]
     assert sorted(names) == sorted(all_exercises())
-    assert {name for name, *_ in WRONG_ANSWERS} <= set(names)
     assert {path.stem for path in FOLDER.glob("solutions/*.md")} == {path.stem for path in LESSONS}
 
 

@@ -25,7 +25,7 @@ def unset_fault(reader: FaultReader, record: Record) -> KernelFault:
         )
     elif origin.address_space == "local":
         kind, text = "uninitialized", f"read {name}, which no work-item of its group had written"
-        hint = "local memory starts with no defined contents; fill it, and pass a barrier"
+        hint = "local memory starts with no defined contents; write each element that is read"
     else:
         kind, text = "uninitialized", f"read {name}, which it had not set"
         hint = "a variable starts with no defined value; give it one before this, on every path"

@@ -7,7 +7,7 @@ import numpy as np
 import clnb
 from course.answers import compare_entries
 from course.checker import exercise
-from course.trials import Output, floats, need_kernel, try_kernel
+from course.trials import Output, floats, need_kernel, try_kernel, uses
 from course.verdicts import NotYet
 
 SHADE = """
@@ -16,6 +16,13 @@ kernel void shade(uchar level, global float4* pixels, float2 light, global const
     size_t i = get_global_id(0);
     pixels[i] = normals[i] * depth[i] * (level + light.x + steps + tint.x + fog);
 }"""
+_SLIM_TYPES = {
+    "flip": "char",
+    "gain": "float4",
+    "steps": "short",
+    "shift": "float2",
+    "bias": "float",
+}
 
 
 def _shade_args() -> dict[str, clnb.ArgInfo]:
@@ -44,9 +51,10 @@ def offsets(answer: Any) -> None:
         earlier = [arg for arg in args.values() if arg.ordinal < args[name].ordinal]
         if not earlier:
             return "It is the first in the struct."
+        size = "1 byte" if earlier[-1].size == 1 else f"{earlier[-1].size} bytes"
         return (
-            f"`{earlier[-1].name}` takes {earlier[-1].size} bytes, and a `{args[name].type_name}` "
-            f"starts at a multiple of {args[name].align}."
+            f"`{earlier[-1].name}` takes {size}, and a `{args[name].type_name}` starts at a "
+            f"multiple of {args[name].align}."
         )
 
     compare_entries(answer, {name: arg.offset for name, arg in args.items()}, hint)
@@ -55,22 +63,27 @@ def offsets(answer: Any) -> None:
 @exercise
 def slim(kernel: Any) -> str:
     """Reorder the parameters."""
-    x = floats(8, 4)
-    values = {"flip": 1, "gain": (1, 2, 3, 4), "steps": 3, "shift": (5, 6), "bias": 0.5}
-    expected = (
-        -(x * np.array([1, 2, 3, 4], np.float32) + np.array([5, 6, 5, 6], np.float32)) * 3 + 0.5
-    )
-    named = {"x": Output(expected, x), **values}
     args = need_kernel(kernel).args
-    if {arg.name for arg in args} != named.keys():
-        raise NotYet(f"Keep all the parameters, under their names: {', '.join(named)}.")
-    try_kernel(kernel, *(named[arg.name] for arg in args), global_size=8)
-    end = max((arg.offset or 0) + arg.size for arg in args if arg.name in values)
-    padding = end - sum(arg.size for arg in args if arg.name in values)
-    if padding:
+    if {arg.name for arg in args} != {"x", *_SLIM_TYPES}:
+        raise NotYet(f"Keep all the parameters, under their names: x, {', '.join(_SLIM_TYPES)}.")
+    by_value = [arg for arg in args if arg.name != "x"]
+    for arg in by_value:
+        if arg.base_type_name != _SLIM_TYPES[arg.name]:
+            raise NotYet(f"`{arg.name}` was a `{_SLIM_TYPES[arg.name]}`. Change only the order.")
+        if arg.kind != "pod_pushconstant":
+            raise NotYet(f"`{arg.name}` has left the push constants. Compile it with no flags.")
+    for n, flip, steps, bias in ((8, 1, 3, 0.5), (301, 0, -700, -2.25)):
+        x, gain, shift = floats(n, 4), floats(4, seed=n), floats(2, seed=n)
+        moved = (x * gain + np.tile(shift, 2)) * steps
+        named = {"flip": flip, "steps": steps, "bias": bias}
+        named |= {"gain": tuple(gain.tolist()), "shift": tuple(shift.tolist())}
+        named["x"] = Output((-moved if flip else moved) + bias, x)
+        try_kernel(kernel, *(named[arg.name] for arg in args), extent=n, global_size=n)
+    end = max((arg.offset or 0) + arg.size for arg in by_value)
+    if padding := end - sum(arg.size for arg in by_value):
         raise NotYet(
-            f"It works, but its by-value arguments span {end} bytes, and {padding} of those are "
-            "padding. `course.draw.struct_bytes(slim)` shows where."
+            f"It works, but its by-value arguments span {end} bytes, with {padding} of padding. "
+            "`course.draw.struct_bytes(slim)` shows where."
         )
     return f"{end} bytes, with no padding."
 
@@ -78,19 +91,21 @@ def slim(kernel: Any) -> str:
 @exercise
 def advance(kernel: Any) -> None:
     """Reach a field as `bodies[i].velocity` or `world.dt`. Vectors add and scale as numbers do."""
-    args = need_kernel(kernel).args
+    no_gravity = "Gravity has no effect on the result."
+    if uses(kernel, r"(?<![\w.])1\s*/\s*2(?![\w.])"):
+        no_gravity += " In C, `1 / 2` divides integers, and gives 0."
     body = np.dtype([("position", "f4", 2), ("velocity", "f4", 2)])
-    for n, gravity, dt in ((5, (0.0, -8.0), 0.5), (300, (1.0, -2.0), 0.25)):
+    for n, gravity, dt in ((5, (0.0, -8.0), 3.0), (301, (1.0, -2.0), 0.25)):
         bodies = floats(n, 4).view(body).reshape(n)
-        position, velocity, pull = (
-            bodies["position"],
-            bodies["velocity"],
-            np.array(gravity, np.float32),
-        )
+        position, velocity = bodies["position"], bodies["velocity"]
+        drift, fall = velocity * dt, np.array(gravity, np.float32) * dt * dt / 2
         mistakes = {
-            "Gravity is missing from the step.": position + velocity * dt,
-            "Gravity's part needs its factor of a half.": position + (velocity + pull * dt) * dt,
+            no_gravity: position + drift,
+            "Gravity's part needs its factor of a half.": position + drift + 2 * fall,
+            "Gravity's part has `dt` once, and needs it twice.": position + drift + fall / dt,
+            "That is how far it moves. Add the position that it starts from.": drift + fall,
+            "The velocity is not multiplied by `dt`.": position + velocity + fall,
+            "The velocity has no effect on the result.": position + fall,
         }
-        out = Output(position + velocity * dt + pull * dt * dt / 2, mistakes=mistakes)
-        world = {"gravity": gravity, "dt": dt}
-        try_kernel(kernel, out, bodies.astype(args[1].dtype), world, global_size=n)
+        out = Output(position + drift + fall, mistakes=mistakes, needs=lambda i, _: [[i]])
+        try_kernel(kernel, out, bodies, {"gravity": gravity, "dt": dt}, global_size=n)

@@ -20,26 +20,43 @@ def _padded(vectors: Array) -> Array:
 @exercise
 def brightness(kernel: Any) -> None:
     """The cosine of the angle between two vectors of length 1 is their `dot`."""
-    normals, sun = _directions(40, 0), (0.6, 0.8, 0.0)
-    cosines = normals @ np.array(sun, np.float32)
-    mistakes = {
-        "The far side gets negative light. It should get none.": cosines,
-        "The far side is lit too. It should get no light.": abs(cosines),
-    }
-    out = Output(np.maximum(cosines, 0), mistakes=mistakes)
-    try_kernel(kernel, out, _padded(normals), sun, global_size=len(normals))
+    for n, sun in ((40, (0.6, 0.8, 0.0)), (301, (-0.48, 0.6, 0.64))):
+        normals = _directions(n, 0)
+        cosines = normals @ np.array(sun, np.float32)
+        mistakes = {
+            "The far side gets negative light. It should get none.": cosines,
+            "The far side is lit too. It should get no light.": abs(cosines),
+            "The wrong side is lit. `sun` points towards the sun.": np.maximum(-cosines, 0),
+            "That is the cosine of the `dot`, which is a cosine already.": np.cos(cosines),
+        }
+        out = Output(np.maximum(cosines, 0), mistakes=mistakes, needs=lambda i: [[i]])
+        try_kernel(kernel, out, _padded(normals), sun, global_size=n)
+
+
+def _ahead(t: Array) -> Array:
+    return np.where(t > 0, t, -1).astype(np.float32)
 
 
 @exercise
 def meet_wall(kernel: Any) -> None:
     """Solve `dot(from + t * way, normal) == offset` for `t`. Which values of `t` are misses?"""
-    start, normal, offset = (1.0, 2.0, -1.0), (0.0, 0.6, 0.8), 5.0
-    ways = _directions(200, 1)
-    ways = ways[abs(ways @ normal) > 0.05]  # at a grazing angle, rounding would decide
-    t = ((offset - np.dot(start, normal)) / (ways @ normal)).astype(np.float32)
-    mistakes = {
-        "Where `t` is negative, the wall is behind the ray. Store -1 there.": t,
-        "The sign of `t` is wrong.": np.where(t < 0, -t, -1),
-    }
-    out = Output(np.where(t > 0, t, np.float32(-1)), mistakes=mistakes)
-    try_kernel(kernel, out, _padded(ways), start, normal, offset, global_size=len(ways))
+    for n, start, normal, offset in (
+        (20, (1.0, 2.0, -1.0), (0.0, 0.6, 0.8), 5.0),
+        (400, (3.0, 1.0, 0.5), (0.48, -0.6, 0.64), 0.75),  # from the other side, and close by
+    ):
+        ways = _directions(n, 1)
+        ways = ways[abs(ways @ normal) > 0.05]  # at a grazing angle, rounding would decide
+        closing = ways @ normal
+        t = (offset - np.dot(start, normal)) / closing
+        mistakes = {
+            "Where `t` is negative, the wall is behind the ray. Store -1 there.": t,
+            "The sign of `t` is wrong.": _ahead(-t),
+            "That is for a ray that starts at (0, 0, 0), not at `from`.": _ahead(offset / closing),
+            **{
+                f"It takes every ray that goes {way} the normal for a hit. That holds on only one "
+                "side of the wall, so go by the sign of `t`.": np.where(sign * closing > 0, t, -1)
+                for way, sign in (("with", 1), ("against", -1))
+            },
+        }
+        out = Output(_ahead(t), mistakes=mistakes, needs=lambda i: [[i]])
+        try_kernel(kernel, out, _padded(ways), start, normal, offset, global_size=len(ways))
