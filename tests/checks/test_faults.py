@@ -82,7 +82,7 @@ def test_a_launch_overrides_the_programs_default():
     fill, y = clnb.compile(FILL, check=True).fill, np.zeros(4, np.float32)
     fill(y, global_size=400, check=False)
     assert_array_equal(y, 1)
-    with pytest.raises(clnb.ArgumentError, match="False, True or 'all'"):
+    with pytest.raises(clnb.ArgumentError, match="False, True, 'all', 'nan'"):
         fill(y, check="races")
 
 

@@ -161,3 +161,29 @@ def test_a_race_across_turns_of_a_loop_says_so():
     fault = fault_of(kernel_of(body), ramp(), 0, local_size=64, check="all")
     assert (fault.kind, {fault.line, fault.other_line}) == ("race", {5, 7})
     assert "turn" in str(fault).replace(body.split("\n")[2], "")
+
+
+PACKED_COPIES = """
+typedef struct __attribute__((%s)) { int counts[16]; } Row;
+kernel void k(global int* y) {
+    local Row rows[8];
+    int i = get_local_id(0);
+    Row mine;
+    for (int j = 0; j < 16; j++) mine.counts[j] = y[i] + j;
+    rows[i] = mine;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    mine = rows[7 - i];
+    y[i] = mine.counts[y[i]];
+}"""
+
+
+def test_a_packed_struct_that_lies_on_words_is_checked_by_words():
+    """Byte by byte, the checks of PyOpenCL's scans were too large for a driver to build."""
+    sizes = {}
+    for attribute in ("packed", "aligned(4)"):
+        program = clnb.compile(PACKED_COPIES % attribute)
+        y = np.arange(8, dtype=np.int32)
+        program.k(y, local_size=8, check="all")
+        assert_array_equal(y, 7)
+        sizes[attribute] = len(program.spirv)
+    assert sizes["packed"] == sizes["aligned(4)"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -11,12 +12,12 @@ from clnb.frontend.builtins.library_calls import call_library
 from clnb.frontend.builtins.relational import classify, is_negative
 from clnb.frontend.importer import memory
 from clnb.frontend.importer.call import Call, NoSuchOverload
-from clnb.frontend.importer.operands import cast_scalar
+from clnb.frontend.importer.operands import cast_scalar, pointer_steps
 from clnb.frontend.llvm.llvm_types import scalar_of
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import BOOL, I8, I32, int_type
-from clnb.ir.values import FALSE, NULL, Constant, Value, float_constant, i32
+from clnb.ir.values import FALSE, NULL, Constant, Root, RootKind, Value, float_constant, i32
 
 _SUFFIX = r"(?:\.[a-z]+\d\w*)*"  # the types that the intrinsic is overloaded on
 _SAME_NAME = (
@@ -46,9 +47,20 @@ def _is_constant(call: Call) -> list[Value]:
     return [FALSE]
 
 
+def _alignment(pointer: Value, promised: int) -> int:
+    """A packed struct promises none, but where its place is plain to see, words can copy it."""
+    root, steps = pointer_steps(pointer)
+    if not isinstance(root, Root) or root.kind not in (RootKind.PRIVATE, RootKind.LOCAL):
+        return promised
+    sizes = (index.bits * size if isinstance(index, Constant) else size for index, size in steps)
+    return max(promised, math.gcd(4, *sizes))
+
+
 def _block(call: Call, kind: str) -> None:
     [target], [source], [length], [volatile] = call.args
-    align = call.aligns[0] if kind == "set" else min(call.aligns[:2])
+    align = call.aligns[0]
+    if kind != "set":
+        align = min(map(_alignment, (target, source), call.aligns))
     access = Access(align, isinstance(volatile, Constant) and bool(volatile.bits), is_copy=True)
     if kind == "set":
         memory.fill(call.build, target, source, length, access)

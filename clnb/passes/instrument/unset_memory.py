@@ -16,7 +16,7 @@ from clnb.interface.data_types import DataType
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import BOOL, I32, VOID
-from clnb.ir.values import TRUE, Constant, Root, RootKind, Value, Variable, i32
+from clnb.ir.values import TRUE, Constant, Root, RootKind, Value, Variable, constant_pointer, i32
 from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.instrument.state import CheckState, linear_id, which_root
 
@@ -82,7 +82,10 @@ class UnsetMemory:
     def _followed(self, build: Builder, pointer: Value) -> Iterator[tuple[Root, Value, Value]]:
         """The candidates that have tags, with the pointer's offset."""
         if any(root in self._memories for root in self._pointers.roots(pointer)):
-            offset = build.emit(Op.POINTER_OFFSET, I32, [pointer])
+            base, known = constant_pointer(pointer)
+            offset: Value = i32(known)
+            if not isinstance(base, Root):
+                offset = build.emit(Op.POINTER_OFFSET, I32, [pointer])
             for root, is_it in self.candidates(build, pointer):
                 if root in self._memories:
                     yield root, is_it, offset
