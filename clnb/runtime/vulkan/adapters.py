@@ -35,6 +35,7 @@ _FEATURE_STRUCTURES = {
     "ShaderAtomicFloat2FeaturesEXT": "VK_EXT_shader_atomic_float2",
     "ShaderIntegerDotProductFeatures": "VK_KHR_shader_integer_dot_product",
     "SubgroupSizeControlFeatures": "VK_EXT_subgroup_size_control",
+    "PipelineExecutablePropertiesFeaturesKHR": "VK_KHR_pipeline_executable_properties",
 }
 _FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
 _HOST_MEMORY = "VK_EXT_external_memory_host"
