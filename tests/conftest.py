@@ -15,13 +15,13 @@ import pytest
 INSTALL_TOOLS = """
 from clnb.files.cache_folder import cache_folder
 from clnb.runtime.software_driver import install
-packages = "vulkan-validation-layers", "spirv-tools"
-print(install(cache_folder() / "test-tools", packages, "spirv-val and the validation layers"))
+packages = "vulkan-validation-layers", "spirv-tools", "libvulkan-headers", "libvulkan-loader"
+print(install(cache_folder() / "test-tools", packages, "Khronos's tools for Vulkan"))
 """
 
 
 def find_tools():
-    """CLNB_TEST_TOOLS names a folder with bin/, lib/ and share/, where nothing can be fetched."""
+    """CLNB_TEST_TOOLS names a folder with bin/, include/, lib/ and share/, if none can be fetched."""
     if "CLNB_TEST_TOOLS" not in os.environ:
         # In another process: the layers need a newer C++ library than numpy would load here.
         folder = subprocess.check_output([sys.executable, "-c", INSTALL_TOOLS], text=True)

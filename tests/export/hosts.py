@@ -82,7 +82,14 @@ def build_host(folder, source, options="", target=None):
     words = [str(file), "-o", str(folder / "k.spv"), "--host", str(folder / "k.c")]
     words += [*options.split(), *(["--target", target] if target else [])]
     assert main(["compile", *words]) == 0
-    subprocess.run(["cc", "-std=c99", *STRICT, "k.c", "-lvulkan"], cwd=folder, check=True)
+    return compile_host(folder)
+
+
+def compile_host(folder):
+    """With the headers and the loader that conftest.py fetched."""
+    tools = os.environ["CLNB_TEST_TOOLS"]
+    paths = f"-I{tools}/include", f"-L{tools}/lib"
+    subprocess.run(["cc", "-std=c99", *STRICT, *paths, "k.c", "-lvulkan"], cwd=folder, check=True)
     return folder / "a.out"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import validate_spirv
-from hosts import SOURCES, STRICT, build_host, default_driver, results, run_host
+from hosts import SOURCES, STRICT, build_host, compile_host, default_driver, results, run_host
 
 import clnb
 from clnb.cli import main
@@ -160,8 +160,7 @@ def test_names_stay_valid_and_inert(file, source):
     use = '#include <errno.h>\n#include <stdio.h>\n#include "k.h"\nint main(void) { return 0; }\n'
     for compiler in ("cc -std=c99", "c++ -x c++ -std=c++20"):
         run_c(use, compiler)
-    subprocess.run(["cc", "-std=c99", *STRICT, "k.c", "-lvulkan"], check=True)
-    done = run_host(Path("a.out").resolve(), default_driver())
+    done = run_host(compile_host(Path.cwd()), default_driver())
     for kernel in json.loads(Path("k.json").read_text())["kernels"]:
         assert kernel["name"] in clnb.compile(Path(file))
         assert f"{kernel['name']}: 16 x 1 x 1" in done.stdout

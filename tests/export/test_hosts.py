@@ -15,17 +15,17 @@ from platforms.stand_ins import SWIFTSHADER
 import clnb
 
 
+@pytest.mark.parametrize("device", ["default", "swiftshader"])
 @pytest.mark.parametrize(("name", "options", "target"), BUILDS)
-def test_a_host_prints_what_clnb_computes(tmp_path, capsys, name, options, target):
+def test_a_host_prints_what_clnb_computes(tmp_path, capsys, name, options, target, device):
     host = build_host(tmp_path, SOURCES[name], options, target)
-    expected = expected_results(clnb.compile(SOURCES[name], options, target=target))
+    done = run_host(host, SWIFTSHADER if device == "swiftshader" else default_driver())
+    if (name, target, device) == ("buffers and structs", None, "swiftshader"):
+        assert done.returncode == 1 and "lacks VK_KHR_8bit_storage" in done.stderr
+        return
+    assert done.returncode == 0, done.stderr
+    assert (clnb.use().name if device == "default" else "SwiftShader") in done.stdout
+    assert_same(done.stdout, expected_results(clnb.compile(SOURCES[name], options, target=target)))
     printed_by_kernel = capsys.readouterr().out.rpartition("] ")[2]
-    for driver in (default_driver(), SWIFTSHADER):
-        done = run_host(host, driver)
-        if driver is SWIFTSHADER and (name, target) == ("buffers and structs", None):
-            assert done.returncode == 1 and "lacks VK_KHR_8bit_storage" in done.stderr
-        else:
-            assert done.returncode == 0, done.stderr
-            assert_same(done.stdout, expected)
-            assert printed_by_kernel in done.stdout
+    assert printed_by_kernel in done.stdout
     assert ("width is   16, 0.50% or a,ff?" in printed_by_kernel) == name.startswith("local")
