@@ -21,6 +21,7 @@ from clnb.spirv.decoder import Decoded, decode, read_header
 from clnb.spirv.grammar import EXECUTION_MODES, GROUP_OPERATIONS, STORAGE_CLASSES
 from clnb.spirv.module_facts import Id, ModuleFacts
 
+_ARITHMETIC = re.compile(r"F[A-Z]|ExtInst|Is(Nan|Inf)")
 _SIZE_CONTROL = "subgroupSizeControl"
 _CLASS_NAMES = {number: name for name, number in STORAGE_CLASSES.items()}
 _CLUSTERED = GROUP_OPERATIONS["ClusteredReduce"]
@@ -89,12 +90,17 @@ class _Module:
                     yield from self._of_all(EXTENSIONS[name])
                 case "ExecutionMode", [id, int(mode), int(bits)] if mode in _MODE_NAMES:
                     kernel = self._facts.entry_points[id]
-                    uses = self._kernels[kernel].items()
-                    at = next((at for use, at in uses if use.scalar == FLOAT_NAMES.get(bits)), None)
+                    at = self._first_arithmetic(kernel, FLOAT_NAMES.get(bits, ""))
                     yield Need(f"shader{_MODE_NAMES[mode]}Float{bits}", kernel, at)
                     yield Need(FLOAT_CONTROLS_EXTENSION, kernel, at)
         for name in VERSIONS.get(self._minor_version, ()):
             yield from self._of_all(name)
+
+    def _first_arithmetic(self, kernel: str, scalar: str) -> Location | None:
+        """Or else any use. The very first is often the load of an argument, at the declaration."""
+        uses = [(use, at) for use, at in self._kernels[kernel].items() if use.scalar == scalar]
+        uses.sort(key=lambda each: not _ARITHMETIC.match(each[0].opcode))
+        return uses[0][1] if uses else None
 
     def _of_all(self, name: str) -> list[Need]:
         return [Need(name, kernel) for kernel in self._kernels if name]

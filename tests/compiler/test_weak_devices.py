@@ -78,11 +78,18 @@ kernel void plain(global int *p) {
 """
 
 
-@pytest.mark.parametrize(("feature", "line"), [("int64", 3), ("float64", 5), ("float16", 7)])
-def test_only_the_kernel_that_needs_a_feature_is_refused(feature, line):
+@pytest.mark.parametrize(
+    ("feature", "line", "name"),
+    [
+        ("int64", 3, "Int64Atomics"),
+        ("float64", 5, "shaderFloat64"),
+        ("float16", 7, "shaderFloat16"),
+    ],
+)
+def test_only_the_kernel_that_needs_a_feature_is_refused(feature, line, name):
     program, data = clnb.compile(MIXED), np.array([0, 0, 16, 3], np.int32)
     with device_without(feature):
-        with pytest.raises(clnb.DeviceError, match=rf"(?s):{line}:.*shader{feature.title()}"):
+        with pytest.raises(clnb.DeviceError, match=rf"(?s):{line}:.*{name}"):
             program[f"needs_{feature}"](data, global_size=1)
         program.plain(data, global_size=1)
     assert data[0] in (402, 403)  # pow may be just under 4

@@ -157,6 +157,42 @@ def test_a_switch_marks_what_moves_and_leaves_the_kernel(notebook, inspector):
     expect(panel.get_by_role("alert")).to_contain_text("needs clustering")
 
 
+BODIES = """%%clkernel --name bodies
+typedef struct { char tag; float3 at; float mass; } Body;
+__attribute__((reqd_work_group_size(16, 16, 1)))
+kernel void drift(global const float* wind, global Body* bodies, float dt) {
+    size_t i = get_global_id(0);
+    bodies[i].at += dt * wind[i];
+    bodies[i].mass *= 0.9;  // <b>a double</b>
+}"""
+
+
+def test_requirements_have_lines_and_what_if_tries_targets(notebook):
+    inspector = notebook.run("python", BODIES).locator(".clnb")
+    panel = open_view(inspector, "Arguments")
+    expect(panel).to_contain_text("Each Body of bodies")
+    expect(panel).to_contain_text("work-groups of 16 x 16 x 1")
+    row = open_view(inspector, "Requirements").locator("tr", has_text="shaderFloat64")
+    expect(row.locator("td")).to_contain_text(["double", "<b>a double</b>line 7", "no", "no", "no"])
+    panel = open_view(inspector, "What if")
+    button(panel, "android").click()
+    expect(panel).to_contain_text("256 work-items in a group")
+    button(panel, "apple").click()
+    expect(panel).to_contain_text("no longer needs shaderFloat64")
+
+
+def test_a_rerun_marks_what_moved(notebook):
+    notebook.run("python", BODIES).locator(".clnb").wait_for()
+    notebook.run("probe", "shipped = bodies")
+    inspector = notebook.run("python", BODIES.replace(" * wind[i]", "")).locator(".clnb")
+    expect(inspector.locator(".changed b")).to_have_text(["wind", "bodies"])
+    expect(inspector.locator(".breaks")).to_contain_text("binding 1 to set 0, binding 0")
+    output = notebook.run("probe", "clnb.diff(shipped, bodies)")
+    old, new = (output.locator("table").nth(index).bounding_box() for index in (0, 1))
+    assert old["y"] == new["y"] and old["x"] < new["x"]
+    expect(notebook.run("python").locator(".clnb-changes")).to_be_hidden()
+
+
 def test_the_keyboard_reaches_views_arguments_lines_and_switches(notebook, inspector):
     def press(*keys):
         for key in keys:
@@ -167,7 +203,7 @@ def test_the_keyboard_reaches_views_arguments_lines_and_switches(notebook, inspe
     expect(inspector.locator(".selected")).to_contain_text("spare")
     press("Escape")
     expect(inspector.locator(".selected")).to_have_count(0)
-    press(*["Tab"] * 4, "Enter")
+    press(*["Tab"] * 5, "Enter")
     inspector.locator(".clnb-listing").first.wait_for()
     press(*["Tab"] * 6, *["ArrowDown"] * 3)
     expect(inspector.locator(".lit").first).to_contain_text("int x = get_global_id(0)")
@@ -309,6 +345,9 @@ def test_the_standalone_page_needs_no_python(browser, problems, tmp_path):
     page.get_by_label("Kernel", exact=True).select_option("saxpy")
     button(page, "One per kernel").click()
     expect(page.locator(".moved .clnb-chip")).to_have_text(["y", "x"])
+    button(page, "android").click()
+    expect(page.get_by_role("region")).to_contain_text("--target android, it builds")
+    expect(open_view(page, "Requirements")).to_contain_text("y[i] += a * x[i];")
     expect(open_view(page, "Code")).to_contain_text(MARKUP)
     expect(page.locator(".clnb")).to_have_css("color", "rgb(255, 255, 255)")
     page.close()

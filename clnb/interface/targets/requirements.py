@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -81,7 +82,10 @@ class Need:
     @property
     def purpose(self) -> str:
         """In OpenCL's terms, where there are any."""
-        return f"{amount_text(self.amount)} {self._words[0]}".strip()
+        words = self._words[0]
+        if self.amount == (1,):
+            words = re.sub(r"s\b", "", words, count=1)
+        return f"{amount_text(self.amount)} {words}".strip()
 
     @property
     def advice(self) -> str:

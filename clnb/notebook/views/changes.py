@@ -28,7 +28,7 @@ def diff_html(diff: Diff) -> str:
             (each.kernel, each.argument), False
         )
     maps = _map_html("Old", old, new, marks) + _map_html("New", new, old, marks)
-    return f'{verdict}<div style="display:flex;flex-wrap:wrap;gap:8px 32px">{maps}</div>{listed}'
+    return f'{verdict}<div style="display:flex;gap:16px;overflow-x:auto">{maps}</div>{listed}'
 
 
 def _map_html(

@@ -40,7 +40,8 @@ def _row(need: Need, source: Source) -> dict[str, Any]:
         "kind": need.kind,
         "purpose": need.purpose,
         "where": where if line else "",
-        "text": source.line_text(file, line).strip()[:120],
+        # A limit's line is the kernel's own, which would fill the table.
+        "text": "" if need.amount else source.line_text(file, line).strip()[:120],
         "is_met": [need.is_met_by(find_target(name)) for name in NAMED_TARGETS],
     }
 
