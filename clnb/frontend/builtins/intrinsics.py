@@ -12,12 +12,22 @@ from clnb.frontend.builtins.library_calls import call_library
 from clnb.frontend.builtins.relational import classify, is_negative
 from clnb.frontend.importer import memory
 from clnb.frontend.importer.call import Call, NoSuchOverload
-from clnb.frontend.importer.operands import cast_scalar, pointer_steps
+from clnb.frontend.importer.operands import cast_scalar
 from clnb.frontend.llvm.llvm_types import scalar_of
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import BOOL, I8, I32, int_type
-from clnb.ir.values import FALSE, NULL, Constant, Root, RootKind, Value, float_constant, i32
+from clnb.ir.values import (
+    FALSE,
+    NULL,
+    Constant,
+    Root,
+    RootKind,
+    Value,
+    float_constant,
+    i32,
+    pointer_steps,
+)
 
 _SUFFIX = r"(?:\.[a-z]+\d\w*)*"  # the types that the intrinsic is overloaded on
 _SAME_NAME = (
