@@ -244,7 +244,9 @@ class Recording:
     def effects(self, step: Step, item: Item = None) -> Iterator[Effect]:
         """What the step read and wrote in shared memory, and then what it assigned."""
         yield from map(self.access_effect, step.accesses)
-        for binding in step.bindings:
+        # A helper may assign a caller's variable through a pointer.
+        outer = (each for frame in step.stack()[1:] for each in frame.bindings if each.memory)
+        for binding in (*step.bindings, *outer):
             if not self.is_local(binding.memory) and (span := _written_span(binding, step)):
                 path, offset, type = _enclosing_part(binding.variable.type, *span)
                 contents = self.part(binding, type, offset, step, item)

@@ -79,8 +79,8 @@ def _has_met(other: Timeline, own: Timeline, step: Step) -> bool:
     """Whether the other has finished its own such step, or can no longer come to one."""
     if other.is_replayed or not other.steps:
         return other.is_replayed
-    last = other.steps[-1]
     if step.moment in other.by_moment:
-        return last.moment != step.moment
-    shared = own.by_moment.get(last.moment)
-    return shared is not None and shared.index > step.index
+        return other.steps[-1].moment != step.moment
+    # Not the last step alone: in a loop, each advance may end in an arm that `own` never takes.
+    shared = (own.by_moment.get(each.moment) for each in other.steps[-_RECORDS_AT_ONCE:])
+    return any(each.index > step.index for each in shared if each)

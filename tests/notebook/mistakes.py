@@ -38,3 +38,24 @@ SOFTMAX = """kernel void softmax(global float* out, global const float* scores, 
     }
 }
 """
+
+# No mistake, but a value of each kind, a helper with a pointer, and a loop whose arms differ.
+RAYS = """typedef struct { float3 at; int hits[2]; } Ray;
+float bounce(Ray* ray) {
+    ray->at.y *= 0.5f;
+    return ray->at.y;
+}
+kernel void rays(global float* out, global const float4* starts, int turns) {
+    int i = get_global_id(0);
+    Ray beam = {starts[i].xyz, {0, 7}};
+    float kept[4];
+    global const float4* p = starts + 12;
+    for (int t = 0; t < turns; t++) {
+        if (i % 3 == 0)
+            kept[t % 4] = bounce(&beam);
+        else
+            kept[t % 4] = p->x;  // <img src=x onerror="console.error(1)">
+    }
+    out[i] = kept[0];
+}
+"""

@@ -93,9 +93,14 @@ def _is_numeric(array: AnyArray) -> bool:
 def _statistics(array: Array) -> list[str]:
     if array.dtype.kind != "f":
         return [f"from {array.min()} to {array.max()}"]
-    others = array.size - np.count_nonzero(np.isfinite(array))
+    is_finite = np.isfinite(array)
+    others = array.size - np.count_nonzero(is_finite)
     facts = ["from {:.6g} to {:.6g}".format(*finite_range(array))] if others < array.size else []
-    return [*facts, f"{others:,} NaN or infinite"] if others else facts
+    if others:
+        first = ", ".join(map(str, np.unravel_index(is_finite.argmin(), array.shape or (1,))))
+        facts.append(f"{others:,} NaN or infinite, the first at [{first}]")
+        facts.append("check='nan' stops where a kernel makes one")
+    return facts
 
 
 def _image_parts(info: ImageInfo, texels: Array) -> list[Output]:

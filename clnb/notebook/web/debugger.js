@@ -93,7 +93,7 @@ function render({ model, el }) {
   const stack = h("div.clnb-pane.clnb-call-stack");
   const [cards, branch] = [h("div.clnb-grids"), h("div.clnb-grids")];
   const progress = h("small.clnb-progress");
-  const keys = "← → step, ↑ ↓ line, T turn, B barrier; Shift goes back. Click a value to go to where it was assigned, or its name to compare the group.";
+  const keys = "← → step, ↑ ↓ line, T turn, B barrier (Shift: back), Home, End. Click a value for its origin, or a name to compare the group.";
   const root = h(
     "div.clnb.clnb-live.clnb-debugger",
     {

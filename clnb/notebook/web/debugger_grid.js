@@ -21,6 +21,7 @@ export function gridCard(card, send, cursors) {
   const isLocal = kind === "local";
   const key = `${kind} ${card.memory}`;
   const first = card.window?.[0] ?? 0;
+  const [left, top] = card.origin;
   const hasText = columns <= (kind === "branch" ? MOST_COLUMNS_WITH_LETTERS : MOST_COLUMNS_WITH_TEXT);
   const reading = h("small.clnb-cell-reading", { role: "status" });
   let cursor = Math.min(cells.length - 1, (isLocal ? cursors.get(key) : null) ?? marks[0]?.[0] ?? 0);
@@ -57,9 +58,12 @@ export function gridCard(card, send, cursors) {
   const axis = (text) => h("small.clnb-axis", {}, text);
   const rowLabel = (index) => {
     const isLabelled = (hasText && kind !== "branch") || index % (4 * columns) === 0;
-    return axis(!isLabelled ? "" : card.is_strip ? first + index : (first + index) / columns);
+    return axis(!isLabelled ? "" : card.is_strip ? left + index : top + index / columns);
   };
-  const columnLabels = Array.from({ length: columns }, (_, x) => axis((hasText && kind !== "branch") || x % 4 === 0 ? x : ""));
+  const columnLabel = (x) => {
+    const isLabelled = (hasText && kind !== "branch") || x % 4 === 0;
+    return axis(!isLabelled ? "" : card.is_strip ? `+${x}` : left + x);
+  };
   const grid = h(
     `div.clnb-cells.${hasText ? "" : "small"}`,
     {
@@ -71,7 +75,7 @@ export function gridCard(card, send, cursors) {
       onkeydown,
     },
     axis(""),
-    columnLabels,
+    Array.from({ length: columns }, (_, x) => columnLabel(x)),
     elements.map((element, index) => [index % columns === 0 && rowLabel(index), element]),
   );
   point(cursor);

@@ -10,6 +10,7 @@ import anywidget
 import traitlets
 
 from clnb.errors import ArgumentError
+from clnb.interface.records import Size3
 from clnb.notebook.views.assets import bundle
 from clnb.notebook.views.blocks import sections_html
 from clnb.notebook.views.outputs import Output
@@ -19,6 +20,7 @@ from clnb.notebook.views.recorded.debugger import (
     recording_blocks,
     recording_listing,
 )
+from clnb.notebook.views.recorded.grids import NOT_FINITE
 from clnb.notebook.views.recorded.group import (
     GroupView,
     Watch,
@@ -37,7 +39,8 @@ from clnb.recording.navigation import (
     read_origin,
     same_moment,
 )
-from clnb.recording.replay import Access, Binding
+from clnb.recording.replay import Access, Binding, Write
+from clnb.recording.values import part_at
 
 
 class Debugger(NotebookWidget, anywidget.AnyWidget):
@@ -180,8 +183,12 @@ class Debugger(NotebookWidget, anywidget.AnyWidget):
         write, name = last_write(binding, seen.step, offset, size), binding.variable.name
         if write is None:
             self._go(None, f"Nothing has been assigned to {name} yet.")
-        elif (found := Place(seen.item, max(write.step, 0))) != self._place:
+            return
+        first = self._first_not_finite(seen.item, binding, write, offset, size)
+        if (found := Place(seen.item, max(first.step, 0))) != self._place:
             self._go(found)
+            if first is not write:
+                self._message = f"{name} has had that value since this step."
         elif (before := last_write(binding, found.step - 1, offset, size)) and before is not write:
             self._go(Place(seen.item, max(before.step, 0)))
         else:
@@ -191,6 +198,25 @@ class Debugger(NotebookWidget, anywidget.AnyWidget):
                 Place(seen.item, caller.index) if caller else None,
                 f"This is where {name} is first set.",
             )
+
+    def _first_not_finite(
+        self, item: Size3, binding: Binding, write: Write, offset: int, size: int
+    ) -> Write:
+        """Where a NaN or an infinity came in. A sum hands one on for all its later turns."""
+        recording, type = self._recording, part_at(binding.variable.type, offset, size)[1]
+        if type is None or type.kind not in ("scalar", "vector"):
+            return write
+
+        def kinds(each: Write) -> list[str]:
+            step = recording.steps(item)[max(each.step, 0)]
+            return NOT_FINITE.findall(recording.part(binding, type, offset, step, item).text())
+
+        wanted = kinds(write)
+        while wanted and (before := last_write(binding, write.step - 1, offset, size)):
+            if before is write or kinds(before) != wanted:
+                break
+            write = before
+        return write
 
     def _effect(self, who: int, index: int, number: int) -> tuple[Place, Effect]:
         item = self._recording.items[who]

@@ -13,6 +13,7 @@ from clnb.interface.marks import MarkKind
 from clnb.interface.records import Size3
 from clnb.notebook.c_text import code_only
 from clnb.notebook.views.blocks import Block, Table, Words
+from clnb.notebook.views.recorded.grids import NOT_FINITE
 from clnb.notebook.views.recorded.group import Watch, WatchedVariable, outcome_text
 from clnb.notebook.views.recorded.listing import Listing
 from clnb.recording.debug import Effect, Recording, last_write
@@ -25,7 +26,6 @@ _MAX_PARTS = 256
 _MAX_TICKS = 64
 _MAX_TEXT = 200
 _NAME = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*")
-_NOT_FINITE = re.compile(r"(?<![.\w])(nan|inf)\b|^out of bounds$")
 
 
 def recording_listing(recording: Recording) -> Listing:
@@ -191,7 +191,7 @@ def _describe_effect(step: Step, number: int, effect: Effect) -> dict[str, Any]:
 def _describe_text(text: str) -> dict[str, Any]:
     return {
         "text": text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…",
-        "is_invalid": bool(_NOT_FINITE.search(text)),
+        "is_invalid": text == "out of bounds" or bool(NOT_FINITE.search(text)),
     }
 
 

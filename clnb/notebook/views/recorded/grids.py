@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from clnb.recording.values import Contents
 
+NOT_FINITE = re.compile(r"(?<![.\w])(nan|inf)\b")  # in a value's text
 _POINTER_OFFSET = re.compile(r" ([+-]) (\d+)$")
 _FEWEST_TO_COMPARE = 5
 _MOST_OFF_PATTERN = 0.25  # of the cells; with more, there is no pattern
 _FAR_OUT = 12  # from the median, in interquartile ranges
+_GAP = 4  # times as far out as any of the rest, so that a long tail is not marked
 _FLOAT_NOISE = 1e-6  # of the greatest value
 _NAMED_CELLS = 3
 
@@ -34,7 +36,7 @@ def value_cell(name: str, contents: Contents, prefix: str = "") -> Cell:
     if text == "?":
         return Cell(name, f"{prefix}unset", "?", "unset")
     if contents.type.kind != "scalar":
-        kind = "invalid" if re.search(r"(?<![.\w])(nan|inf)\b", text) else "plain"
+        kind = "invalid" if NOT_FINITE.search(text) else "plain"
         return Cell(name, prefix + text, "…", kind)
     value = contents.value
     if isinstance(value, str):  # a pointer
@@ -96,8 +98,12 @@ def _odd_ones(values: NDArray[np.float64], is_exact: bool) -> NDArray[np.bool_]:
     if is_off.sum() <= _MOST_OFF_PATTERN * len(known):
         return is_off
     lower, median, upper = np.quantile(known, [0.25, 0.5, 0.75])
-    is_far: NDArray[np.bool_] = abs(values - median) > _FAR_OUT * (upper - lower)
-    return is_far if upper > lower else np.zeros_like(is_known)
+    distances = np.sort(abs(known - median))
+    is_after_gap = distances[1:] > np.maximum(_FAR_OUT * (upper - lower), _GAP * distances[:-1])
+    if upper == lower or not is_after_gap.any():
+        return np.zeros_like(is_known)
+    is_far: NDArray[np.bool_] = abs(values - median) > distances[is_after_gap.argmax()]
+    return is_far
 
 
 def _remarks(cells: Sequence[Cell]) -> list[tuple[str, str]]:

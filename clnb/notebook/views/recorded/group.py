@@ -97,7 +97,10 @@ class GroupView:
             if count:
                 grid["remarks"].append(("absent", f"{words}: {count:,} of {len(cells):,}"))
         marks = [(recording.items.index(self._item), "own")]
-        return {**grid, "kind": kind, "title": title, "about": about, "marks": marks}
+        card = {"kind": kind, "title": title, "about": about, "marks": marks}
+        # The axes count global ids, unless a strip or a third dimension folds them.
+        is_flat = math.prod(recording.shape[1 if grid["is_strip"] else 2 :]) == 1
+        return {**grid, **card, "origin": recording.items[0][:2] if is_flat else (0, 0)}
 
     def watched(self, watch: Watch | None) -> Watch | None:
         """The user's choice where it applies, and otherwise what has changed last."""
@@ -216,6 +219,7 @@ class GroupView:
             "phase": phase,
             "element_bytes": element.size,
             "window": (start, length, count),
+            "origin": (start, 0) if grid["is_strip"] else (0, start // width),
         }
 
 

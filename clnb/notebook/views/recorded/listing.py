@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from clnb.errors import Location
 from clnb.files.text_files import LINE_END
 from clnb.interface.source import Source
+from clnb.notebook.c_text import code_only
 from clnb.notebook.views.code.panes import has_foreign_lines
 
 _CONTEXT_LINES = 6
@@ -34,6 +36,7 @@ class Listing:
 
     def _add(self, file: str, lines: list[str], used: set[int], lines_before: int) -> None:
         near = {n + away for n in used for away in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+        near -= _unused_functions(lines, used)
         written = [n for n in near if 0 < n <= len(lines) and lines[n - 1].strip()]
         # A header cell starts with blank lines, which stand for its magic.
         inside = range(min(written, default=0), max(written, default=-1) + 1)
@@ -51,3 +54,19 @@ class Listing:
 
     def describe(self) -> dict[str, Any]:
         return {"language": self._language, "rows": self.rows}
+
+
+def _unused_functions(lines: list[str], used: set[int]) -> set[int]:
+    """The numbers of their lines. Another kernel of the same cell is only in the way."""
+    unused: set[int] = set()
+    depth, first, head = 0, 1, ""
+    for number, code in enumerate(code_only("\n".join(lines)).split("\n"), 1):
+        if not depth:
+            head += code.partition("{")[0]
+        depth += code.count("{") - code.count("}")
+        if not depth and (not head.strip() or re.search(r"^\s*#|[;}]\s*$", code)):
+            span = range(first, number + 1)
+            if "}" in code and head.rstrip().endswith(")") and used.isdisjoint(span):
+                unused.update(span)
+            first, head = number + 1, ""
+    return unused
