@@ -24,23 +24,23 @@ from clnb.arrays.c_types import (
     widened,
 )
 from clnb.arrays.generated import (
-    ArrayForm,
     Plan,
     Template,
-    form_of,
     kernel_text,
+    new_form,
     plan,
     require_types,
 )
 from clnb.interface.macros import macro_text
 from clnb.runtime.arrays import DeviceArray
+from clnb.runtime.storage.forms import ArrayForm
 from clnb.runtime.storage.layouts import Sizes
 
 _TERMS_IN_TURN = 8  # as the kernels have it
 _LOCAL_TOTALS = 11  # that a scan keeps for each work-item
 _FEWEST_TURNS, _MOST_TURNS = 4, 32
 _WARP, _WIDEST_GROUP = 32, 256
-_GPU_WORK_ITEMS, _SOFTWARE_WORK_ITEMS = 1 << 19, 1 << 12  # that keep the device busy
+_GPU_WORK_ITEMS, _SOFTWARE_WORK_ITEMS = 1 << 18, 1 << 12  # that keep the device busy
 _HOST_TOTALS = 1 << 14  # numpy combines this many sooner than another launch would
 _ON_HOST = {"f": DOUBLE, "c": DOUBLE_COMPLEX}
 _COMBINATIONS: dict[np.ufunc, str] = {
@@ -67,10 +67,10 @@ class Terms(NamedTuple):
 
 
 class _Pass(NamedTuple):
-    """How one launch divides its work. Its totals have the shape (chunks, *kept_shape)."""
+    """How one launch divides its work."""
 
     groups: tuple[Sizes, Sizes]  # the axes that stay, and those that go
-    kept_shape: Sizes
+    totals: ArrayForm  # with an axis for the chunks, and then those that stay
     results: int
     length: int  # how many terms each result has
     chunk: int
@@ -92,15 +92,19 @@ def reduce_to_number(terms: Terms, *factors: DeviceArray) -> Any:
     if division.chunks > _HOST_TOTALS:
         on_device = _totals_on_device(terms, factors)
         return reduce_to_number(_along_chunks(terms, on_device), on_device)
-    totals = np.empty(division.chunks, widened(terms.dtype))
+    # Written over the bus, they arrive sooner than a copy would bring them.
+    totals = DeviceArray._of_form(division.totals, in_host_memory=True)
     launch.run(totals, *factors)
-    return terms.combination.reduce(totals.astype(_ON_HOST.get(totals.dtype.kind, totals.dtype)))
+    totals._storage.settle()
+    dtype = totals.dtype
+    values = np.ndarray(division.chunks, dtype, totals._storage.span.mapped)
+    return terms.combination.reduce(values.astype(_ON_HOST.get(dtype.kind, dtype)))
 
 
 def scan(terms: Terms, array: DeviceArray) -> DeviceArray:
     """The running totals along the axes, in the terms' shape and dtype."""
     result = array._new(terms.shape, terms.dtype)
-    division, launch = _plan("scan", terms, form_of(result))
+    division, launch = _plan("scan", terms, result._form)
     if division.chunks > 1:
         totals = _totals_on_device(terms, [array])
         totals = scan(_along_chunks(terms, totals), totals)
@@ -111,19 +115,20 @@ def scan(terms: Terms, array: DeviceArray) -> DeviceArray:
 
 
 def _along_chunks(terms: Terms, totals: DeviceArray) -> Terms:
-    return Terms(terms.combination, totals.dtype, (form_of(totals),), totals.shape, (0,))
+    return Terms(terms.combination, totals.dtype, (totals._form,), totals.shape, (0,))
 
 
 def _totals_on_device(terms: Terms, factors: Sequence[DeviceArray]) -> DeviceArray:
     division, launch = _plan("reduce", terms)
-    totals = factors[0]._new((division.chunks, *division.kept_shape), widened(terms.dtype))
+    totals = DeviceArray._of_form(division.totals)
     launch.run(totals, *factors)
     return totals
 
 
 def _divide(terms: Terms) -> _Pass:
     """The strides of the last factor decide."""
-    (context, layout, _), shape, axes = terms.factors[-1], terms.shape, terms.axes
+    context, layout = terms.factors[-1].context, terms.factors[-1].layout
+    shape, axes = terms.shape, terms.axes
     kept = tuple(axis for axis in range(len(shape)) if axis not in axes)
     results, count = (math.prod(shape[axis] for axis in each) for each in (kept, axes))
     strides = layout.broadcast(shape).strides
@@ -144,8 +149,10 @@ def _divide(terms: Terms) -> _Pass:
     # The totals of a product of matrices would otherwise far outgrow the matrices.
     most_chunks = max(max(math.prod(each.layout.shape) for each in terms.factors) // results, 1)
     turns = max(turns, -(-count // (most_chunks * width * _TERMS_IN_TURN)))
-    chunk, kept_shape = width * _TERMS_IN_TURN * turns, tuple(shape[axis] for axis in kept)
-    return _Pass((kept, axes), kept_shape, results, count, chunk, -(-count // chunk), width)
+    chunk = width * _TERMS_IN_TURN * turns
+    chunks = -(-count // chunk)
+    totals = new_form(context, (chunks, *(shape[axis] for axis in kept)), widened(terms.dtype))
+    return _Pass((kept, axes), totals, results, count, chunk, chunks, width)
 
 
 @lru_cache(1024)

@@ -30,7 +30,7 @@ def assign(target: DeviceArray, value: Any) -> None:
         return
     if value.dtype == target.dtype:
         _copy(target, value.copy() if may_overlap(value, target) else value)
-    elif not target._is_aligned:
+    elif not target._form.is_aligned:
         _copy(target, value.astype(target.dtype))
     else:
         if value.dtype.kind == "c":

@@ -22,6 +22,7 @@ from clnb.errors import ArgumentError, DeviceError
 from clnb.kernel import Kernel
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.context import DeviceContext
+from clnb.runtime.storage.forms import ArrayForm, find_form
 from clnb.runtime.storage.layouts import Layout, Sizes, merge_axes
 
 _NARROW_ELEMENTS = 1 << 30  # an int reaches these, with room for the end of a loop
@@ -42,19 +43,13 @@ class Template(NamedTuple):
     parameters: tuple[str, ...] = ()
 
 
-class ArrayForm(NamedTuple):
-    """All that a generated kernel depends on, of an array."""
-
-    context: DeviceContext
-    layout: Layout
-    storage_bytes: int
-
-
 Form = ArrayForm | DType  # a number has only its dtype
 
 
-def form_of(array: DeviceArray) -> ArrayForm:
-    return ArrayForm(array._context, array._layout, array._storage.span.nbytes)
+def new_form(context: DeviceContext, shape: Sizes, dtype: DType) -> ArrayForm:
+    """That of a new array."""
+    layout = Layout.packed(shape, dtype)
+    return find_form(context, layout, layout.nbytes)
 
 
 class Plan(NamedTuple):
@@ -92,7 +87,7 @@ def require_types(context: DeviceContext, *dtypes: DType) -> None:
 
 
 def aligned(array: DeviceArray) -> DeviceArray:
-    return array if array._is_aligned else array.copy()
+    return array if array._form.is_aligned else array.copy()
 
 
 def plan(
@@ -204,13 +199,18 @@ def _compiled(name: str, preamble: str, parameters: str, body: str, check: bool)
     return elementwise(parameters, body, name, preamble=preamble, options=_OPTIONS, check=check)
 
 
+def is_one_launch(size: int) -> bool:
+    """Whether so many elements take just one. A range ends at 2**32."""
+    return 0 < size <= 2 * _NARROW_ELEMENTS
+
+
 def run_for_each(template: Template, target: DeviceArray, *sources: Operand) -> None:
     """One work-item for each element of the target. No source may overlap it, unless it is it.
 
     The kernel knows the sources as `a` and `b`.
     """
     size = target.size
-    if size > 2 * _NARROW_ELEMENTS:  # a range ends at 2**32
+    if size and not is_one_launch(size):
         shape = target.shape
         axis = shape.index(max(shape))
         for half in (slice(shape[axis] // 2), slice(shape[axis] // 2, None)):
@@ -223,11 +223,11 @@ def run_for_each(template: Template, target: DeviceArray, *sources: Operand) -> 
             )
             run_for_each(template, target[key], *parts)
     elif size:
-        forms = [form_of(each) if type(each) is DeviceArray else each.dtype for each in sources]
-        _plan_for_each(template, form_of(target), *forms).run(target, *sources)
+        forms = [each._form if type(each) is DeviceArray else each.dtype for each in sources]
+        plan_for_each(template, target._form, *forms).run(target, *sources)
 
 
 @lru_cache(1024)
-def _plan_for_each(template: Template, target: ArrayForm, *sources: Form) -> Plan:
+def plan_for_each(template: Template, target: ArrayForm, *sources: Form) -> Plan:
     shape, forms = target.layout.shape, dict(zip("yab", (target, *sources), strict=False))
     return plan(template, forms, shape, (tuple(range(len(shape))),), math.prod(shape))

@@ -10,7 +10,7 @@ import numpy as np
 from clnb.arrays.copying import assign
 from clnb.arrays.formulas import FORMULAS
 from clnb.arrays.on_host import back_on_device, call_on_host
-from clnb.arrays.operators import operate
+from clnb.arrays.operators import operate, operate_directly
 from clnb.arrays.reductions import cumsum, dot, reduce
 from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 
@@ -23,6 +23,8 @@ def call_ufunc(
     """An operator runs on the device. numpy runs any other ufunc, and gives a numpy array."""
     out = keywords["out"][0] if "out" in keywords else None
     is_plain = method == "__call__" and keywords.keys() <= {"out"}
+    if is_plain and (result := operate_directly(ufunc, inputs, out)) is not None:
+        return result
     is_plain = is_plain and not any(map(_has_own_rules, inputs))
     if is_plain and ufunc in FORMULAS and (out is None or isinstance(out, DeviceArray)):
         if (result := operate(ufunc, inputs, out)) is not None:

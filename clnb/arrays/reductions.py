@@ -11,9 +11,10 @@ import numpy as np
 
 from clnb.arrays.c_types import DType, is_computed
 from clnb.arrays.chunks import Terms, reduce_to_array, reduce_to_number, scan, summing
-from clnb.arrays.generated import ArrayForm, aligned, form_of
+from clnb.arrays.generated import aligned
 from clnb.arrays.on_host import back_on_device, call_on_host
 from clnb.runtime.arrays import Axis, DeviceArray, as_array
+from clnb.runtime.storage.forms import ArrayForm
 from clnb.runtime.storage.layouts import axis_numbers
 
 _COMBINATIONS = {"min": np.minimum, "max": np.maximum, "any": np.logical_or, "all": np.logical_and}
@@ -55,7 +56,7 @@ def reduce(
 ) -> Any:
     """As the method of that name. One value is a numpy scalar, and more are a device array."""
     array = aligned(array)
-    if others or out is not None or not (reduction := _resolve(name, form_of(array), axis, dtype)):
+    if others or out is not None or not (reduction := _resolve(name, array._form, axis, dtype)):
         keywords = {"out": out, "keepdims": keepdims, **others}
         keywords |= {} if dtype is None else {"dtype": dtype}
         result = call_on_host(getattr(np.ndarray, name), (array, axis), keywords)
@@ -95,14 +96,14 @@ def dot(left: DeviceArray, right: Any) -> Any:
         left = left[(..., *[None] * (right.ndim - 1), slice(None))]
     else:  # the strides of the last factor decide how the work is divided
         left, right = right, left
-    terms = Terms(summing(dtype), dtype, (form_of(left), form_of(right)), shape, (len(shape) - 1,))
+    terms = Terms(summing(dtype), dtype, (left._form, right._form), shape, (len(shape) - 1,))
     reduce = reduce_to_number if len(shape) == 1 else reduce_to_array
     return _as_type(reduce(terms, left, right), dtype)
 
 
 def cumsum(array: DeviceArray, axis: int | None, dtype: Any, out: Any) -> Any:
     array = aligned(array)
-    if out is not None or not (reduction := _resolve("cumsum", form_of(array), axis, dtype)):
+    if out is not None or not (reduction := _resolve("cumsum", array._form, axis, dtype)):
         result = call_on_host(np.cumsum, (array, axis, dtype), {"out": out})
         return back_on_device(result, array) if out is None else result
     result = scan(reduction.terms, array)

@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from clnb.interface import display_hooks
 from clnb.runtime.devices import open_device
 from clnb.runtime.masks import refuse_masked
 from clnb.runtime.storage.dlpack import CPU, Version, is_on_cuda, read_tensor
+from clnb.runtime.storage.forms import ArrayForm, find_form
 from clnb.runtime.storage.layouts import Layout
 from clnb.runtime.storage.lending import dlpack_device, lend
 from clnb.runtime.storage.storage import Storage
@@ -51,13 +52,6 @@ def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dt
     return sizes + dtype.shape, dtype.base
 
 
-@lru_cache(1024)
-def _layout_facts(layout: Layout) -> tuple[str, bool]:
-    """A key, and whether a pointer can point at each element, as into a packed struct it cannot."""
-    shape, strides, offset, dtype = layout
-    return f"{dtype.str} {shape} {strides} {offset}", layout.alignment == dtype.itemsize
-
-
 @cache
 def _operations() -> Any:
     """What takes a kernel, and so the compiler: the module `operations` of the arrays' room."""
@@ -76,18 +70,26 @@ class DeviceArray(NDArrayOperatorsMixin):
         layout = Layout.packed(*plain_layout(shape, dtype))
         self._place(Storage(open_device(), layout.nbytes), layout)
 
-    def _place(self, storage: Storage, layout: Layout) -> None:
+    def _place(self, storage: Storage, layout: Layout, form: ArrayForm | None = None) -> None:
         self._storage, self._layout = storage, layout
         self._context: DeviceContext = storage.context
         self._status = storage.status
-        self._layout_key, self._is_aligned = _layout_facts(layout)
-        if layout.dtype.names:  # they can be renamed, so only the array itself vouches for them
-            self._layout_key = str(next(_serials))
+        self._form = form or find_form(storage.context, layout, storage.span.nbytes)
+        # A struct's fields can be renamed, so only the array itself vouches for them.
+        self._layout_key = next(_serials) if layout.dtype.names else self._form
 
     @classmethod
     def _over(cls, storage: Storage, layout: Layout) -> DeviceArray:
         array = cls.__new__(cls)
         array._place(storage, layout)
+        return array
+
+    @classmethod
+    def _of_form(cls, form: ArrayForm, in_host_memory: bool = False) -> DeviceArray:
+        """A new array of numbers, whose contents are not set."""
+        array = cls.__new__(cls)
+        storage = Storage(form.context, form.storage_bytes, in_host_memory=in_host_memory)
+        array._place(storage, form.layout, form)
         return array
 
     def _view(self, layout: Layout) -> DeviceArray:

@@ -139,6 +139,7 @@ def test_numpy_computes_what_has_no_kernel():
 
 def test_a_device_without_doubles_says_so(monkeypatch):
     operators._find_loop.cache_clear()
+    operators._plan_directly.cache_clear()
     chunks._plan.cache_clear()
     monkeypatch.setattr(open_device(), "target", replace(open_device().target, float64=False))
     d = clnb.to_device(np.int32([1, 2]))

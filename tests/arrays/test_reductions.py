@@ -5,13 +5,13 @@ import pytest
 from array_tools import assert_same
 
 import clnb
-from clnb.arrays import chunks, generated
+from clnb.arrays import chunks, generated, operators
 
 
 @pytest.fixture
 def fresh_plans():
     """For a test that changes how launches are planned."""
-    caches = chunks._plan, generated._plan_for_each
+    caches = chunks._plan, generated.plan_for_each, operators._plan_directly
     for cache in caches:
         cache.cache_clear()
     yield
@@ -145,11 +145,11 @@ def test_complex_numbers():
 
 
 def test_a_product_of_matrices_needs_no_more_memory_than_they(monkeypatch):
-    a, new, sizes = whole_numbers((300, 300)), clnb.DeviceArray._new, []
+    a, new, forms = whole_numbers((300, 300)), clnb.DeviceArray._of_form, []
     d = clnb.to_device(a)
-    monkeypatch.setattr(clnb.DeviceArray, "_new", lambda *args: sizes.append(args[1]) or new(*args))
+    monkeypatch.setattr(clnb.DeviceArray, "_of_form", lambda form: forms.append(form) or new(form))
     assert_same(d.dot(d), a.dot(a))
-    assert max(map(np.prod, sizes)) == a.size
+    assert max(each.storage_bytes for each in forms) == a.nbytes
 
 
 def test_empty_arrays_and_wrong_axes():

@@ -63,6 +63,9 @@ class Prepared:
         self.on_device = [arg.ordinal for arg in on_device]
         self._written = [arg.ordinal for arg in on_device if arg.written]
         self._waits = _is_on_host(values)
+        self._writes_mapped = context.buffers.is_mapped or any(
+            values[ordinal]._storage.span.mapped is not None for ordinal in self._written
+        )
         by_value = [arg.ordinal for arg in kernel.args if arg.kind in POD_KINDS]
         self._validators = validators
         self._packed: dict[int, bytes] = {ordinal: values[ordinal] for ordinal in by_value}
@@ -195,7 +198,7 @@ class Prepared:
             self._holdings.hold(partial(queue.when_done, partial(queue.free, self._batch)))
         copy = self._batch_report
         if not self._is_batch_current:
-            for_host = self._waits or checks is not None or context.buffers.is_mapped
+            for_host = self._waits or checks is not None or self._writes_mapped
             queue.record_apart(self._batch, partial(self._record, copy), for_host)
             self._is_batch_current = True
         if checks is None or copy is None:

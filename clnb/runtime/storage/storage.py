@@ -33,13 +33,20 @@ class Storage:
     finished before the caller goes on.
     """
 
-    def __init__(self, context: DeviceContext, nbytes: int, cuda: CudaBuffers | None = None):
+    def __init__(
+        self,
+        context: DeviceContext,
+        nbytes: int,
+        cuda: CudaBuffers | None = None,
+        in_host_memory: bool = False,
+    ) -> None:
         self.context = context
         self.status = ArrayStatus()
         self.cuda = cuda  # the pool that its buffer is from, if CUDA reaches it
         self._loans: WeakSet[Loan] | None = None
+        pool = cuda or (context.host_buffers if in_host_memory else context.buffers)
         with context.lock():
-            self.span: Span = (cuda or context.buffers).take(nbytes)
+            self.span: Span = pool.take(nbytes)
             self._owned = [self.span]
             context.when_dropped(self, partial(_give_back, self._owned))
         self.key: str | None = self._span_key()
