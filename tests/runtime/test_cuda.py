@@ -117,7 +117,7 @@ def test_cupy(axpy):
     cupy = pytest.importorskip("cupy")
     y, d = cupy.arange(8, dtype="f4"), clnb.full(8, 1, "f4")
     axpy(y[::-1], cupy.arange(8, dtype="f4"), 1)
-    cupy.from_dlpack(d[::-2])[...] = y[:4]
+    cupy.from_dlpack(d[1::2])[...] = y[:4]
     assert (d + y).tolist() == [8, 14] * 4
 
 

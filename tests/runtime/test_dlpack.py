@@ -226,7 +226,8 @@ def borrow(request):
 def test_every_view_is_shared(dtype, borrow):
     a = (ints(4, 6) % 3).astype(dtype)
     d = clnb.to_device(a)
-    for key in (np.s_[:], np.s_[::-2, None, 1:], np.s_[1, 2, ...], np.s_[:0]):
+    step = 2 if borrow is borrowed else -2
+    for key in (np.s_[:], np.s_[::step, None, 1:], np.s_[1, 2, ...], np.s_[:0]):
         assert_array_equal(borrow(d[key].T), a[key].T, strict=True)
     borrow(d[1])[::2] = a[1, ::2] = 1
     assert_array_equal(d.get(), a)
@@ -300,6 +301,7 @@ def test_copies_on_request_and_refusals(cuda, monkeypatch):
     assert np.from_dlpack(d, device="cpu").tolist() == [0, 1, 2, 3]
     for refused in (
         lambda: np.from_dlpack(d, device="cpu", copy=False),
+        lambda: borrowed(d[::-1]),
         lambda: borrowed(clnb.zeros(2, "i4,f4")),
         lambda: borrowed(d.view("u1")[1:9].view("i4")),
         lambda: borrowed(clnb.zeros(cuda.largest_bytes)),

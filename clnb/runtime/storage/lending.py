@@ -38,6 +38,8 @@ def lend(storage: Storage, layout: Layout, max_version: Version | None, is_copy:
         raise BufferError(f"DLPack has only numbers, and this is {layout.dtype}. Share a field.")
     if layout.alignment != layout.dtype.itemsize:
         raise BufferError("The elements of this view are not aligned. Share a .copy() of it.")
+    if cuda and layout.extent.start < layout.offset:  # torch would abort the process
+        raise BufferError("Not all of CUDA's libraries survive a reversed axis. Share a .copy().")
     if cuda and storage.span.nbytes > cuda.largest_bytes:
         raise BufferError(
             f"{name} shares at most {cuda.largest_bytes:,} bytes at once, and this array, or the "
