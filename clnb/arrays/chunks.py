@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clnb.arrays.c_types import (
     BOOL,
@@ -35,6 +36,7 @@ from clnb.interface.macros import macro_text
 from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.storage.forms import ArrayForm
 from clnb.runtime.storage.layouts import Sizes
+from clnb.runtime.storage.storage import Storage
 
 _TERMS_IN_TURN = 8  # as the kernels have it
 _LOCAL_TOTALS = 11  # that a scan keeps for each work-item
@@ -92,13 +94,21 @@ def reduce_to_number(terms: Terms, *factors: DeviceArray) -> Any:
     if division.chunks > _HOST_TOTALS:
         on_device = _totals_on_device(terms, factors)
         return reduce_to_number(_along_chunks(terms, on_device), on_device)
-    # Written over the bus, they arrive sooner than a copy would bring them.
-    totals = DeviceArray._of_form(division.totals, in_host_memory=True)
-    launch.run(totals, *factors)
-    totals._storage.settle()
-    dtype = totals.dtype
-    values = np.ndarray(division.chunks, dtype, totals._storage.span.mapped)
-    return terms.combination.reduce(values.astype(_ON_HOST.get(dtype.kind, dtype)))
+    totals, values = _totals_on_host(division.totals)
+    with totals._context.lock():
+        totals._status.incidents = ()  # an earlier reduction's
+        launch.run(totals, *factors)
+        totals._storage.settle()
+        values = values.astype(_ON_HOST.get(values.dtype.kind, values.dtype))
+    return terms.combination.reduce(values)
+
+
+@lru_cache(16)
+def _totals_on_host(form: ArrayForm) -> tuple[DeviceArray, NDArray[Any]]:
+    """Two views of host memory. Written over the bus, totals arrive sooner than by a copy."""
+    storage = Storage(form.context, form.storage_bytes, in_host_memory=True)
+    values = np.ndarray(math.prod(form.layout.shape), form.layout.dtype, storage.span.mapped)
+    return DeviceArray._over(storage, form.layout), values
 
 
 def scan(terms: Terms, array: DeviceArray) -> DeviceArray:

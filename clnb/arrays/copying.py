@@ -16,6 +16,7 @@ from clnb.runtime.storage.layouts import Layout
 
 _COPY = Template("copy", "", "WRITE_y(i, READ_a(i));")
 _WIDEST_WORD = 8
+_BLOCK_WORD, _LARGE_BLOCK_BYTES = np.dtype(np.uint32), 4 << 20
 
 
 def assign(target: DeviceArray, value: Any) -> None:
@@ -87,11 +88,25 @@ def _assign_from_host(target: DeviceArray, values: Any) -> None:
 def _copy(target: DeviceArray, source: DeviceArray) -> None:
     """Bit for bit, so for any dtype on any device. The two do not overlap."""
     to, at = target._layout, source._layout
-    if source.size == target.size and to.is_contiguous and at.is_contiguous:
-        target._storage.copy_from(source._storage, to.offset, at.offset, to.nbytes)
-    else:
+    if source.size != target.size or not (to.is_contiguous and at.is_contiguous):
         word, source = _word(target, source), source._view(at.broadcast(to.shape))
         run_for_each(_COPY, _as_words(target, word), _as_words(source, word))
+    elif _is_faster_as_kernel(target, source):
+        run_for_each(_COPY, _as_block(target), _as_block(source))
+    else:
+        target._storage.copy_from(source._storage, to.offset, at.offset, to.nbytes)
+
+
+def _is_faster_as_kernel(target: DeviceArray, source: DeviceArray) -> bool:
+    """On an H200, the copy command takes four times as long for a large block."""
+    sizes = target._layout.offset, source._layout.offset, target.nbytes, target._form.storage_bytes
+    is_large = target.nbytes >= _LARGE_BLOCK_BYTES and not target._context.buffers.is_mapped
+    return is_large and all(each % _BLOCK_WORD.itemsize == 0 for each in sizes)
+
+
+def _as_block(array: DeviceArray) -> DeviceArray:
+    count = array.nbytes // _BLOCK_WORD.itemsize
+    return array._view(Layout.packed((count,), _BLOCK_WORD, array._layout.offset))
 
 
 def _word(*arrays: DeviceArray) -> DType:

@@ -51,7 +51,7 @@ def operate_directly(ufunc: np.ufunc, inputs: Sequence[Any], out: Any) -> Device
     """The usual case of `operate`, in few calls. None if this is another."""
     if out is not None and type(out) is not DeviceArray:
         return None
-    kinds = []
+    kinds: list[Any] = []
     for each in inputs:
         if type(each) is not DeviceArray:
             kinds.append(type(each))

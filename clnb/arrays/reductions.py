@@ -72,11 +72,25 @@ def reduce(
 
 
 def _as_type(total: Any, dtype: DType) -> Any:
-    return total if total.dtype == dtype else total.astype(dtype)
+    return total.astype(dtype, copy=False) if type(total) is DeviceArray else dtype.type(total)
+
+
+@lru_cache(1024)
+def _inner_product(left: ArrayForm, right: ArrayForm) -> Terms | None:
+    """The usual case of `dot`: two vectors that a kernel reads as they are."""
+    shape, dtypes = left.layout.shape, (left.layout.dtype, right.layout.dtype)
+    if len(shape) != 1 or not shape[0] or shape != right.layout.shape:
+        return None
+    if not (left.is_aligned and right.is_aligned and all(map(is_computed, dtypes))):
+        return None
+    dtype = np.promote_types(*dtypes)
+    return Terms(summing(dtype), dtype, (left, right), shape, (0,))
 
 
 def dot(left: DeviceArray, right: Any) -> Any:
     """Sums of products, along the last axis of `left` and the last but one of `right`."""
+    if type(right) is DeviceArray and (terms := _inner_product(left._form, right._form)):
+        return terms.dtype.type(reduce_to_number(terms, left, right))
     right = as_array(right, "other")
     shape, right_shape = left.shape, right.shape
     if not shape or not right_shape:
@@ -90,6 +104,8 @@ def dot(left: DeviceArray, right: Any) -> Any:
     if not isinstance(right, DeviceArray):
         right = left._uploaded(right.astype(dtype, copy=False))
     left, right = aligned(left), aligned(right)
+    if len(shape) == len(right_shape) == 1:
+        return dot(left, right)
     if len(right_shape) > 1:  # both get the axes of the result, and then the one that is summed
         right = right.transpose(*range(summed), summed + 1, summed)
         shape = shape[:-1] + right.shape
@@ -97,8 +113,7 @@ def dot(left: DeviceArray, right: Any) -> Any:
     else:  # the strides of the last factor decide how the work is divided
         left, right = right, left
     terms = Terms(summing(dtype), dtype, (left._form, right._form), shape, (len(shape) - 1,))
-    reduce = reduce_to_number if len(shape) == 1 else reduce_to_array
-    return _as_type(reduce(terms, left, right), dtype)
+    return _as_type(reduce_to_array(terms, left, right), dtype)
 
 
 def cumsum(array: DeviceArray, axis: int | None, dtype: Any, out: Any) -> Any:

@@ -85,11 +85,10 @@ class DeviceArray(NDArrayOperatorsMixin):
         return array
 
     @classmethod
-    def _of_form(cls, form: ArrayForm, in_host_memory: bool = False) -> DeviceArray:
+    def _of_form(cls, form: ArrayForm) -> DeviceArray:
         """A new array of numbers, whose contents are not set."""
         array = cls.__new__(cls)
-        storage = Storage(form.context, form.storage_bytes, in_host_memory=in_host_memory)
-        array._place(storage, form.layout, form)
+        array._place(Storage(form.context, form.storage_bytes), form.layout, form)
         return array
 
     def _view(self, layout: Layout) -> DeviceArray:

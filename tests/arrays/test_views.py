@@ -10,6 +10,7 @@ from array_tools import assert_same, random_key, random_shape
 from numpy.testing import assert_array_equal
 
 import clnb
+from clnb.arrays import copying
 from clnb.runtime.devices import open_device
 from clnb.runtime.storage.layouts import Layout
 
@@ -173,6 +174,31 @@ def test_a_fault_follows_views_copies_and_operators(program):
     with pytest.raises(clnb.KernelFault, match=r"y\[4\]"):
         result.get()
     assert d.tolist() == [0, 0, 0, -1, 0, -1, 0, -1]
+
+
+def test_a_sum_raises_only_the_faults_of_its_own_array(program):
+    d, parts = clnb.zeros(8, "i4"), [clnb.zeros(8, "i4") for _ in range(2)]
+    for part in parts:
+        program.fill(part, 1)
+        d += part
+    with pytest.raises(clnb.KernelFault):
+        d.sum()
+    assert clnb.full(8, 1, "i4").sum() == 8
+    with pytest.raises(clnb.KernelFault):
+        d.sum()
+
+
+@pytest.mark.parametrize("size", [400, 401, 403])
+def test_large_blocks_are_copied_by_a_kernel_on_a_gpu(size, monkeypatch):
+    a = np.arange(size).astype("u1")
+    d = clnb.to_device(a)
+    monkeypatch.setattr(copying, "_LARGE_BLOCK_BYTES", 16)
+    monkeypatch.setattr(open_device().buffers, "is_mapped", False)
+    for array in (a, d):
+        array[4:104] = array[200:300]
+        array[8:] = array[:-8].copy()
+        array[1:101] = array[300:400]
+    assert_same(d.copy(), a)
 
 
 def test_views_as_images_and_raw_bytes(program):

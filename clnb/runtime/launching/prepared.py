@@ -156,9 +156,13 @@ class Prepared:
             report, is_held_back = None, False
             if queue.completed == queue.recorded and self._may_replay:
                 report = self._replay(occasion)
-            elif not (self._lone_dispatch and queue.dispatch_again(self._lone_dispatch)):
+            elif not self._lone_dispatch:
                 report, is_held_back = self.record(occasion), True
                 self._may_replay = not self.plan.is_long
+            elif not queue.dispatch_again(self._lone_dispatch):
+                queue.step()
+                queue.dispatch(self._lone_dispatch)
+                self._may_replay = is_held_back = True
 
             outcome = None
             if may_fault:

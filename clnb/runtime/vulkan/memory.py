@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -118,6 +118,7 @@ class _PooledBuffer(Buffer):
         self._pool.keep(self)
 
 
+@lru_cache(1024)
 def _capacity(size: int) -> int:
     """Sizes come in steps, so that a buffer can serve a later array of about the same size."""
     power = 1 << max(size - 1, 255).bit_length()
