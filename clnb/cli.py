@@ -34,7 +34,8 @@ _OWN_FLAGS = (
 )
 _OTHER_OPTIONS = {
     **dict.fromkeys(_BUILDS, "Build options, such as -DN=4 or -pod-ubo, can go anywhere."),
-    "lab": "Edited files are kept. Other options, such as --no-browser, go to JupyterLab.",
+    "lab": f"Edited files are kept. With {lab.COPY_ONLY}, JupyterLab is not started. Other "
+    "options, such as --no-browser, go to it.",
 }
 
 

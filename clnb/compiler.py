@@ -277,9 +277,12 @@ class Compilation:
         emitter = self._emitter(_VARIANT_SPIRV_VERSION, target, with_lines=False)
         with self._working():
             lowered, context = self._lower(name, variant)
+            if target.is_metal:  # SPIRV-Cross would keep a name like `delete`, which is no C++
+                lowered.name = "main"
             emitter.add_kernel(lowered, context.invocations)
         return Executable(
             spirv=emitter.module.to_bytes(),
+            entry_point=lowered.name,
             push_constants=tuple(context.push_constants.values()),
             push_constant_bytes=context.push_constant_bytes,
             normalized_samplers=tuple(sorted(context.normalized_samplers)),

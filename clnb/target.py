@@ -71,6 +71,7 @@ class Target:
     is_metal: bool = False  # SPIRV-Cross translates its modules
     is_old_metal: bool = False  # before 3.2, which has no fences
     confines_accesses: bool = True  # its robustBufferAccess can be relied on
+    spoils_large_half_texels: bool = False  # NaN, and numbers far past a half's range
     divides_large_floats: bool = False  # see passes/legalize/scale_divisions.py
     # Float widths for which each execution mode may be asked for.
     preserves_specials: tuple[int, ...] = (16, 32, 64)

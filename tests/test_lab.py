@@ -43,6 +43,12 @@ def test_the_copy_is_writable_and_has_no_leftovers(course):
     assert Path("clnb-course", LESSON).stat().st_mode & 0o200
 
 
+def test_a_copy_alone_needs_no_jupyterlab(course, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jupyterlab", None)
+    assert main(["lab", "--copy-only"]) == 0
+    assert LESSON in copied()
+
+
 def test_a_rerun_keeps_edits_and_writes_nothing(course, monkeypatch, capsys):
     main(["lab"])
     Path("clnb-course", LESSON).write_text(MINE)

@@ -10,11 +10,13 @@ from clnb.commands.course_copy import Changes, copy_course, course_folder, is_co
 from clnb.errors import ClnbError
 
 FOLDER = "clnb-course"
+COPY_ONLY = "--copy-only"
 FIRST_LESSON = "01-first-kernel.ipynb"
 _NEEDED = ("jupyterlab", "matplotlib")
 
 
-def lab(jupyter_options: Sequence[str]) -> int:
+def lab(options: Sequence[str]) -> int:
+    """All options but `COPY_ONLY` are JupyterLab's."""
     here = Path.cwd()
     copy = next(filter(is_copy, (here, *here.parents)), here / FOLDER)
     try:
@@ -25,6 +27,8 @@ def lab(jupyter_options: Sequence[str]) -> int:
             "Run `clnb lab` in a folder that you can write to."
         ) from None
     print(_report(changes, copy), flush=True)
+    if COPY_ONLY in options:
+        return 0
     if missing := [name for name in _NEEDED if not importlib.util.find_spec(name)]:
         raise ClnbError(
             f"The course needs {' and '.join(missing)}. Run `pip install {' '.join(missing)}`, "
@@ -34,7 +38,7 @@ def lab(jupyter_options: Sequence[str]) -> int:
 
     # In this process, so that the notebooks get this Python, and Ctrl+C reaches the server.
     own = [f"--ServerApp.root_dir={copy}", f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}"]
-    LabApp.launch_instance([*own, *jupyter_options])  # type: ignore[no-untyped-call]
+    LabApp.launch_instance([*own, *options])  # type: ignore[no-untyped-call]
     return 0
 
 

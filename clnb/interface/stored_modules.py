@@ -66,6 +66,7 @@ def plain_executable(
     )
     return Executable(
         spirv,
+        kernel.name,
         kernel.push_constants,
         kernel.push_constant_bytes,
         kernel.usage.samplers_on_3d,

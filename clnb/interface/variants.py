@@ -80,6 +80,7 @@ class Executable:
     """One kernel's module, and what the host must supply beyond its arguments."""
 
     spirv: bytes
+    entry_point: str
     push_constants: tuple[PushConstant, ...]
     push_constant_bytes: int
     # Sampler arguments whose coordinates the module normalizes by itself.

@@ -133,6 +133,7 @@ def test_an_image_over_the_limits(program, kernel, shape, what):
         ("SAMPLED_IMAGE_FILTER_LINEAR", "'photo'.* cannot filter images"),
         ("STORAGE_IMAGE", "'canvas'.* cannot write images"),
         ("STORAGE_TEXEL_BUFFER", "'canvas'.* cannot write buffer images"),
+        ("UNIFORM_TEXEL_BUFFER", "'canvas'.* cannot read buffer images"),
     ],
 )
 def test_a_format_that_the_device_lacks(program, monkeypatch, feature, doing):

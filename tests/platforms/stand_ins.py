@@ -1,11 +1,13 @@
 """What stands in for other platforms: SwiftShader for a weak GPU, and SPIRV-Cross for Metal."""
 
+import copy
 import dataclasses
 import os
 import re
 import subprocess
 from contextlib import contextmanager
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from filelock import FileLock
 from clnb.compiler import Compilation
 from clnb.files.cache_folder import cache_folder
 from clnb.runtime.devices import open_device
+from clnb.spirv.decoder import decode
 from clnb.spirv.words import ModuleWords
 from clnb.target import Target
 
@@ -52,8 +55,13 @@ def spirv_cross():
 
 
 def to_metal(spirv):
-    """The module's source in Metal, once it is seen to have none of the known faults."""
-    command = [spirv_cross(), "--msl", "--msl-version", "30000", "-"]
+    """Each kernel's source in Metal, once it is seen to have none of the known faults."""
+    names = [each.operands[2] for each in decode(spirv) if each.name == "EntryPoint"]
+    return "".join(_kernel_to_metal(spirv, name) for name in names)
+
+
+def _kernel_to_metal(spirv, name):
+    command = [spirv_cross(), "--msl", "--msl-version", "30000", "--entry", name, "-"]
     done = subprocess.run(command, input=spirv, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     source = done.stdout.decode()
@@ -74,13 +82,24 @@ def device_with(**traits):
         yield modules
 
 
-def also_build_for_metal(take):
-    """From now on, each variant that is built is built for Metal too, and its module handed over."""
-    executable = Compilation.executable
+def keeper(folder):
+    """A function that writes each distinct module into the folder."""
+    return lambda spirv: Path(folder, f"{sha256(spirv).hexdigest()}.spv").write_bytes(spirv)
 
-    def for_both(compilation, name, variant):
+
+def also_build_for_metal(take):
+    """From now on, each module is built for Metal too, and `take` gets that one."""
+    executable, export = Compilation.executable, Compilation.spirv.func
+
+    def both_executables(compilation, name, variant):
         built = executable(compilation, name, variant)
         take(executable(compilation, name, dataclasses.replace(variant, target=METAL)).spirv)
         return built
 
-    Compilation.executable = for_both
+    def both_exports(compilation):
+        built, on_metal = export(compilation), copy.copy(compilation)
+        on_metal._portable_target = METAL
+        take(export(on_metal))
+        return built
+
+    Compilation.executable, Compilation.spirv.func = both_executables, both_exports

@@ -28,6 +28,14 @@ def test_no_name_clashes_with_metals():
     assert "select_[" in metal
 
 
+def test_nor_does_the_kernels_own_name():
+    program, y = clnb.compile("kernel void delete(global int* y) { *y = 1; }"), np.zeros(1, "i4")
+    with device_with(**METAL_TRAITS) as modules:
+        program.delete(y)
+    assert y == 1
+    assert "kernel void main0" in to_metal(modules[-1])
+
+
 def test_only_a_sum_that_could_swallow_a_product_is_kept_from_the_optimiser():
     source = """kernel void k(global float* x) {
         float product = x[0] * x[1];

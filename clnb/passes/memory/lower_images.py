@@ -32,6 +32,7 @@ from clnb.passes.analysis.usage import literal_sampler_mask
 from clnb.passes.context import Context, binding_of
 
 _HALF = float_constant(F32, 0.5)
+_NAN_AS_HALF = float_constant(F32, 1.5 * 2**16)  # a half's top exponent, with a fraction
 # Coordinates are clamped to these: llvmpipe turns them into 32-bit numbers that overflow.
 _PAST_EVERY_SIDE, _PAST_EVERY_LAYER = 2**20, 2**16 - 1
 _AXES = {"width": 0, "height": 1, "depth": 2, "array_size": -1}
@@ -143,9 +144,21 @@ class _Images(Rewriter):
             texel = build.pack(
                 [build.glsl(name, x, i32(low), i32(top)) for x in build.unpack(texel)]
             )
+        is_half = format and (format.kind, format.bits) == ("float", 16)
+        if is_half and self.context.target.spoils_large_half_texels:
+            texel = build.pack([*map(self._just_past_halves, build.unpack(texel))])
         where = build.pack(self._coordinates(instruction, root))
         build.emit(Op.TEXEL_WRITE, instruction.type, (self._image(root, element), where, texel))
         return []
+
+    def _just_past_halves(self, value: Value) -> Value:
+        """A float from which SwiftShader makes the half that it should make of this one."""
+        for predicate, end in (("ogt", 2.0**16), ("olt", -(2.0**16))):
+            limit = float_constant(F32, end)
+            is_past = self.build.compare_floats(predicate, value, limit)
+            value = self.build.select(is_past, limit, value)
+        is_nan = self.build.compare_floats("uno", value, value)
+        return self.build.select(is_nan, _NAN_AS_HALF, value)
 
     def _read(self, instruction: Instruction, root: Root) -> list[Value]:
         build, element, type = self.build, instruction.name, instruction.type

@@ -190,7 +190,7 @@ def _build(owner: DeviceKernel, variant: Variant) -> BuiltVariant:
         pipeline = Pipeline(
             context.api,
             executable.spirv,
-            kernel.name,
+            executable.entry_point,
             owner.slots_with_checks() if executable.checks else owner.slots,
             executable.push_constant_bytes,
             dict(executable.spec_constants),

@@ -244,6 +244,7 @@ class Adapter:
             is_old_metal=is_metal and not self._has_metal_fences(),
             # SwiftShader confines loads and stores, but not atomics.
             confines_accesses=not is_metal and not is_swiftshader,
+            spoils_large_half_texels=is_swiftshader,
             # SwiftShader preserves them anyway. Asked to, it optimises less and gets loops wrong.
             preserves_specials=() if is_swiftshader else self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),

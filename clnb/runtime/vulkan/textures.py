@@ -149,6 +149,8 @@ class Textures:
         adapter, format, limits = self._adapter, geometry.format, self._adapter.properties.limits
         start = f"'{arg.name}': {adapter.name}"
         needs = [_FORMAT_FEATURES[arg.kind]]
+        if geometry.buffer:  # a view must suit every usage of its buffer, and ours have both
+            needs += [_FORMAT_FEATURES[f"{kind}_texel_buffer"] for kind in ("uniform", "storage")]
         if is_filtered:
             needs.append((c.VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT, "filter images"))
         for bit, doing in needs:

@@ -1,0 +1,72 @@
+"""Kernels of every kind, and every lesson, run on SwiftShader. The lessons translate to Metal."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from nbformat.v4 import new_code_cell
+from stand_ins import SWIFTSHADER, to_metal
+
+HERE = Path(__file__).parent
+sys.path.append(str(HERE.parent / "course"))
+
+from course_tools import LESSONS, noted, read, run, solutions  # noqa: E402
+
+# The whole suite takes too long there. on_swiftshader.py says how to run any other part.
+KINDS = """
+platforms/random_kinds.py
+compiler/test_language_examples.py::test_constant_tables_of_structs_strings_and_pointers
+compiler/test_language_examples.py::test_a_reduction_with_barriers_in_a_loop
+language/test_atomics.py::test_c11_exchanges_and_float_add[float]
+language/test_printf.py::test_work_item_order
+library/test_library_conversions.py::test_conversions_from_floating_to_integers[float]
+images/test_image_formats.py::test_read_write_in_every_format[image2d_t-HALF_FLOAT]
+images/test_image_formats.py::test_infinities_and_nans_survive[float16]
+images/test_image_formats.py::test_read_write_in_every_format[image1d_buffer_t-UNORM_INT8]
+runtime/test_launch_arguments.py::test_one_array_twice_is_one_buffer
+runtime/test_launch_arguments.py::test_structs_go_as_dicts_tuples_records_and_bytes
+runtime/test_launch_ranges.py::test_work_item_functions[size1-local1-offset1-0]
+checks/test_races.py::test_a_race_is_reported_exactly_where_there_is_one[tile-LOCAL]
+recording/test_debug.py::test_histories_have_each_value_with_its_line_and_type
+recording/test_profile.py::test_each_line_of_a_reduction
+arrays/test_reductions.py::test_a_nan_wins
+arrays/test_operators.py::test_numbers_and_numpy_arrays_on_either_side
+"""
+
+
+def test_kernels_of_every_kind():
+    paths = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "on_swiftshader", *KINDS.split()],
+        cwd=HERE.parent,
+        env=os.environ | {"PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+def test_a_lesson_runs_and_its_modules_translate_to_metal(path, tmp_path):
+    notebook = read(path)
+    shown_errors, own = noted(notebook.cells, "shown_error"), list(notebook.cells)
+    answers = [
+        new_code_cell(code)
+        for name, text in solutions(path).items()
+        for code in (text, f'course.check("{name}")')
+    ]
+    setup = f"""import sys
+sys.path.append({str(HERE)!r})
+import clnb, stand_ins
+assert "SwiftShader" in clnb.use().name
+stand_ins.also_build_for_metal(stand_ins.keeper({str(tmp_path)!r}))"""
+    notebook.cells = [new_code_cell(setup), *own, *answers]
+    run(notebook, env=os.environ | SWIFTSHADER | {"CLNB_VERIFY": ""})
+    assert noted(own, "shown_error") == shown_errors
+    assert [each for each in noted(answers, "verdict") if each["status"] != "passed"] == []
+    modules = list(tmp_path.glob("*.spv"))
+    assert modules
+    for module in modules:
+        to_metal(module.read_bytes())
