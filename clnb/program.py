@@ -257,18 +257,22 @@ def compile(
     return program
 
 
-def diff(old: Program, new: Program) -> Diff:
-    """What changed of all that a Vulkan host depends on. `.breaks` tells if one can go wrong."""
+def diff(old: Program | Kernel, new: Program | Kernel) -> Diff:
+    """What changed of all that a Vulkan host depends on. `.breaks` tells if one can go wrong.
+
+    A kernel stands for its whole program.
+    """
     from clnb.export.diff import Version, compare
     from clnb.saved.foreign import ForeignModule
+    from clnb.spirv.needs import requirements_of
 
     def version(name: str, program: object) -> Version:
-        if not isinstance(program, Program):
+        if not isinstance(program, Program | Kernel):
             message = f"diff takes two programs; it got a {type(program).__name__} for {name}."
             raise ArgumentError(f"{message} Use clnb.compile or clnb.load.", name)
         compiled = program._compilation
         has_source = not isinstance(compiled, ForeignModule)
-        return Version(compiled.interface, has_source, program.requirements)
+        return Version(compiled.interface, has_source, requirements_of(compiled))
 
     return compare(version("old", old), version("new", new))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from clnb.export.c_text import Scope, identifier, stamped, string, words
-from clnb.interface.data_types import DataType, Field, array_type, round_up, scalar_type
+from clnb.interface.data_types import DataType, Field, array_type, scalar_type
 from clnb.interface.descriptor_map import descriptors_of
 from clnb.interface.images import sampler_expression
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface
@@ -126,10 +126,8 @@ class _Header:
             self._push_constants(kernel)
         for each in descriptors_of(program, kernel):
             if each.kind in POD_KINDS:
-                fields = list(map(_as_field, each.args))
-                size = round_up(max(field.offset + field.type.size for field in fields), 16)
                 name = "arguments" if kernel.is_clustered else each.args[0].name
-                self._struct([*own, name], fields, size)
+                self._struct([*own, name], list(map(_as_field, each.args)), each.block_bytes)
 
     def _push_constants(self, kernel: KernelInterface) -> None:
         fields = [_as_field(arg) for arg in kernel.args if arg.kind == "pod_pushconstant"]

@@ -98,7 +98,7 @@ typedef struct Field {
     const Type *type;
 } Field;
 
-typedef enum { Buffer, Image, Sampler, Values, Tables, Printed } Role;
+typedef enum { Buffer, Image, Sampler, Values, Tables, Variables, Printed } Role;
 
 /* What fills one binding. */
 typedef struct {
@@ -288,7 +288,10 @@ static void createInstance(void) {
         .pApplicationInfo = &application,
         .enabledExtensionCount = isPortable,
         .ppEnabledExtensionNames = &portability};
-    CHECK(vkCreateInstance(&info, NULL, &instance));
+    VkResult made = vkCreateInstance(&info, NULL, &instance);
+    if (made == VK_ERROR_INCOMPATIBLE_DRIVER)
+        fail("Vulkan has no driver. Install one, or set VK_DRIVER_FILES to one's JSON manifest");
+    check(made, "vkCreateInstance");
 }
 
 static bool findComputeQueue(VkPhysicalDevice candidate, uint32_t *family) {
@@ -374,6 +377,8 @@ typedef struct {
     void *mapped;
 } Objects;
 
+static Objects kept; /* for variables at program scope, whose values outlast a launch */
+
 static void createBuffer(const Resource *resource, Objects *made) {
     VkBufferCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -404,7 +409,7 @@ static void createBuffer(const Resource *resource, Objects *made) {
 
 static void fillBuffer(const Resource *resource, char *to) {
     memset(to, 0, resource->size);
-    if (resource->role == Tables) memcpy(to, resource->data, resource->size);
+    if (resource->data) memcpy(to, resource->data, resource->size);
     if (resource->role == Values) fillValues(resource->type, to);
     uint32_t counter = resource->seed;
     for (uint32_t i = 0; i < resource->count; i++)
@@ -479,6 +484,14 @@ static void createSampler(const Resource *resource, Objects *made) {
 static void createObjects(const Resource *resource, Objects *made, VkCommandBuffer commands) {
     if (resource->role == Sampler) {
         createSampler(resource, made);
+        return;
+    }
+    if (resource->role == Variables) {
+        if (!kept.mapped) {
+            createBuffer(resource, &kept);
+            fillBuffer(resource, kept.mapped);
+        }
+        *made = kept;
         return;
     }
     createBuffer(resource, made);
@@ -703,7 +716,7 @@ static void launch(const Kernel *kernel, VkShaderModule module) {
         const Resource *resource = &kernel->resources[i];
         if (resource->isWritten) showElements(resource, made[i].mapped, "->");
         if (resource->role == Printed) showPrinted(made[i].mapped, resource->size);
-        destroyObjects(&made[i]);
+        if (resource->role != Variables) destroyObjects(&made[i]);
     }
     free(made);
 }
@@ -724,6 +737,7 @@ int main(int argc, char **argv) {
     VkShaderModule module = createModule();
     for (int i = 1; i < argc; i++) launch(findKernel(argv[i]), module);
     for (const Kernel *kernel = kernels; argc < 2 && kernel->name; kernel++) launch(kernel, module);
+    destroyObjects(&kept);
     vkDestroyShaderModule(device, module, NULL);
     vkDestroyDevice(device, NULL);
     vkDestroyInstance(instance, NULL);

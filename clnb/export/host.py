@@ -152,13 +152,14 @@ class _Tables:
             case LiteralSampler(mask):
                 return place | _sampler(launch.kernel, mask)
             case ConstantData():
-                name = "variables" if descriptor.shared == launch.program.variables else "constants"
-                return place | {"role": "Tables", "data": name, "size": f"sizeof {name}"}
+                is_written = descriptor.shared == launch.program.variables
+                role, name = ("Variables", "variables") if is_written else ("Tables", "constants")
+                return place | {"role": role, "data": name, "size": f"sizeof {name}"}
             case PrintfBuffer(size=size):
                 return place | {"role": "Printed", "size": round_up(max(size, 4), 4)}
         arg = descriptor.args[0]
         if arg.kind in POD_KINDS:
-            size = round_up(max((each.offset or 0) + each.size for each in descriptor.args), 16)
+            size = descriptor.block_bytes
             block = self.type(_block(descriptor.args, size))
             return place | {"role": "Values", "type": block, "size": size}
         if arg.kind == "sampler":

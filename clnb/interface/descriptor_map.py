@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from clnb.errors import Location, compile_error
 from clnb.files.text_files import clean_text
+from clnb.interface.data_types import round_up
 from clnb.interface.images import sampler_expression
 from clnb.interface.layout import recorded_rows
 from clnb.interface.records import (
@@ -260,6 +261,11 @@ class Descriptor(NamedTuple):
     kind: str  # a key of DESCRIPTOR_TYPES
     args: tuple[ArgInfo, ...] = ()  # one resource, or the by-value arguments that share it
     shared: LiteralSampler | ConstantData | PrintfBuffer | None = None  # if it holds no argument
+
+    @property
+    def block_bytes(self) -> int:
+        """Of the buffer that holds by-value arguments."""
+        return round_up(max((arg.offset or 0) + arg.size for arg in self.args), 16)
 
 
 def descriptors_of(program: ProgramInterface, kernel: KernelInterface) -> list[Descriptor]:

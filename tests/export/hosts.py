@@ -50,6 +50,10 @@ SOURCES = {
             if (get_global_id(0) + get_global_id(1) == 0)
                 printf("%s is %4d, %.2f%% or %v2hlx?\\n", "width", width, 0.5f, (uint2)(10, 255));
         }""",
+    "variables": """
+        global short totals[16] = {5, 6, 7, 8};
+        kernel void deposit(global const int* x) { totals[get_global_id(0)] += x[get_global_id(0)]; }
+        kernel void report(global int* y) { y[get_global_id(0)] = totals[get_global_id(0)]; }""",
     "images and samplers": """
         constant sampler_t smooth = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_LINEAR;
         kernel void shift(read_only image2d_t in, sampler_t given, write_only image2d_t out) {
@@ -72,6 +76,7 @@ BUILDS = [
     ("buffers and structs", "-cluster-pod-kernel-args=0 -constant-args-ubo", "vulkan1.1"),
     ("local memory and tables", "-cl-std=CL2.0 -distinct-kernel-descriptor-sets", None),
     ("local memory and tables", "-module-constants-in-storage-buffer -pod-ubo", "vulkan1.1"),
+    ("variables", "-cl-std=CL2.0", "android"),
     ("images and samplers", "", None),
 ]
 

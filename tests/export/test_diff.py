@@ -108,6 +108,8 @@ def test_the_notebook_s_form_has_both_maps_and_keeps_names_as_text():
     assert "&lt;img src=x&gt;" in page and "<img" not in page
 
 
-def test_it_takes_programs():
+def test_it_takes_programs_or_their_kernels():
+    old, new = clnb.compile(SOURCE), edited("+ bias[i]", "")
+    assert clnb.diff(old.other, new.other) == clnb.diff(old, new) != ()
     with pytest.raises(clnb.ArgumentError, match="got a str for new"):
         clnb.diff(clnb.compile(SOURCE), SOURCE)
