@@ -1,6 +1,8 @@
 """What `clnb compile` writes for an application, and what `clnb diff` tells its CI."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -133,6 +135,15 @@ def test_the_header_s_structs_have_numpy_s_bytes(compiler):
     assert printed == body.tobytes() + bytes(16) + b"\x09" + bytes(7) + program.spirv
 
 
+def test_the_manual_s_application_builds_with_its_header():
+    page = (Path(__file__).parents[2] / "docs/shipping.md").read_text(encoding="utf-8")
+    Path("sim.cl").write_text(re.search(r"(?s)%%clkernel.*?\n(.*?)```", page)[1])
+    compile(*re.search(r"clnb compile (.*)", page.replace("\\\n", ""))[1].split())
+    application = re.search(r"(?s)// app.c\n.*?(?=```)", page)[0]
+    Path("k.c").write_text(application + "int main(void) { return 0; }\n")
+    compile_host(Path.cwd())
+
+
 AWKWARD_C = """
 typedef union { int i; float f[3]; } Either;
 typedef struct __attribute__((packed)) { char class; int new; short padding, größe, uint8_t, EOF, __x, _x; } size_t_;
@@ -170,6 +181,9 @@ def test_a_host_launches_the_kernels_that_it_is_given(tmp_path):
     host = build_host(tmp_path, SCALE + SCALE.replace("scale", "again"), "--strip", "android")
     assert list(results(run_host(host, default_driver(), "again").stdout)) == [("again", "values")]
     assert run_host(host, default_driver(), "absent").returncode == 1
+    no_driver = dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(tmp_path / "none.json"))
+    done = subprocess.run([host], env=os.environ | no_driver, capture_output=True, text=True)
+    assert done.returncode == 1 and "Vulkan has no driver" in done.stderr
 
 
 @pytest.mark.parametrize("shipped", ["k.cl", "k.spv", "k.clnb"])
