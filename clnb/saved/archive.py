@@ -160,14 +160,18 @@ class SavedProgram:
                 hint="with check=False, a plain launch runs the stored module",
             ) from None
 
-    def _rebuilds_for_denormals(self, target: Target) -> bool:
-        if self.options.denorms_are_zero or not would_lose_denormals(self.spirv, target):
+    def _prefers_rebuilding(self, target: Target) -> bool:
+        """Whether the device needs what only a variant has, and one can be built."""
+        keeps_denormals = not self.options.denorms_are_zero
+        loses_denormals = keeps_denormals and would_lose_denormals(self.spirv, target)
+        if target.confines_accesses and not loses_denormals:
             return False
         try:
             return _placement(self._rebuilt.interface) == _placement(self.interface)
         except CompileError:  # a plain launch is promised to need no compiler
-            message = f"without the compiler, {target.name} takes denormal doubles for zero"
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            if loses_denormals:
+                message = f"without the compiler, {target.name} takes denormal doubles for zero"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
             return False
 
     def executable(self, name: str, variant: Variant) -> Executable:
@@ -177,7 +181,7 @@ class SavedProgram:
         if (
             _is_plain(self.interface, kernel, variant)
             and not unmet_requirement(self.spirv, variant.target)
-            and not self._rebuilds_for_denormals(variant.target)
+            and not self._prefers_rebuilding(variant.target)
         ):
             return plain_executable(self.interface, kernel, variant, self._runnable)
         if _placement(self._rebuilt.interface) != _placement(self.interface):

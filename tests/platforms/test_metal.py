@@ -85,3 +85,11 @@ def test_an_index_is_clamped_unless_it_is_proven():
     assert "spvBufferSize" in launch_as_on_metal(source, y, -1000, check=False)
     assert y.get().tolist() == [0] * 7 + [7]
     assert "spvBufferSize" not in launch_as_on_metal(source, y, 0)
+
+
+def test_a_stored_program_is_rebuilt_with_those_clamps(tmp_path):
+    clnb.compile("kernel void k(global int* y, int at) { y[at] = 7; }").save(tmp_path / "k.clnb")
+    y = clnb.zeros(4, np.int32)
+    with device_with(**METAL_TRAITS):
+        clnb.load(tmp_path / "k.clnb", check=False).k(y, 1000)
+    assert y.get().tolist() == [0, 0, 0, 7]
