@@ -160,7 +160,8 @@ class Profile:
     @property
     def verdict(self) -> str:
         """One sentence on what limits the kernel."""
-        return self.roofline.verdict(has_atomics=any(row.atomics for row in self.lines))
+        runs = sum(row.runs for row in self.lines)
+        return self.roofline.verdict(runs, has_atomics=any(row.atomics for row in self.lines))
 
     @property
     def heading(self) -> str:

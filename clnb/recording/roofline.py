@@ -10,6 +10,7 @@ from clnb.runtime.timing import duration_text
 _NEAR_A_ROOF = 0.6  # of the peak
 _OVER_A_ROOF = 1.2
 _SHORT_LAUNCH = 3  # times as long as an empty one
+_FEW_RUNS = 50_000  # of lines. Unlike a time, it does not depend on what else the machine does
 _OTHER_LIMITS = "scattered accesses, integer work, or steps that wait for each other"
 
 
@@ -38,8 +39,8 @@ class Roofline(NamedTuple):
             return math.inf if self.operations else 0.0
         return self.operations / self.bytes
 
-    def verdict(self, has_atomics: bool = False) -> str:
-        if self.seconds < _SHORT_LAUNCH * self.empty_seconds:
+    def verdict(self, line_runs: int, has_atomics: bool = False) -> str:
+        if line_runs < _FEW_RUNS or self.seconds < _SHORT_LAUNCH * self.empty_seconds:
             return (
                 "The launch is too small to show a limit: one that does nothing takes "
                 f"{duration_text(self.empty_seconds)}."
@@ -57,7 +58,7 @@ class Roofline(NamedTuple):
             return (
                 f"Reads and writes are its nearest limit: it asks for {moved} where memory gives "
                 f"{bandwidth}, so caches or registers serve part of that, and it does "
-                f"{arithmetic:.0%} of the peak arithmetic."
+                f"{_share_text(arithmetic)} of the peak arithmetic."
             )
         if memory >= _NEAR_A_ROOF:
             return (
@@ -65,9 +66,14 @@ class Roofline(NamedTuple):
             )
         suspects = "atomics, " * has_atomics + _OTHER_LIMITS
         return (
-            f"Neither peak limits it: it reaches {memory:.0%} of the memory's and {arithmetic:.0%} "
-            f"of the arithmetic's, so look for something else, such as {suspects}."
+            f"Neither peak limits it: it reaches {_share_text(memory)} of the memory's and "
+            f"{_share_text(arithmetic)} of the arithmetic's, so look for something else, such as "
+            f"{suspects}."
         )
+
+
+def _share_text(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def rate_text(per_second: float, unit: str) -> str:

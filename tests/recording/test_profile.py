@@ -120,6 +120,20 @@ def test_divergence_is_the_share_of_runs_in_a_split_sub_group():
     assert [row.divergence for row in profile.lines] == expected
 
 
+def test_a_component_counts_its_own_bytes():
+    source = """kernel void k(global float4* p, global float3* q, constant uchar16* c, global float* y) {
+        y[0] = p[0].x;
+        p[1].zw += p[0].xx;
+        y[1] = c[0].sf + c[0].lo.y;
+        float4 whole = p[0];
+        y[2] = whole.y + dot(q[0], q[0].zyx);
+    }"""
+    p, q = np.arange(8, dtype="f4").reshape(2, 4) + 1, np.ones((1, 4), "f4")
+    args = p, q, np.arange(16, dtype="u1").reshape(1, 16), np.zeros(3, "f4")
+    profile = clnb.compile(source).k.profile(*args, global_size=1)
+    assert [row[2:4] for row in profile.lines] == [(4, 4), (12, 8), (2, 4), (16, 0), (32, 4)]
+
+
 def test_counts_pass_32_bits():
     source = f"""kernel void k(global float16* y, int n) {{
         float16 v = y[0];
@@ -161,7 +175,11 @@ def test_a_profile_has_a_roofline_and_a_text():
     ],
 )
 def test_the_verdict_names_the_nearer_peak(moved, operations, seconds, start):
-    assert Roofline(moved, operations, seconds, 100, 1000, 0.01).verdict().startswith(start)
+    assert Roofline(moved, operations, seconds, 100, 1000, 0.01).verdict(10**6).startswith(start)
+
+
+def test_a_launch_of_few_steps_is_too_small_however_long_it_took():
+    assert Roofline(10, 10, 1, 100, 1000, 0.01).verdict(800).startswith("The launch is too small")
 
 
 def test_rates_have_three_digits():

@@ -9,6 +9,7 @@ from clnb.files.text_files import LINE_END
 from clnb.frontend.llvm.call_graph import KERNEL_BODY_PREFIX
 from clnb.frontend.llvm.llvm_text import FunctionText, ModuleText
 from clnb.frontend.llvm.metadata import Metadata
+from clnb.frontend.marking.components import narrow_component_loads
 from clnb.frontend.marking.control_flow import mark_branches, mark_entry, mark_lines, mark_turns
 from clnb.frontend.marking.editing import Body, MarkedModule
 from clnb.frontend.marking.events import mark_events, with_integer_events
@@ -53,6 +54,7 @@ def mark_source(
             mark_turns(body)
         if profiles:
             mark_operation_counts(body)
+            narrow_component_loads(body)
         if Instrument.NAN in instruments:
             mark_results(body)
         if checks:
