@@ -11,7 +11,7 @@ from clnb.frontend.clang.opencl import compile_opencl
 from clnb.frontend.importer.module import ModuleReader
 from clnb.frontend.library_cache import find_in_library
 from clnb.frontend.llvm import optimizer, type_hints, user_ir
-from clnb.frontend.llvm.call_graph import KERNEL_BODY_PREFIX, functions_to_keep
+from clnb.frontend.llvm.call_graph import KERNEL_BODY_PREFIX, functions_to_keep, without_dead_code
 from clnb.frontend.llvm.keep_accesses import keep_accesses, without_keeps
 from clnb.frontend.llvm.llvm_text import ModuleText
 from clnb.frontend.llvm.metadata import Metadata
@@ -77,14 +77,15 @@ def _import_text(
     metadata = Metadata(module, source.name)
     kernels = find_kernels(module, metadata)
     names = {module.functions[symbol].name for symbol in kernels}
-    kept = functions_to_keep(module, metadata, kernels, is_marked=bool(marks_for))
+    kept = functions_to_keep(module, metadata, kernels)
 
     def optimize(text: str) -> str:
         if is_ours:
             return optimizer.optimize(text, names, kept)
         return user_ir.optimize_apart(text, names, kept, source)
 
-    marked, marks = mark_source(module, metadata, source, marks_for) if marks_for else (module, [])
+    live = without_dead_code(module, kernels)
+    marked, marks = mark_source(live, metadata, source, marks_for) if marks_for else (live, [])
     optimized = _optimize_keeping_faults(marked, optimize)
     typed = {}
     if not is_ours:

@@ -105,6 +105,7 @@ class CachedProgram:
     """Nothing is looked up or compiled until it is asked for."""
 
     may_pad = True
+    _is_twin = False
 
     def __init__(self, source: Source, options: Options, target: Target) -> None:
         self._remembered: Callable[[object], list[Any]] = lru_cache(_REMEMBERED_RESULTS)(
@@ -117,13 +118,12 @@ class CachedProgram:
 
     def __reduce__(self) -> tuple[object, ...]:
         source = self._given if self._given.is_frozen else self.source
-        has_variables = self._known and self._known.interface.variables
-        return _twin if has_variables else _remember, (source.frozen(), self.options, self.target)
+        return _twin if self._is_twin else _remember, (source.frozen(), self.options, self.target)
 
     def twin(self) -> CachedProgram:
         """It shares the results, and has program-scope variables of its own."""
         twin = object.__new__(CachedProgram)
-        vars(twin).update(vars(self))
+        vars(twin).update(vars(self), _is_twin=True)
         return twin
 
     @property

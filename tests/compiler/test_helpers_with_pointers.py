@@ -15,7 +15,7 @@ PADDING = "#define PAD { int pad = 0; " + "pad = pad; " * 120 + "}\n"
 @pytest.fixture(autouse=True)
 def _every_kernel_is_huge(monkeypatch):
     monkeypatch.setenv("CLNB_NO_CACHE", "1")
-    for name in ("_HUGE_KERNEL", "_HUGE_MARKED_KERNEL", "_FEW_COPIED"):
+    for name in ("_HUGE_KERNEL", "_FEW_COPIED"):
         monkeypatch.setattr(call_graph, name, 10)
 
 
@@ -152,6 +152,42 @@ def test_faults_name_the_line_and_the_callers_variable():
         assert text in str(found) and (found.kind, found.line) == ("out_of_bounds", 4)
     assert (fault(0, 0, fill=100).kind, fault(0, 0, b=None).line) == ("assert", 4)
     assert fault(0, 1, "all").kind == "race"
+
+
+VALUES = """
+typedef struct { int a, b; } Two;
+void fill(int *p, int n) { PAD while (n--) p[n] = n; }
+int pick(int *p, int i) { PAD
+    return p[i]; }
+void keep(global int *out, int value) { PAD
+    *out = value; }
+Two halved(Two t, int by) { PAD
+    t.a /= by; return t; }
+int *lend(int x) { PAD int mine[2] = {x, x}; fill(mine, x); return mine; }
+kernel void k(global int *out, int filled, int by, int borrows) {
+    local int shared[4];
+    int own[4];
+    fill(own, filled & 7); fill(own, 1); fill(shared, filled >> 3); fill(shared, 1);
+    Two two;
+    two.a = pick(own, 2) + pick(shared, 3);
+    keep(out, halved(halved(two, by), 1).a);
+    keep(out + 1, pick(borrows ? lend(1) : own, 0) + !lend(2));
+}"""
+
+
+def test_values_are_followed_into_helpers_and_out_of_them():
+    kernel, out = build(VALUES).k, np.zeros(2, np.int32)
+    kernel(out, 0o43, 2, 0, check="all")
+    assert out.tolist() == [2, 0]
+    for args, kind, line, text in (
+        ((0o42, 1, 0), "uninitialized", 6, "own[2]"),
+        ((0o33, 1, 0), "uninitialized", 6, "shared[3]"),
+        ((0o43, 0, 0), "division", 10, "zero"),
+        ((0o43, 1, 1), "out_of_bounds", 6, "mine"),
+    ):
+        with pytest.raises(clnb.KernelFault) as raised:
+            kernel(out, *args, check="all")
+        assert (raised.value.kind, raised.value.line) == (kind, line) and text in str(raised.value)
 
 
 def test_arguments_that_only_helpers_touch():

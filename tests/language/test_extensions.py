@@ -199,6 +199,12 @@ def test_a_required_sub_group_size_is_honoured_or_refused(size):
     assert_array_equal(program.unaware(out).outputs["out"], 1)
 
 
+@pytest.mark.parametrize(("wave", "size"), [("half", 64), ("full", 128)])
+def test_qualcomms_waves_are_required_sizes(wave, size):
+    program = build(f'__attribute__((qcom_reqd_sub_group_size("{wave}"))) kernel void k() {{}}')
+    assert program.k._interface.required_sub_group_size == size
+
+
 def test_a_pipeline_asks_for_its_sub_group_size_where_there_is_a_choice(monkeypatch):
     adapter = open_device().adapter
     sizes = adapter.sub_group_sizes

@@ -99,6 +99,20 @@ def test_other_names_of_built_ins(type, name, arguments, result, stored):
     assert data[: len(stored)].tolist() == stored
 
 
+def test_a_function_that_is_reached_only_through_a_pointer_keeps_its_body():
+    source = """define i32 @seven() { ret i32 7 }
+        define i32 @unused() { ret i32 8 }
+        define spir_kernel void @k(ptr addrspace(1) %p) {
+            %slot = alloca ptr
+            store ptr @seven, ptr %slot
+            %callee = load ptr, ptr %slot
+            %r = call i32 %callee()
+            store i32 %r, ptr addrspace(1) %p
+            ret void
+        }"""
+    assert clnb.compile(source, language="llvm").k(np.int32([0])).outputs["p"] == 7
+
+
 def test_an_unknown_name_is_shown_as_it_was_written():
     source = """declare float @__spirv_ocl_wobble(float)
         define spir_kernel void @k(ptr addrspace(1) %p) {

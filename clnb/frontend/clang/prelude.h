@@ -77,6 +77,10 @@ __CLNB_VECTORS(half)
   __kernel __attribute__((work_group_size_hint(X, 1, 1))) __attribute__((vec_type_hint(typen)))
 #define kernel_exec(X, typen) __kernel_exec(X, typen)
 
+/* Qualcomm's attribute names a "half" or a "full" wave of an Adreno GPU. */
+#define qcom_reqd_sub_group_size(wave) \
+  intel_reqd_sub_group_size(__builtin_strcmp(wave, "half") ? 128 : 64)
+
 /* Integer limits */
 
 #define CHAR_BIT 8

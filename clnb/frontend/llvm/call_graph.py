@@ -15,8 +15,7 @@ from clnb.frontend.llvm.metadata import Metadata
 MAX_FUNCTION_SIZE = 2_000_000
 _LARGE_KERNEL = 20_000  # from here on, helpers that only compute stay functions
 _SMALL_FUNCTION = 30
-# From here on, so do those that take pointers. Value checks follow only what is inlined.
-_HUGE_KERNEL, _HUGE_MARKED_KERNEL = 50_000, 150_000
+_HUGE_KERNEL = 50_000  # and from here on, those that take pointers
 _SMALL_HELPER = 200
 _FEW_COPIED = 1_000  # of one helper, into all its callers
 _MANY_COPIED = 200_000  # LLVM inlines callees first, so a long chain is copied again and again
@@ -26,9 +25,7 @@ _REFERENCE = re.compile(rf"@({NAME})(\()?")
 _NEEDS_A_KERNEL = re.compile(r"get_|barrier|_group_|fence|printf|__spirv|sampler")
 
 
-def functions_to_keep(
-    module: ModuleText, metadata: Metadata, kernels: Iterable[str], is_marked: bool = False
-) -> set[str]:
+def functions_to_keep(module: ModuleText, metadata: Metadata, kernels: Iterable[str]) -> set[str]:
     """The names of the helpers that should stay functions: none, unless a kernel is large."""
     kernels = list(kernels)
     calls = _calls_bottom_up(module, metadata, kernels)
@@ -41,13 +38,28 @@ def functions_to_keep(
                 pure.add(symbol)
         kept = {symbol for symbol in pure if sizes[symbol] > _SMALL_FUNCTION}
         sizes = _inlined_sizes(module, calls, kept)
-    if _is_over(sizes, _HUGE_MARKED_KERNEL if is_marked else _HUGE_KERNEL):
+    if _is_over(sizes, _HUGE_KERNEL):
         kept = _costly_to_copy(module, calls, kernels, kept)
         sizes = _inlined_sizes(module, calls, kept)
     for symbol, size in sizes.items():
         if size > MAX_FUNCTION_SIZE:
             raise _too_long(module, metadata, calls, kernels, symbol, size)
     return {module.functions[symbol].name for symbol in kept}
+
+
+def without_dead_code(module: ModuleText, kernels: Iterable[str]) -> ModuleText:
+    """Empty the functions that nothing leads to. A source may include thousands of them."""
+    in_globals = " ".join(text for symbol, text in module.definitions.items() if symbol[0] == "@")
+    todo, reached = [*kernels, *(name for name, _ in _REFERENCE.findall(in_globals))], set()
+    for symbol in todo:
+        if symbol in module.functions and symbol not in reached:
+            reached.add(symbol)
+            todo += [name for name, _ in _REFERENCE.findall(module.functions[symbol].body)]
+    if len(reached) == len(module.functions):
+        return module
+    return ModuleText(
+        module.with_bodies(lambda each: each.body if each.symbol in reached else "  unreachable")
+    )
 
 
 def _is_over(sizes: dict[str, int], limit: int) -> bool:

@@ -79,13 +79,16 @@ class ModuleText:
         for match in _DEFINITION.finditer(text):
             body = text[match.end() + 1 : text.index("\n}", match.end())]
             self.functions[match[1]] = FunctionText(match[1], match[0], body)
-        # Named types, globals and metadata nodes, by their sigil and name.
-        self.definitions: dict[str, str] = dict(_ASSIGNMENT.findall(text))
         self.known_types: dict[str, LlvmType] = {
             "void": types.VOID_TYPE,
             "metadata": types.VOID_TYPE,
             **{name: types.scalar_of(scalar) for name, scalar in _FLOATS.items()},
         }
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        """Named types, globals and metadata nodes, by their sigil and name."""
+        return dict(_ASSIGNMENT.findall(self.text))
 
     @cached_property
     def declarations(self) -> dict[str, str]:

@@ -153,7 +153,8 @@ class Debugger(Recorder):
         is_recorded = build.compare("eq", linear_id(build, "group"), group)
         state.set(build, "end_word", build.select(is_recorded, end, i32(0)))
         # A pointer that is kept in memory is an address, which the host must be able to place.
-        for root in self.pointers.addressed(state.kernel):
+        addressed = (r for each in state.functions for r in PointerAnalysis(each).addressed(each))
+        for root in dict.fromkeys(addressed):
             address = build.emit(Op.POINTER_TO_INT, I64, [root])
             self._log(build, Mark(MarkKind.ADDRESS, number=self.number(root)), [address])
 

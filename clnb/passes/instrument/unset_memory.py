@@ -16,7 +16,17 @@ from clnb.interface.data_types import DataType
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
 from clnb.ir.types import BOOL, I32, VOID
-from clnb.ir.values import TRUE, Constant, Root, RootKind, Value, Variable, constant_pointer, i32
+from clnb.ir.values import (
+    TRUE,
+    Constant,
+    Function,
+    Root,
+    RootKind,
+    Value,
+    Variable,
+    constant_pointer,
+    i32,
+)
 from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.instrument.state import CheckState, linear_id, which_root
 
@@ -37,12 +47,15 @@ def either(build: Builder, tags: Sequence[Value]) -> Value:
 
 class UnsetMemory:
     def __init__(
-        self, state: CheckState, pointers: PointerAnalysis, granules: Mapping[Root, int]
+        self,
+        state: CheckState,
+        analyses: Mapping[Function, PointerAnalysis],
+        granules: Mapping[Root, int],
     ) -> None:
-        self._state, self._pointers = state, pointers
+        self._state, self._analyses = state, analyses
         self._memories: dict[Root, Memory] = {}
         self._private: dict[Root, Variable] = {}
-        self._starts: dict[Root, Value] = {}  # of a group's tags in the shadow buffer
+        self._starts: dict[Root, str] = {}  # variables: where the group's tags are in the shadow
         self._types: dict[Value, DataType | None] = {}
         room = _PRIVATE_BYTES
         for root in sorted(granules, key=lambda each: each.size):
@@ -52,7 +65,7 @@ class UnsetMemory:
                 if room < 0:
                     continue
                 name = f"{root.name}_tags"
-                self._private[root] = Variable(name, "Function", I32, memory.shadow_words)
+                self._private[root] = Variable(name, state.storage_class, I32, memory.shadow_words)
             elif root.ordinal is not None:
                 self._types[root] = state.context.kernel.args[root.ordinal].data_type
             self._memories[root] = memory
@@ -65,9 +78,9 @@ class UnsetMemory:
             if root in self._private:  # a jump may pass its declaration
                 self._clear(build, self._private[root], memory.shadow_words)
             else:
-                first = self._state.parameter(f"unset_{len(self._starts)}")
+                self._starts[root] = name = f"unset_{len(self._starts)}"
                 own = build.mul(linear_id(build, "group"), memory.shadow_words)
-                self._starts[root] = build.add(first, own)
+                self._state.set(build, name, build.add(self._state.parameter(name), own))
 
     @staticmethod
     def _clear(build: Builder, tags: Variable, count: int) -> None:
@@ -75,13 +88,14 @@ class UnsetMemory:
 
     def candidates(self, build: Builder, pointer: Value) -> Iterator[tuple[Root, Value]]:
         """Each root that the pointer may be in, and whether it is."""
-        found = which_root(build, self._pointers, pointer)
-        for number, root in enumerate(self._pointers.roots(pointer), 1):
+        pointers = self._analyses[build.function]
+        found = which_root(build, pointers, pointer)
+        for number, root in enumerate(pointers.roots(pointer), 1):
             yield root, build.compare("eq", found, number)
 
     def _followed(self, build: Builder, pointer: Value) -> Iterator[tuple[Root, Value, Value]]:
         """The candidates that have tags, with the pointer's offset."""
-        if any(root in self._memories for root in self._pointers.roots(pointer)):
+        if any(root in self._memories for root in self._analyses[build.function].roots(pointer)):
             base, known = constant_pointer(pointer)
             offset: Value = i32(known)
             if not isinstance(base, Root):
@@ -99,7 +113,7 @@ class UnsetMemory:
         )
         if root in self._private:
             return [self._private[root], index]
-        return [self._state.shadow, build.add(self._starts[root], index)]
+        return [self._state.shadow, build.add(self._state.get(build, self._starts[root]), index)]
 
     def _stored(self, build: Builder, root: Root, tag: Value) -> Value:
         """To and from the form that memory holds."""

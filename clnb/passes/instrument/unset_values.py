@@ -8,7 +8,7 @@ set, and get none.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from clnb.interface.checks import TAG_INDEX_BITS, Category, Instrumentation, Site
@@ -34,7 +34,7 @@ from clnb.passes.instrument.unset_memory import SET, UNREAD, UnsetMemory, either
 
 
 class UnsetValues(Instrumenter):
-    """It follows the kernel alone. What a helper that stayed a function touches counts as set."""
+    """The tags of a helper's arguments and of its result pass through variables."""
 
     def __init__(self, state: CheckState) -> None:
         self._state = state
@@ -42,13 +42,11 @@ class UnsetValues(Instrumenter):
         self._open_phis: list[tuple[Instruction, Instruction]] = []
 
     def prepare(self, function: Function) -> None:
-        self._is_kernel = function is self._state.kernel
-        if not self._is_kernel:
-            return
-        self._pointers = pointers = PointerAnalysis(function)
-        self._suspects, roots = _find_suspects(function, pointers)
-        granules = _granules(function, pointers, roots)
-        self._memory = UnsetMemory(self._state, pointers, granules)
+        self._entry = function.blocks[0].instructions[0]
+        if function is self._state.kernel:  # which comes before its helpers
+            analyses = {each: PointerAnalysis(each) for each in self._state.functions}
+            self._suspects, roots = _find_suspects(analyses)
+            self._memory = UnsetMemory(self._state, analyses, _granules(analyses, roots))
 
     def start(self, build: Builder) -> None:
         self._memory.start(build)
@@ -65,10 +63,19 @@ class UnsetValues(Instrumenter):
     # Uses
 
     def visit(self, build: Builder, instruction: Instruction) -> None:
-        if not self._is_kernel:
-            return
         op, operands, mark = instruction.op, instruction.operands, mark_of(instruction)
-        if mark and mark.kind is MarkKind.BRANCH:
+        if instruction is self._entry:
+            for n, parameter in enumerate(build.function.parameters):
+                if parameter in self._suspects:
+                    self._tags[parameter] = [self._state.get(build, f"passed_tag_{n}")]
+        if _calls_helper(instruction):
+            for n, parameter in enumerate(instruction.callee.parameters):
+                if parameter in self._suspects:
+                    self._state.set(build, f"passed_tag_{n}", self._any(build, [operands[n]]))
+        elif op is Op.RETURN and build.function in self._suspects:
+            for n, tag in enumerate(self._lanes(operands[0])):
+                self._state.set(build, f"passed_tag_{n}", tag)
+        elif mark and mark.kind is MarkKind.BRANCH:
             self._require(build, self._any(build, operands), Site("use", mark.location, "branch"))
         elif mark and mark.kind is MarkKind.DECLARE and mark.variable and operands:
             self._memory.declare(build, operands[0], mark.variable.type, bool(mark.number))
@@ -111,8 +118,6 @@ class UnsetValues(Instrumenter):
     # Results
 
     def after(self, build: Builder, instruction: Instruction) -> None:
-        if not self._is_kernel:
-            return
         if instruction.op is Op.BARRIER and self._memory.describe():
             # The tags of local memory are in global memory.
             instruction.detail = instruction.detail_as(Fence)._replace(global_memory=True)
@@ -136,6 +141,8 @@ class UnsetValues(Instrumenter):
             return [self._lanes(operands[0])[instruction.detail_as(int)]]
         if op in (Op.LOAD, Op.ATOMIC):
             return self._read(build, instruction)
+        if _calls_helper(instruction):
+            return [self._state.get(build, f"passed_tag_{n}") for n in range(len(lanes))]
         if op is Op.MARKED:
             tag = self._marked(build, instruction, instruction.detail_as(Mark))
         elif op is Op.SELECT:
@@ -199,6 +206,10 @@ class UnsetValues(Instrumenter):
         return either(build, [tag, self._any(build, rest)])
 
 
+def _calls_helper(instruction: Instruction) -> bool:
+    return instruction.op in CALLS and not instruction.callee.is_library
+
+
 def _replaces(access: Instruction) -> bool:
     return access.op is Op.ATOMIC and access.detail_as(Atomic).operation in ("store", "exchange")
 
@@ -213,50 +224,50 @@ def _copied_load(store: Instruction) -> Instruction | None:
     return value if isinstance(value, Instruction) and value.op is Op.LOAD else None
 
 
-def _find_suspects(kernel: Function, pointers: PointerAnalysis) -> tuple[set[Value], list[Root]]:
-    """The values and the roots that may be unset."""
-    users = kernel.users()
-    readers: dict[Value, list[Instruction]] = defaultdict(list)
-    todo: list[Value] = [
-        r for r in kernel.roots() if r.address_space == "local" and not r.is_internal
-    ]
-    unseen = {root for helper in kernel.with_callees()[1:] for root in helper.roots()}
-    for each in kernel.instructions():
-        mark = mark_of(each)
-        if each.op in (Op.LOAD, Op.ATOMIC):
-            for root in pointers.roots(each.operands[0]):
-                readers[root].append(each)
-        elif each.op in CALLS:
-            unseen.update(root for operand in each.operands for root in pointers.roots(operand))
-        elif mark and mark.kind in (MarkKind.UNSET, MarkKind.QUOTIENT):
-            todo.append(each)
-        elif mark and mark.kind is MarkKind.DECLARE and mark.number and each.operands:
-            todo += pointers.roots(each.operands[0])
-    values: set[Value] = set()
-    roots: dict[Root, None] = {}
+def _find_suspects(
+    analyses: Mapping[Function, PointerAnalysis],
+) -> tuple[set[Value | Function], list[Root]]:
+    """The values that may be unset, with the helpers that may return one; and such roots."""
+    leads_to: dict[Value | Function, list[Value | Function]] = defaultdict(list)
+    todo: list[Value | Function] = []
+    for function, pointers in analyses.items():
+        todo += [r for r in function.roots() if r.address_space == "local" and not r.is_internal]
+        for each in function.instructions():
+            mark, operands = mark_of(each), each.operands
+            if mark and mark.kind in (MarkKind.UNSET, MarkKind.QUOTIENT):
+                todo.append(each)
+            elif mark and mark.kind is MarkKind.DECLARE and mark.number and operands:
+                todo += pointers.roots(operands[0])
+            if each.op in MEMORY_ACCESSES:
+                for root in pointers.roots(operands[0]):
+                    leads_to[root] += [each] if each.op is not Op.STORE else []
+                    for stored in operands[1:]:
+                        leads_to[stored].append(root)
+            elif _calls_helper(each):
+                leads_to[each.callee].append(each)
+                for operand, parameter in zip(operands, each.callee.parameters, strict=True):
+                    leads_to[operand].append(parameter)
+            else:
+                for operand in operands:
+                    if not isinstance(operand, Root):
+                        leads_to[operand].append(function if each.op is Op.RETURN else each)
+    found: dict[Value | Function, None] = {}
     for suspect in todo:
-        if isinstance(suspect, Root):
-            is_own = suspect.address_space in ("private", "local") and suspect not in unseen
-            if is_own and suspect not in roots:
-                roots[suspect] = None
-                todo += readers[suspect]
-        elif suspect not in values:
-            values.add(suspect)
-            for user in users.get(suspect, ()):
-                if user.op in MEMORY_ACCESSES:
-                    todo += pointers.roots(user.operands[0]) if suspect in user.operands[1:] else ()
-                elif user.op not in CALLS or user.callee.is_library:
-                    todo.append(user)
-    return values, [root for root in roots if readers[root]]
+        is_followed = not isinstance(suspect, Root) or suspect.address_space in ("private", "local")
+        if is_followed and suspect not in found:
+            found[suspect] = None
+            todo += leads_to[suspect]
+    return set(found), [each for each in found if isinstance(each, Root) and leads_to[each]]
 
 
-def _granules(kernel: Function, pointers: PointerAnalysis, roots: list[Root]) -> dict[Root, int]:
+def _granules(analyses: Mapping[Function, PointerAnalysis], roots: list[Root]) -> dict[Root, int]:
     """The bytes that one tag stands for. All that take part in copies have the same."""
     granules, copied = dict.fromkeys(roots, 4), set()
-    for each in kernel.instructions():
-        for root in pointers.roots(each.operands[0]) if each.op in MEMORY_ACCESSES else ():
-            if root in granules:
-                use = describe_use(each, pointers)
-                granules[root] = min(granules[root], use.element.size)
-                copied |= {root} if use.is_copy else set()
+    for function, pointers in analyses.items():
+        for each in function.instructions():
+            for root in pointers.roots(each.operands[0]) if each.op in MEMORY_ACCESSES else ():
+                if root in granules:
+                    use = describe_use(each, pointers)
+                    granules[root] = min(granules[root], use.element.size)
+                    copied |= {root} if use.is_copy else set()
     return granules | dict.fromkeys(copied, min(map(granules.__getitem__, copied), default=4))

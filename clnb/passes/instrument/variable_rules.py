@@ -26,16 +26,28 @@ class VariableRules(Instrumenter):
         self._copies: dict[int, int] = {}  # the site of each bit that events have
 
     def prepare(self, function: Function) -> None:
-        """In reverse postorder, a helper's own accesses lie between its variable and its end."""
-        self._pointers = PointerAnalysis(function)
-        mortal: set[Value] = set()
+        if function is self._state.kernel:  # which comes before its helpers
+            self._analyses = {each: PointerAnalysis(each) for each in self._state.functions}
+            mortal: set[Value] = set()
+            outside = [pair for each in self._analyses for pair in self._survey(each, mortal)]
+            for access, root in outside:
+                if root in mortal:
+                    self._late_accesses.setdefault(access, []).append(root)
+                    self._flags.setdefault(root, f"dead_{len(self._flags)}")
+        self._pointers = self._analyses[function]
+
+    def _survey(self, function: Function, mortal: set[Value]) -> list[tuple[Instruction, Root]]:
+        """The accesses to roots that it has not just declared. Those that end go into `mortal`.
+
+        In reverse postorder, a helper's own accesses lie between its variable and its end.
+        """
         living: set[Value] = set()
         outside: list[tuple[Instruction, Root]] = []
         for block in reverse_postorder(function.blocks[0]):
             for each in block.instructions:
                 mark = mark_of(each)
                 if each.op in MEMORY_ACCESSES:
-                    roots = self._pointers.roots(each.operands[0])
+                    roots = self._analyses[function].roots(each.operands[0])
                     outside += [(each, root) for root in roots if root not in living]
                 elif mark and mark.kind is MarkKind.DECLARE:
                     living.update(each.operands)
@@ -45,10 +57,7 @@ class VariableRules(Instrumenter):
                 elif mark and mark.kind is MarkKind.COPY:
                     site = self._state.number(Site("copy", mark.location))
                     self._copies.setdefault(mark.number, site)
-        for access, root in outside if function is self._state.kernel else ():
-            if root in mortal:
-                self._late_accesses.setdefault(access, []).append(root)
-                self._flags.setdefault(root, f"dead_{len(self._flags)}")
+        return outside
 
     def start(self, build: Builder) -> None:
         for name in (*self._flags.values(), "pending_copies"):

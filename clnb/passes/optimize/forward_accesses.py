@@ -59,7 +59,9 @@ def _forward_in(block: Block, pointers: PointerAnalysis, replaced: dict[Value, V
                 memories.clear()
             continue
         memory = _memory(access.operands[0], pointers)
-        if memory is None or access.detail_as(Access).volatile:
+        detail = access.detail_as(Access)
+        # The check of unset values follows a block copy as a whole.
+        if memory is None or detail.volatile or detail.is_copy:
             memories.clear()
             continue
         value = access if op is Op.LOAD else access.operands[1]
