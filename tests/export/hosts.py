@@ -117,7 +117,8 @@ def run_host(host, driver, *kernels):
     }
     environment = os.environ | layers | driver
     # The layers need a newer C++ library than the system may have.
-    folders = driver.get("LD_LIBRARY_PATH"), f"{os.environ['CLNB_TEST_TOOLS']}/lib"
+    tools = f"{os.environ['CLNB_TEST_TOOLS']}/lib"
+    folders = driver.get("LD_LIBRARY_PATH"), tools, os.environ.get("LD_LIBRARY_PATH")
     environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
     done = subprocess.run([host, *kernels], env=environment, capture_output=True, text=True)
     assert log.read_text() == ""
