@@ -177,6 +177,12 @@ OPENCL_HINTS = (
         "% takes integers; for floats, write fmod(a, b)",
         at="%",
     ),
+    Hint(
+        "subscripted value is not an array",
+        "this is one value, and takes no index; a buffer has one index, such as [y * width + x]",
+        line=r"\]\s*\[",
+    ),
+    Hint("subscripted value is not an array", "this is one value: use it without an index"),
     # OpenCL's own rules
     Hint(
         "variable length arrays",
@@ -260,6 +266,10 @@ LLVM_HINTS = (
         "invalid operand type for instruction|fcmp requires floating",
         lambda operation: f"this instruction takes floats; write {_FOR_INTEGERS[operation]}",
         line=rf"= *f(?P<operation>add|sub|mul|div|rem|cmp) {_IR_INTEGER}",
+    ),
+    Hint(
+        r"'(?P<name>%[^']+)' defined with type 'ptr[^']*' but expected '(half|float|double|i\d+)'",
+        "{name} is an address; `load` gives the value there",
     ),
     Hint(
         "does not dominate all uses",

@@ -94,7 +94,7 @@ def check(name: str, answer: Any = _FROM_NOTEBOOK, *, seconds: float = SECONDS) 
             return replace(verdict, details=f"{wrong.details}\n{offer}")
         return verdict
     except TimedOut:
-        hint = f"It was stopped after {seconds:g} seconds. Does every loop come to an end?"
+        hint = f"It was stopped after {seconds:g} s. A loop is endless, or the machine is busy."
         return Verdict(name, "timed out", hint)
     except KeyboardInterrupt as stop:  # IPython shows this, and not the checker's insides
         vars(stop)["_render_traceback_"] = [f"The check of {name} was stopped."].copy

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from course.comparison import Comparison
+from course.influence import influences
 from course.launches import Launch, Output, uses
 from course.patterns import exact_patterns, loose_patterns
 from course.verdicts import NotYet
@@ -71,18 +72,36 @@ def slips_in_the_source(launch: Launch) -> Iterator[str]:
         yield "Without `(int2)` in front, `(a, b)` is C's comma operator, and gives just `b`."
 
 
+def unsigned_slip(launch: Launch) -> Iterator[str]:
+    declared = r"\b(?:size_t|uint)\s+(?:[^;(){}]|\([^()]*\))*?\b(\w+)\s*="
+    compared = r"\b\1\s*-\s*\w+\s*\)?\s*(?:>=|<)\s*0\b"
+    if uses(launch.kernel, rf"(?s){declared}.*{compared}"):
+        yield "A `size_t` or a `uint` is never below 0: it wraps round to a huge number."
+
+
 def _hints(launch: Launch, result: Comparison) -> Iterator[str]:
     yield from slips_in_the_source(launch)
     if (result.got == result.start).all():
         yield f"Nothing in `{result.name}` changed."
+    yield from _unread(launch, result)
     yield from exact_patterns(result)
     yield from wrong_reads(launch, result)
     yield from _groups_that_repeat(launch)
+    yield from _wrong_influences(launch, result)
     group_size = launch.local_size[0] if len(launch.local_size) == 1 else None
     yield from loose_patterns(result, group_size)
     reads = list(_reads(launch, result))
     if reads and all(each.made == each.needed for each in reads):
         yield "It reads the right elements, so the mistake is in what it does with them."
+
+
+def _unread(launch: Launch, result: Comparison) -> Iterator[str]:
+    """Arrays that the result depends on, and that the kernel has no read of."""
+    is_updated = not result.starts_blank and result.start.any()
+    needed = {*launch.named(np.ndarray), *([result.name] if is_updated else [])}
+    for info in launch.kernel.args:
+        if info.name in needed and not info.read:
+            yield f"It never reads `{info.name}`."
 
 
 class _Reads(NamedTuple):
@@ -109,7 +128,7 @@ def _reads(launch: Launch, result: Comparison) -> Iterator[_Reads]:
     if needs is None:
         return
     accesses = launch.trace.accesses
-    if (accesses["address_space"] == "local").any():  # another may have read it
+    if _shares_values(launch):
         return
     for at in map(tuple, np.argwhere(result.wrong)[:_MOST_EXAMINED].tolist()):
         if (writer := launch.writer(result, at)) is None:
@@ -118,6 +137,25 @@ def _reads(launch: Launch, result: Comparison) -> Iterator[_Reads]:
         own = accesses[(accesses["global_id"] == writer["global_id"]).all(axis=1)]
         for name, each in zip(launch.named(np.ndarray), needs(*at), strict=True):
             yield _Reads(element, who, name, _indices_read(own, name), set(map(int, each)))
+
+
+def _shares_values(launch: Launch) -> bool:
+    """Then a work-item may use what another has read."""
+    return uses(launch.kernel, r"\b(__)?local\b|addrspace\(3\)|_group_(reduce|scan|broad|shuffle)")
+
+
+def _wrong_influences(launch: Launch, result: Comparison) -> Iterator[str]:
+    needs, at = launch.named(Output)[result.name].needs, result.first
+    if needs is None or not _shares_values(launch) or result.untouched[at]:
+        return
+    found = influences(launch, result.name, at)
+    for (name, used), each in zip(found.items(), needs(*at), strict=False):
+        needed = set(map(int, each))
+        slips = {"leaves out": needed - used, "takes in": used - needed}
+        facts = [f"{verb} {_listed(name, indices)}" for verb, indices in slips.items() if indices]
+        if facts and (used or not needed):
+            need = f"needs {_listed(name, needed)}"
+            yield f"`{result.element_name(at)}` {need}, but it {', and '.join(facts)}."
 
 
 def _groups_that_repeat(launch: Launch) -> Iterator[str]:
@@ -143,6 +181,8 @@ def _listed(name: str, indices: Iterable[int]) -> str:
     words = [str(each) for each in sorted(indices)]
     if len(words) < 2:
         return f"`{name}[{words[0]}]`" if words else f"nothing of `{name}`"
+    if len(words) > _MOST_LISTED and int(words[-1]) - int(words[0]) == len(words) - 1:
+        return f"`{name}` from {words[0]} to {words[-1]}"
     if len(words) > _MOST_LISTED:
         words[_MOST_LISTED - 1 :] = ["others"]
     return f"`{name}` at {', '.join(words[:-1])} and {words[-1]}"

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 import clnb
-from course.diagnosis import Trial, known_mistake, slips_in_the_source, wrong_reads
+from course.diagnosis import Trial, known_mistake, slips_in_the_source, unsigned_slip, wrong_reads
 from course.launches import Id, Launch, Output, RaceHint, uses
 from course.verdicts import NotYet
 
@@ -22,7 +22,7 @@ _HEADLINES = {
 }
 _HINT_LINE = re.compile(r"\nhint: (.*)")
 # The last lines of a report are about a launch that the student did not make.
-_ABOUT_THE_LAUNCH = re.compile(r"(?s)\nin launch \d+ of .*")
+_ABOUT_THE_LAUNCH = re.compile(r"(?s)\n(debug: |in launch \d+ of ).*")
 
 
 def explain_fault(
@@ -30,7 +30,7 @@ def explain_fault(
 ) -> NotYet:
     report = _ABOUT_THE_LAUNCH.sub("", str(fault))
     own = _HINT_LINE.search(report)
-    hints = [f"{own[1][0].upper()}{own[1][1:]}."] if own else []
+    hints = [_as_sentence(own[1])] if own else []
     buffers = launch.named(np.ndarray) | launch.named(Output)
     is_buffer = fault.variable in buffers and isinstance(fault.index, int)
     # With no number to test an id against, a kernel cannot have been given spare work-items.
@@ -71,6 +71,12 @@ def explain_refusal(launch: Launch, error: clnb.ArgumentError) -> NotYet:
     return NotYet("clnb refuses to launch it:", f"{error}\n\n{launch}")
 
 
+def _as_sentence(hint: str) -> str:
+    """clnb's hint follows its report, and here it comes first."""
+    text = hint.replace("between them", "between the two accesses below")
+    return f"{text[0].upper()}{text[1:].removesuffix('; or use an atomic')}."
+
+
 def _words(hint: RaceHint, fault: clnb.KernelFault) -> str:
     return hint(fault) if callable(hint) else hint
 
@@ -100,7 +106,8 @@ def _overrun_hints(launch: Launch, fault: clnb.KernelFault, extent: Id) -> Itera
     if _is_spare(fault.global_id, extent):
         yield _spare_hint(launch, fault.global_id, extent, fault)
     if index < 0:
-        yield f"Work-item {who} uses `{name}[{index}]`, which is before the start."
+        cause = next(_why_negative(launch), "")
+        yield f"Work-item {who} uses `{name}[{index}]`, which is before the start. {cause}"
     yield from _with_room(launch)
     text = f"Work-item {who} uses `{name}[{index}]`"
     items, group = math.prod(launch.global_size), math.prod(launch.local_size)
@@ -112,6 +119,14 @@ def _overrun_hints(launch: Launch, fault: clnb.KernelFault, extent: Id) -> Itera
         rows, columns = array.shape
         yield f"{text}, which would be in row {index // columns}. It has {rows} rows of {columns}."
     yield f"{text}, and the last element is `{name}[{length - 1}]`."
+
+
+def _why_negative(launch: Launch) -> Iterator[str]:
+    yield from unsigned_slip(launch)
+    if uses(launch.kernel, r"\(\s*\w+\s*(-\s*\w+|\+\s*[a-z]\w*)\s*\)\s*%"):
+        yield "In C, `-1 % width` is -1, so add `width` before you take the remainder."
+    if uses(launch.kernel, r"\batomic_(inc|add)\s*\([^;]*\)\s*-\s*1\b"):
+        yield "An atomic returns the value from before, so its first result is 0 already."
 
 
 def _with_room(launch: Launch) -> Iterator[str]:

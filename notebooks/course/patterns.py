@@ -45,8 +45,11 @@ def loose_patterns(result: Comparison, group_size: int | None) -> Iterator[str]:
 
 def _unwritten(result: Comparison) -> Iterator[str]:
     name, missed, size = result.name, np.flatnonzero(result.untouched), result.got.size
-    # An array that is updated in place may have been written with what it held.
-    if not len(missed) or not result.starts_blank:
+    if not len(missed):
+        return
+    if not result.starts_blank:  # then an element may have been written with what it held
+        if len(missed) == result.wrong.sum() == size - missed[0] > 1:
+            yield f"The last {len(missed):,} elements of `{name}` are unchanged. The rest is right."
         return
     if len(missed) == size - 1 > 1:
         yield f"Only one element of `{name}` was written. Each work-item needs an index of its own."

@@ -66,6 +66,7 @@ def test_an_image(at, shape, words):
         ("if (l == 0) y[0] = i;", OWN),
         ("if (l == 0) y[0] += i;", "use an atomic"),
         ("if (i == 0) y[0] = 1;\nif (i == 1) y[1] = y[0];", "put barrier(CLK_GLOBAL_MEM_FENCE) between them"),
+        (f"if (i == 0) y[0] = 1;\n{BARRIER}\nif (i == 1) y[1] = y[0];", "CLK_LOCAL_MEM_FENCE does not order global memory"),
         ("if (i == 0) y[0] = 1;\nif (i == 8) y[1] = y[0];", "no barrier orders; use a second launch"),
     ],
 )  # fmt: skip

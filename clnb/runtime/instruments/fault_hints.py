@@ -22,6 +22,7 @@ _NO_GUARD = re.compile(
     r"(?s)//[^\n]*|/\*.*?\*/|#\s*include[^\n]*|<<|>>|->|\bfor\s*\([\w\s]*=\s*-?\d+\s*;[^;&|]*;"
 )
 _GUARD = {"opencl": re.compile(r"[<>]"), "llvm": re.compile(r"\bicmp [su]")}
+_OTHER_SPACE = {"local": "GLOBAL", "global": "LOCAL"}
 _WAITS = re.compile(r"barrier|(work|sub)_group_")
 
 
@@ -121,8 +122,26 @@ class Overrun(NamedTuple):
         return any(pattern.search(_NO_GUARD.sub(" ", each)) for each in (text, *headers))
 
 
+def _other_fence(source: Source, pair: tuple[Site, Site], loop: SiteInLoop | None) -> str:
+    """The fence of a barrier that seems to order the two accesses, but is for the other memory."""
+    places = [each.location for each in pair]
+    lines = sorted(at.line for at in places if at and at.file == source.name)
+    if len(lines) < 2:
+        return ""
+    text, other = LINE_END.split(source.texts()[0]), _OTHER_SPACE.get(pair[0].address_space)
+    # Between two turns of a loop lies the rest of its body.
+    between = "\n".join(text[lines[1] :]).partition("}")[0] if loop else ""
+    between = between or "\n".join(text[lines[0] : lines[1] - 1])
+    found = re.search(rf"(?m)^\s*barrier\s*\(\s*(CLK_{other}_MEM_FENCE)\s*\)", between)
+    return found[1] if found else ""
+
+
 def race_hint(
-    pair: tuple[Site, Site], sites: Sequence[Site], loop: SiteInLoop | None, is_one_group: bool
+    source: Source,
+    pair: tuple[Site, Site],
+    sites: Sequence[Site],
+    loop: SiteInLoop | None,
+    is_one_group: bool,
 ) -> str:
     """`loop` is the one in whose turns the two accesses differ."""
     site, other = pair
@@ -131,6 +150,8 @@ def race_hint(
     reads = [each for each in sites if (each.variable, each.action) == (site.variable, "read")]
     is_update = len(lines) == 1 and any(at[:2] in lines for r in reads if (at := r.location))
     both_write = site.action == other.action == "write"
+    if is_one_group and not both_write and (fence := _other_fence(source, pair, loop)):
+        return f"{fence} does not order {site.address_space} memory; that takes {barrier}"
     if is_one_group and loop and loop.has_barrier:
         return f"nothing keeps one turn from the next; put {barrier} at the end of the loop's body"
     if both_write and is_update:

@@ -250,7 +250,7 @@ class FaultReader:
         other_site, other, loop = self._rival(record, who)
         is_one_group = self._group_of(who) == self._group_of(other)
         loop = loop if is_one_group else None
-        hint = race_hint((site, other_site), self.checks.sites, loop, is_one_group)
+        hint = race_hint(self.source, (site, other_site), self.checks.sites, loop, is_one_group)
         comes_first = (other_site.action != "read", who) > (site.action != "read", other)
         if other_site.action and comes_first:  # the writer, or else the lower work-item
             site, who, other_site, other = other_site, other, site, who

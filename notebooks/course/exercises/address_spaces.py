@@ -61,6 +61,9 @@ def polynomial(kernel: Any) -> None:
         mistakes = {
             "The coefficients are reversed: `c[0]` is the constant term.": np.polyval(c, x),
             "Every power is one too high: `c[0]` has no `x` with it.": np.polyval(c[::-1], x) * x,
+            "Only the last term is kept. Add each one to the sum.": c[-1] * x ** (count - 1),
+            "Each coefficient is multiplied by `x` once. `c[k]` needs it `k` times.": c.sum() * x,
+            "The constant term, `c[0]`, is missing.": np.polyval(c[::-1], x) - c[0],
             "The term of the last coefficient is missing.": np.polyval(c[-2::-1], x),
         }
 
@@ -94,6 +97,12 @@ def median5(kernel: Any) -> None:
             "That is the mean, not the median.": x.mean(1),
             "That is the fourth smallest. The middle of five has index 2.": np.sort(x)[:, 3],
             "That is the second smallest. The middle of five has index 2.": np.sort(x)[:, 1],
+            "That is the smallest. The middle of five has index 2.": x.min(1),
+            "That is the largest. The middle of five has index 2.": x.max(1),
+            "Each result is one of its row's values, but not always the middle one. Does the sort "
+            "finish, and keep all five values?": (
+                lambda got, x=x: (x == got[:, None]).any(1).all()
+            ),
         }
         out = Output(np.median(x, 1), mistakes=mistakes, needs=lambda i: [range(5 * i, 5 * i + 5)])
         try_kernel(kernel, out, x, race_hint=partial(_nothing_to_share, kernel), global_size=n)

@@ -1,5 +1,6 @@
 """Lesson 3. The compiler itself says what the right answers are."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,12 @@ def slim(kernel: Any) -> str:
         named["x"] = Output((-moved if flip else moved) + bias, x)
         try_kernel(kernel, *(named[arg.name] for arg in args), extent=n, global_size=n)
     end = max((arg.offset or 0) + arg.size for arg in by_value)
-    if padding := end - sum(arg.size for arg in by_value):
-        raise NotYet(
-            f"It works, but its by-value arguments span {end} bytes, with {padding} of padding. "
-            "`course.draw.struct_bytes(slim)` shows where."
-        )
+    for before, arg in itertools.pairwise(by_value):
+        if (free := (before.offset or 0) + before.size) != arg.offset:
+            raise NotYet(
+                f"It works, but there is padding before `{arg.name}`: `{before.name}` ends at byte "
+                f"{free}, and a `{arg.base_type_name}` starts at a multiple of {arg.align}."
+            )
     return f"{end} bytes, with no padding."
 
 

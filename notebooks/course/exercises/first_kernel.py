@@ -35,6 +35,7 @@ def crossfade(kernel: Any) -> None:
             "The weights are swapped: `t = 0` should give `a`.": t * a + (1 - t) * b,
             "`b` fades in, but `a` does not fade out.": a + t * b,
             "`a` fades out, but `b` is always there in full.": (1 - t) * a + b,
+            "That is only the step from `a`. Add `a` itself.": t * (b - a),
             "It starts at `a`, but moves away from `b`, not towards it.": a + t * (a - b),
             "In between it gives the plain mean, whatever `t` is.": (
                 (a + b) / 2 if 0 < t < 1 else (1 - t) * a + t * b

@@ -69,21 +69,24 @@ def pushed(answer: Any) -> None:
     except TypeError:
         kind = type(answer).__name__
         raise NotYet(f"It should be `bytes`, a `bytearray` or an array, not a `{kind}`.") from None
-    if len(data) < 20:
-        raise NotYet(f"It has {len(data)} bytes, but by the map `radius` ends at byte 20.")
     fields = (("shade", "B", 0, (200,)), ("centre", "2f", 8, (3, -1.5)), ("radius", "f", 16, (2,)))
     for name, form, offset, values in fields:
-        seen = struct.unpack_from(f"<{form}", data, offset)
-        if seen == values:
+        right = struct.pack(f"<{form}", *values)
+        if data[offset:].startswith(right):
             continue
+        if (found := data.find(right)) >= 0 and (name != "radius" or found > 15):
+            raise NotYet(f"`{name}` is at offset {found}, and the map puts it at {offset}.")
+        if len(data) < offset + struct.calcsize(form):
+            raise NotYet(f"It has {len(data)} bytes, but by the map `radius` ends at byte 20.")
+        seen = struct.unpack_from(f"<{form}", data, offset)
         hint = f"At offset {offset}, the kernel would read `{name}` as "
         hint += f"{', '.join(f'{each:g}' for each in seen)}."
         if struct.unpack_from(f">{form}", data, offset) == values:
             hint += " Its bytes are in the wrong order: the lowest goes first, as with `<`."
         elif struct.unpack_from(f"<{form.replace('f', 'i')}", data, offset) == values:
             hint += " It is there as an integer, and should be a `float`."
-        elif (found := data.find(struct.pack(f"<{form}", *values))) >= 0:
-            hint += f" Its bytes are at offset {found}."
+        elif data[offset:].startswith(struct.pack(f"<{form.replace('f', 'd')}", *values)):
+            hint += " It is there as a `double`, and should be a `float`."
         raise NotYet(hint)
 
 

@@ -32,6 +32,9 @@ def grey(kernel: Any) -> None:
             "The grey is right, but it went into the alpha too.": _painted(value, value),
             "That is the plain mean. Use the weights.": _painted(colours[..., :3].mean(-1), alpha),
             "Each channel is weighted, but the three are not added up.": colours * weights,
+            "Red and blue have each other's weights. Red is `.x`.": (
+                _painted(colours[..., 2::-1] @ weights[:3], alpha)
+            ),
             "It is 255 times too dark. `read_imagef` already gives 0 to 1.": (
                 _painted(value / 255, alpha)
             ),
@@ -53,10 +56,15 @@ def box_blur(kernel: Any) -> None:
     dark = "The edges are too dark: what lies beyond them counts as 0."
     if uses(kernel, r"\bCLK_ADDRESS_CLAMP\b"):
         dark += " `CLK_ADDRESS_CLAMP` reads zeros there; which mode does not?"
+    counts_texels = not uses(kernel, r"get_image_(dim|width)|get_global_size")
+    is_unscaled = counts_texels and uses(kernel, "CLK_NORMALIZED_COORDS_TRUE")
     for height, width in ((6, 9), (70, 33)):
         x = floats(height, width, 4) / 16 + 0.5
         blurred = _block_sums(x, "edge") / 9
         mistakes = {
+            "Its sampler takes coordinates from 0 to 1, and these count texels.": (
+                lambda _: is_unscaled
+            ),
             dark: _block_sums(x, "constant") / 9,
             "Beyond the edge it takes the opposite side's texels.": _block_sums(x, "wrap") / 9,
             "That is the sum of the nine. Divide it.": blurred * 9,
@@ -132,6 +140,15 @@ def enlarge(kernel: Any) -> None:
             ),
             "The source is copied at its own size. Divide by the size of the target.": (
                 at(0.5, width, height)
+            ),
+            "The half is added after the division. It is half a texel, so add it before.": (
+                _sampled(x, columns / across + 0.5, rows / down + 0.5)
+            ),
+            "Both coordinates are divided by the width. The row needs the height.": (
+                at(0.5, across, across)
+            ),
+            "It stretches by one whole factor. Divide by the target's own width and height.": (
+                at(0.5, width * (across // width), height * (across // width))
             ),
             "Every texel is the source's first, as if each coordinate were 0. An integer division "
             "would do that.": np.broadcast_to(x[0, 0], (down, across, 4)),

@@ -41,7 +41,7 @@ def power(kernel: Any) -> None:
         mistakes = {
             "That is the power `n + 1`: it has one factor too many.": x ** (n + 1),
             "That is the power `n - 1`: it has one factor too few.": x ** max(n - 1, 0),
-            "It is wrong only for `n = 0`, where the loop should make no turn at all.": (
+            "It is wrong only for `n = 0`, where the result should be 1, with no factor at all.": (
                 x ** max(n, 1)
             ),
             "That is the square, whatever `n` is. Each turn should build on the last one's "
@@ -57,7 +57,11 @@ def horner(function: Any) -> None:
     """Inside `body`, loop in Python over the coefficients, and emit an `fmul` and an `fadd`."""
     for n, c in ((12, (1.0, 2.0, 3.0)), (301, (0.1, -1.0, 0.0, 0.5, 2.0)), (12, (7.0,))):
         x = floats(n) / 4
-        mistakes = {"The coefficients are reversed: the first is the constant.": np.polyval(c, x)}
+        mistakes = {
+            "The coefficients are reversed: the first is the constant.": np.polyval(c, x),
+            "Every power is one too high: `c[0]` has no `x` with it.": np.polyval(c[::-1], x) * x,
+            "The last coefficient is used twice.": np.polyval([c[-1], *c[::-1]], x),
+        }
         out = Output(np.polyval(c[::-1], x).astype(np.float32), mistakes=mistakes)
         try_kernel(_built_by(function, list(c)), out, x, global_size=n)
 
@@ -70,6 +74,11 @@ def _built_by(function: Any, coefficients: list[float]) -> clnb.Kernel:
         if not isinstance(error.obj, float):
             raise
         hint = "An operand has to be a value of the IR. `F32(number)` makes one of a Python number."
+        raise NotYet(hint, error_in(function, error)) from None
+    except TypeError as error:
+        if "unsupported operand" not in str(error):
+            raise
+        hint = "Python's operators emit no instruction. Call the builder's `fmul` and `fadd`."
         raise NotYet(hint, error_in(function, error)) from None
     if not isinstance(module, ir.Module | str):
         kind = type(module).__name__

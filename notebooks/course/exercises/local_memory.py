@@ -40,7 +40,8 @@ def pair_sums(kernel: Any) -> None:
         def only_the_last(got: Array, sums: Array = sums) -> bool:
             return bool((got == sums)[: len(sums) // 2 * 2].all())
 
-        out = Output(sums, mistakes={"A missing partner should count as 0.": only_the_last})
+        mistakes = {"A missing partner should count as 0.": only_the_last}
+        out = Output(sums, mistakes=mistakes, needs=lambda i, n=n: [{i, min(i ^ 1, n - 1)}])
         try_kernel(kernel, out, x, n, extent=n, global_size=size, local_size=_GROUP)
 
 
@@ -58,9 +59,15 @@ def smooth5(kernel: Any) -> str:
             "The halo holds zeros. It should hold the neighbouring groups' values.": (
                 _smooth(parts, "constant")
             ),
+            "Before the start it takes the array's last value. An unsigned index does that: below "
+            "0, it wraps round to a huge number.": _smooth(np.r_[x[[-1, -1]], x], "edge")[2:],
             "The five values are right, but their sum is divided by 3.": _smooth(x, "edge") * 5 / 3,
         }
-        out = Output(_smooth(x, "edge"), mistakes=mistakes)
+
+        def needs(i: int, last: int = len(x) - 1) -> list[Array]:
+            return [np.arange(i - 2, i + 3).clip(0, last)]
+
+        out = Output(_smooth(x, "edge"), mistakes=mistakes, needs=needs)
         sizes: dict[str, Any] = {"global_size": len(x), "local_size": _GROUP}
         try_kernel(kernel, out, x, **sizes)
     advice = "Read each element into the tile once, and take the five from there."

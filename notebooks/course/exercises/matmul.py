@@ -27,7 +27,13 @@ def _try_product(kernel: Any, rows: int, depth: int, columns: int) -> Any:
     size, whole = (round_up(columns, _TILE), round_up(rows, _TILE)), depth // _TILE * _TILE
     swapped = np.full((rows, columns), UNWRITTEN, np.float32)
     swapped[: size[0], : size[1]] = (a @ b)[: size[0], : size[1]]
+    places = np.arange(depth) % _TILE
+    has_row, has_column = (
+        np.arange(count)[:, None] // _TILE * _TILE + places < count for count in (rows, columns)
+    )
     mistakes = {
+        "Spare work-items load nothing into the tiles, but the others need those elements. Guard "
+        "each load by its own row and column.": (a * has_row) @ (b * has_column.T),
         "Only the last product is kept. Add each one to the sum.": a[:, -1:] @ b[-1:],
         "The last product is missing from each sum.": a[:, :-1] @ b[:-1],
         "The first product is missing from each sum.": a[:, 1:] @ b[1:],
@@ -58,6 +64,8 @@ def global_reads(function: Any) -> None:
     got = [started(function(n, tile)) for n, tile in cases]
     mistakes = {
         "That counts one matrix. Each step reads from both.": lambda n, tile: n**3 // tile,
+        "That is for one step. How many does the loop take?": lambda n, tile: 2 * n * n,
+        "That is for one group. How many are there?": lambda n, tile: 2 * n * tile,
         "That is for one work-item. How many are there?": lambda n, tile: 2 * n // tile,
         "That is the naive kernel's count. How many steps does the loop take now?": (
             lambda n, tile: 2 * n**3

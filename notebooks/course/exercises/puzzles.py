@@ -49,10 +49,19 @@ def peaks(kernel: Any) -> None:
     short = [9, 1, 5, 2, 4, 4, 1, 3, 2, 8], [-3, -1, -2, 6, 0], [5]
     for x in (*(np.array(each, np.int32) for each in short), integers(501, high=9)):
         left, middle, right = x[:-2], x[1:-1], x[2:]
-        strict, level = np.zeros((2, len(x)), np.int32)
+        strict, level, either = np.zeros((3, len(x)), np.int32)
+        either[1:-1] = (middle > left) | (middle > right)
         strict[1:-1] = (middle > left) & (middle > right)
         level[1:-1] = (middle >= left) & (middle >= right)
-        out = Output(strict, mistakes={"An equal neighbour means that it is no peak.": level})
+        mistakes = {
+            "An equal neighbour means that it is no peak.": level,
+            "It takes one lower neighbour for enough. A peak needs both.": either,
+            "Only the peaks are written. Store 0 everywhere else.": np.where(strict, 1, UNWRITTEN),
+            "The inside is right. The first and the last should be 0.": (
+                lambda got, strict=strict: (got == strict)[1:-1].all()
+            ),
+        }
+        out = Output(strict, mistakes=mistakes)
         try_kernel(kernel, out, x, global_size=len(x))
 
 
@@ -69,7 +78,20 @@ def backwards(kernel: Any) -> None:
 
     for n in (8, 7, 1001, 2):
         x = integers(n, low=-999, high=999)
-        try_kernel(kernel, Output(x[::-1].copy(), x, race_hint=shared), global_size=n)
+        mistakes = {
+            "One half is a mirror of the other, whose own values are lost. Keep one element of the "
+            "pair in a variable, and store both.": (
+                lambda got, x=x: (got == got[::-1]).all() and np.isin(got, x).all()
+            ),
+            "The middle pair is not swapped.": (
+                lambda got, x=x: (
+                    (np.sort(got) == np.sort(x)).all()
+                    and (abs(2 * np.flatnonzero(got != x[::-1]) + 1 - len(x)) <= 2).all()
+                    and (len(x) < 4 or got[0] == x[-1])
+                )
+            ),
+        }
+        try_kernel(kernel, Output(x[::-1].copy(), x, mistakes, race_hint=shared), global_size=n)
 
 
 def _next_board(cells: Array, neighbours: Array) -> Array:
@@ -118,6 +140,9 @@ def rank_sort(kernel: Any) -> None:
             "Equal values get the same place. Let the one with the lower index go first.": (
                 np.where(is_first, ordered, UNWRITTEN)
             ),
+            "Every place is one too high, as if each value came before itself.": (
+                np.r_[UNWRITTEN, ordered[:-1]]
+            ),
             "That is largest first.": ordered[::-1],
             "The count is where your value goes in `out`, not where to read `x`.": x[places],
         }
@@ -131,9 +156,17 @@ def dot_product(kernel: Any) -> str:
     for groups in (3, 1, 4):
         a, b = (integers(groups * _GROUP, low=-50, seed=seed) for seed in (0, 1))
         first = np.array([a[:_GROUP] @ b[:_GROUP]])
-        mistakes = {"Only the first group's products arrive in the total.": first}
         total = np.array([a @ b], np.int32)
-        args = Output(total, np.zeros(1, np.int32), mistakes, race_hint=shared), a, b
+        mistakes = {
+            "Only the first group's products arrive in the total.": first,
+            "Every group multiplies the first 64 elements. Load at the global id.": first * groups,
+            "All 64 work-items add their group's sum. Let just one do it.": total * _GROUP,
+        }
+
+        def needs(_: int, n: int = len(a)) -> list[range]:
+            return [range(n), range(n)]
+
+        args = Output(total, np.zeros(1, np.int32), mistakes, needs=needs, race_hint=shared), a, b
         sizes: dict[str, Any] = {"global_size": len(a), "local_size": _GROUP}
         try_kernel(kernel, *args, **sizes)
     advice = "Add up within each group first."

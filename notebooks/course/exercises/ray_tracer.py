@@ -27,6 +27,9 @@ def brightness(kernel: Any) -> None:
             "The far side gets negative light. It should get none.": cosines,
             "The far side is lit too. It should get no light.": abs(cosines),
             "The wrong side is lit. `sun` points towards the sun.": np.maximum(-cosines, 0),
+            "It squeezes the cosine into 0 to 1, so the far side is lit. Cut it off at 0.": (
+                (cosines + 1) / 2
+            ),
             "That is the cosine of the `dot`, which is a cosine already.": np.cos(cosines),
         }
         out = Output(np.maximum(cosines, 0), mistakes=mistakes, needs=lambda i: [[i]])
@@ -51,6 +54,13 @@ def meet_wall(kernel: Any) -> None:
         mistakes = {
             "Where `t` is negative, the wall is behind the ray. Store -1 there.": t,
             "The sign of `t` is wrong.": _ahead(-t),
+            "A wall behind the ray is taken for a hit. A negative `t` is a miss.": abs(t),
+            "A miss should give -1, not 0.": np.maximum(t, 0),
+            "A `t` between -1 and 0 is a miss too.": np.maximum(t, -1),
+            "That is for a wall with an `offset` of 0.": _ahead(t - offset / closing),
+            "`dot(from, normal)` has the wrong sign: it is taken from `offset`.": (
+                _ahead(2 * offset / closing - t)
+            ),
             "That is for a ray that starts at (0, 0, 0), not at `from`.": _ahead(offset / closing),
             **{
                 f"It takes every ray that goes {way} the normal for a hit. That holds on only one "

@@ -95,7 +95,8 @@ def starts(kernel: Any) -> None:
                 _scan(x, range(1, _GROUP)) - x
             ),
         }
-        out = Output(_scan(x, reaches) - x, mistakes=mistakes)
+        before = _scan(x, reaches) - x
+        out = Output(before, mistakes=mistakes, needs=lambda i: [range(i - i % _GROUP, i)])
         try_kernel(kernel, out, x, global_size=n, local_size=_GROUP)
 
 
@@ -117,6 +118,7 @@ def histogram(kernel: Any) -> str:
         x = integers(n, low=low, high=15)
         mistakes = {
             "Only the first group's counts arrive in `bins`.": counted(x[:_GROUP]),
+            "Each group adds 1 to every bin, and not its own count.": np.full(16, n // _GROUP),
             "Every group counts the first 64 elements of `x`.": counted(x[:_GROUP]) * n // _GROUP,
         }
         out = Output(counted(x), np.zeros(16, np.int32), mistakes, race_hint=shared)
@@ -131,6 +133,7 @@ def histogram(kernel: Any) -> str:
 def keep_positive(kernel: Any) -> None:
     """`atomic_inc` returns the value from before: a place in `kept` that nobody else gets."""
     one_atomic = "Touch `count` with one atomic only, and use the value that it returns."
+    same_place = "Two values get one place. Only what an atomic returns is a place of your own."
     for n, scale in ((12, 1), (1001, 1), (37, 1e-9)):
         x = floats(n) * scale
         x[3] = 0
@@ -139,7 +142,7 @@ def keep_positive(kernel: Any) -> None:
             "It keeps the zeros too, and 0 is not above 0.": np.array([np.sum(x >= 0)]),
             "It counts every element, also those that it does not keep.": np.array([n]),
         }
-        kept = Output(positive, in_any_order=True, tolerance=0)
+        kept = Output(positive, in_any_order=True, tolerance=0, race_hint=same_place)
         expected = np.array([len(positive)], np.int32)
         count = Output(expected, np.zeros(1, np.int32), mistakes, race_hint=one_atomic)
         try_kernel(kernel, kept, count, x, global_size=n)
