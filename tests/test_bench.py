@@ -27,7 +27,7 @@ def test_bench_prints_every_row(capsys):
         assert found[title].keys() >= (ORIGINAL | EVERYDAY).keys()
         assert found.get(f"{title}, held out", {}).keys() >= HELD_OUT.keys()
     assert "1,000 launches, each with a new scalar, one wait" in found["Wall time, saxpy"]
-    assert {"x.cumsum(), 65,536", "conjugate-gradient step, 65,536"} <= found["Arrays"].keys()
+    assert {"x.cumsum(), 65,536", "CG step, 65,536"} <= found["Arrays"].keys()
 
 
 @pytest.mark.parametrize("name", EVERYDAY | HELD_OUT)

@@ -63,7 +63,7 @@ def print_arrays(
     rows = {
         f"{name}, {scale:,}": partial(_operation, name, libraries, scale) for name in _OPERATIONS
     }
-    rows[f"conjugate-gradient step, {side * side:,}"] = partial(_gradient, ours, pyopencl, side)
+    rows[f"CG step, {side * side:,}"] = partial(_gradient, ours, pyopencl, side)
     if cupy:
         rows[f"kernel on a CUDA tensor, {scale / 2**18:g} MiB"] = partial(
             _tensor, ours, cupy, scale
