@@ -131,7 +131,7 @@ def test_a_component_counts_its_own_bytes():
     p, q = np.arange(8, dtype="f4").reshape(2, 4) + 1, np.ones((1, 4), "f4")
     args = p, q, np.arange(16, dtype="u1").reshape(1, 16), np.zeros(3, "f4")
     profile = clnb.compile(source).k.profile(*args, global_size=1)
-    assert [row[2:4] for row in profile.lines] == [(4, 4), (12, 8), (2, 4), (16, 0), (32, 4)]
+    assert [row[2:4] for row in profile.lines] == [(4, 4), (12, 8), (2, 4), (16, 0), (28, 4)]
 
 
 def test_counts_pass_32_bits():

@@ -8,7 +8,7 @@ from collections import Counter
 from clnb.frontend.llvm.llvm_text import NAME
 from clnb.frontend.marking.editing import Body, Line
 
-_VECTOR_LOAD = re.compile(r"(<(\d+) x (\w+)>), (ptr addrspace\(\d\) .+), align \d+")
+_VECTOR_LOAD = re.compile(r"(<(\d+) x (\w+)>), (ptr addrspace\(\d\)) (.+), align \d+")
 _LANE = re.compile(r"i\d+ (\d+)")
 
 
@@ -19,7 +19,7 @@ def _picked_lanes(line: Line) -> list[int]:
         return []
     if line.operands[-1].endswith("zeroinitializer"):
         return [0]
-    return sorted({int(lane) for lane in _LANE.findall(line.operands[-1])})
+    return [int(lane) for lane in dict.fromkeys(_LANE.findall(line.operands[-1]))]
 
 
 def narrow_component_loads(body: Body) -> None:
@@ -33,18 +33,15 @@ def narrow_component_loads(body: Body) -> None:
         parts = _VECTOR_LOAD.fullmatch(load.rest)
         if not parts:
             continue
-        vector, count, scalar, pointer = parts.groups()
+        vector, count, scalar, space, pointer = parts.groups()
         if (count, lanes) == ("4", [0, 1, 2]):  # also how a whole `float3` is loaded
             continue
-        space, place = (
-            pointer.partition(") ")[0] + ")",
-            f", !dbg {load.place}" if load.place else "",
-        )
+        place = f", !dbg {load.place}" if load.place else ""
         so_far = "zeroinitializer"
         for lane in lanes:
             address, value, joined = (body.module.new_name() for _ in range(3))
             load.before += [
-                f"{address} = getelementptr {scalar}, {pointer}, i32 {lane}",
+                f"{address} = getelementptr {scalar}, {space} {pointer}, i32 {lane}",
                 f"{value} = load {scalar}, {space} {address}{place}",
                 f"{joined} = insertelement {vector} {so_far}, {scalar} {value}, i32 {lane}",
             ]
