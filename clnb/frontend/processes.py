@@ -16,6 +16,12 @@ MEMORY_LIMIT_BYTES = 2 << 30
 _OUT_OF_MEMORY = re.compile(rb"^LLVM ERROR: out of memory|^MemoryError|std::bad_alloc", re.M)
 
 
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """It has closed its pipes, so is ending. With a timeout, Popen would nap a millisecond."""
+        return super().wait()
+
+
 def run_bounded(
     tool: str,
     command: Sequence[str],
@@ -27,7 +33,7 @@ def run_bounded(
 ) -> subprocess.CompletedProcess[bytes]:
     """Past a limit, this raises a CompileError that names `tool`, and gives `hint`."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(
+    with _Process(
         command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=directory, env=environment
     ) as process:
         try:
