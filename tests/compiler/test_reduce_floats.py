@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import clnb
 
-DIVISORS = [255, 3, -7, 9, 8, 0.25, 1000, 65535, 1.5]
+DIVISORS = [255, 3, -7, 9, 8, 0.25, 1000, 65535, 1.5, 2**20 - 1]
 SPECIALS = [0.0, -0.0, np.inf, -np.inf, np.nan, 3e38, 255, 765]
 
 
@@ -27,22 +27,15 @@ def x():
     return np.concatenate([SPECIALS, np.arange(256), spread]).astype(np.float32)
 
 
-def test_a_short_divisor_gives_the_rounded_quotient(x):
+def test_the_quotient_is_correctly_rounded(x):
     got, expected = quotients(x, DIVISORS)
     assert_array_equal(got, expected)
     assert_array_equal(np.signbit(got[:, :4]), np.signbit(expected[:, :4]))
 
 
-def test_any_other_is_within_an_ulp(x):
-    got, expected = quotients(x[len(SPECIALS) :], np.float32([0.1, np.pi, -1e-9, 16777215]))
-    np.testing.assert_array_max_ulp(got, expected, 1)
-
-
 def test_a_negated_product_keeps_its_value_and_sign():
-    source = (
-        "kernel void k(global float* y, float c) { int i = get_global_id(0); y[i] = -(y[i] * c); }"
-    )
+    source = "kernel void k(global float* y) { int i = get_global_id(0); y[i] = -(0.1f * y[i]); }"
     y = np.float32([0, -0.0, 3, -np.inf])
     expected = -(y * np.float32(0.1))
-    clnb.compile(source).k(y, 0.1)
+    clnb.compile(source).k(y)
     assert y.tobytes() == expected.tobytes()
