@@ -35,7 +35,7 @@ from clnb.passes.memory.lower_pointers import lower_pointers
 from clnb.passes.memory.lower_printf import lower_printf
 from clnb.passes.merge.merge_work_items import merge_work_items
 from clnb.passes.merge.obstacles import rule_out_merging
-from clnb.passes.optimize.flatten_loops import flatten_loops
+from clnb.passes.optimize.flatten_loops import flatten_loops, flatten_stencils
 from clnb.passes.optimize.forward_accesses import forward_accesses
 from clnb.passes.optimize.hoist_loads import hoist_loads
 from clnb.passes.optimize.lower_clamps import lower_clamps
@@ -115,12 +115,21 @@ PIPELINE = (
     Pass("lower_pointers", lower_pointers, takes_helpers=True),
     _SIMPLIFY,
     Pass("flatten_loops", lambda f, _: flatten_loops(f), Scope.HELPERS, lambda c: c.variant),
+    Pass(
+        "flatten_stencils",
+        lambda f, _: flatten_stencils(f),
+        Scope.KERNEL,
+        lambda c: c.variant and c.variant.most_merged > 1,
+    ),
     Pass("narrow_integers", lambda f, c: narrow_integers(f, c.target)),
     _SIMPLIFY,
     Pass("lower_clamps", lambda f, _: lower_clamps(f)),
     Pass("promote_arrays", promote_arrays, Scope.HELPERS, lambda c: c.variant),
     Pass(
-        "reduce_floats", lambda f, c: reduce_floats(f, c.target), Scope.HELPERS, lambda c: c.variant
+        "reduce_floats",
+        lambda f, c: reduce_floats(f, c.target),
+        Scope.HELPERS,
+        lambda c: c.variant,
     ),
     # After pointers, since picking a cell of memory apart makes narrow integers.
     Pass("legalize_integers", lambda f, c: legalize_integers(f, c.target)),

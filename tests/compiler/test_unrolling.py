@@ -1,4 +1,4 @@
-"""Launches unroll the loops that keep a small private array out of the registers."""
+"""Launches unroll the loops that keep a private array out of the registers, and stencils."""
 
 from dataclasses import replace
 
@@ -27,8 +27,8 @@ kernel void k(global int* y) {
 }"""
 
 
-def module(source, target):
-    variant = Variant(target, (64, 1, 1), 1, (64, 1, 1))
+def module(source, target, **facts):
+    variant = Variant(target, (64, 1, 1), 1, (64, 1, 1), **facts)
     return disassemble(clnb.compile(source)._compilation.executable("k", variant).spirv)
 
 
@@ -94,3 +94,37 @@ def test_nvidias_driver_gets_no_int64_beside_a_private_array():
     source = "kernel void k(global long* y) { long a[3] = {*y, 1, 2}; *y *= a[y[1]]; }"
     assert "Int64" not in module(source, Target())
     assert "Int64" in module(source, replace(Target(), miscompiles_idioms=False))
+
+
+STENCIL = """kernel void k(global int* y, global const int* a, int w, int h, int times) {
+    int column = get_global_id(0), row = get_global_id(1), sum = 0;
+    for (int time = 0; time < times; time++)
+        for (int j = -1; j <= 1; j++) {
+            for (int i = 0; i < 2; i++) {
+                if (row + j < 0 || row + j >= h || (i == 0 && j == 0)) continue;
+                sum += (j + 2) * a[(row + j) * w + (column + i) % w];
+            }
+            sum *= 3;
+        }
+    y[row * w + column] = sum;
+}"""
+
+
+def test_a_stencil_is_unrolled_on_a_large_range():
+    large, small = (module(STENCIL, Target(), most_merged=n) for n in (2, 1))
+    assert small.count("OpLoopMerge") == 3
+    assert large.count("OpLoopMerge") < 3
+
+
+def test_an_unrolled_stencil_is_right_and_still_checked():
+    a = np.random.default_rng(0).integers(0, 99, (512, 1024), np.int32)
+    padded, expected = np.pad(a, ((1, 1), (0, 0))), 0
+    for j in (-1, 0, 1) * 2:
+        rows = padded[1 + j :][: len(a)]
+        expected = 3 * (expected + (j + 2) * (abs(j) * rows + np.roll(rows, -1, 1)))
+    kernel, y = clnb.compile(STENCIL, check=True).k, np.zeros_like(a)
+    kernel(y, a, 1024, 512, 2, global_size=(1024, 512))
+    assert_array_equal(y, expected)
+    with pytest.raises(clnb.KernelFault) as caught:
+        kernel(y, a, 1024, 513, 2, global_size=(1024, 512))
+    assert (caught.value.line, caught.value.global_id[:2]) == (7, (0, 511))

@@ -9,7 +9,7 @@ from heapq import heappop, heappush
 
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import CONVERGENT, Op
-from clnb.ir.values import Block, Constant, Instruction, Value
+from clnb.ir.values import Block, Constant, Instruction, Value, Variable
 
 
 @dataclass(eq=False)
@@ -32,6 +32,12 @@ def is_plain_return(block: Block) -> bool:
 
 def is_convergent(block: Block) -> bool:
     return any(each.op in CONVERGENT for each in block.instructions)
+
+
+def is_global_load(instruction: Instruction) -> bool:
+    """Once pointers are lowered."""
+    variable = instruction.operands[0] if instruction.op is Op.READ else None
+    return isinstance(variable, Variable) and variable.storage_class == "StorageBuffer"
 
 
 def counts_up(loop: Loop) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variab
 from clnb.passes.analysis.linear import LinearForms
 from clnb.passes.analysis.loops import Loop, find_loops, is_convergent
 from clnb.passes.analysis.uniformity import Uniformity, id_axis, is_private
-from clnb.passes.optimize.flatten_loops import count_turns
+from clnb.passes.optimize.flatten_loops import unrolled_sizes
 
 _GLOBAL = ("StorageBuffer", "PhysicalStorageBuffer", "UniformConstant")
 _DIVISIONS, _DIVISION_SIZE = (Op.SDIV, Op.UDIV, Op.UREM, Op.FDIV), 20
@@ -51,8 +50,11 @@ class KernelTraits:
         loops = find_loops(dominators)
         self.forms, self.from_memory = LinearForms(code, distributes=True), from_memory(function)
         self.size = sum(50 if each.op is Op.CALL else 1 for each in code)
-        self.unrolled_size = _unrolled_size(loops)
-        self.calls_with_doubles = any(each.op is Op.CALL and each.type is F64 for each in code)
+        self.unrolled_size = max(unrolled_sizes(loops, _device_size).values(), default=0)
+        # A GPU divides doubles in a function too.
+        self.calls_with_doubles = any(
+            each.op in (Op.CALL, Op.FDIV) and each.type is F64 for each in code
+        )
         self.has_barriers = any(each.op in CONVERGENT for each in code)
         self.has_loops = bool(loops)
         self.has_private_arrays = any(
@@ -121,23 +123,10 @@ class Traits:
         return pattern
 
 
-def _unrolled_size(innermost: dict[Block, Loop]) -> int:
-    """The device's instructions in the largest nest of loops that have fixed, small counts."""
-    turns = {loop: count_turns(loop) for loop in innermost.values()}
-    sizes: Counter[Loop] = Counter()
-    for block, nearest in innermost.items():
-        size = sum(_DIVISION_SIZE if _is_division(each) else 1 for each in block.instructions)
-        loop: Loop | None = nearest
-        while loop and (count := turns.get(loop)):
-            size *= count
-            sizes[loop] += size
-            loop = loop.parent
-    return max(sizes.values(), default=0)
-
-
-def _is_division(instruction: Instruction) -> bool:
-    """One by a constant becomes a product."""
-    return instruction.op in _DIVISIONS and not isinstance(instruction.operands[1], Constant)
+def _device_size(instruction: Instruction) -> int:
+    """A division by a constant becomes a product."""
+    is_long = instruction.op in _DIVISIONS and not isinstance(instruction.operands[1], Constant)
+    return _DIVISION_SIZE if is_long else 1
 
 
 def _depth(loop: Loop | None) -> int:

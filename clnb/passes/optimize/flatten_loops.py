@@ -1,21 +1,25 @@
-"""Unroll in full the short loops that index a private array, so that it can live in registers.
+"""Unroll in full the short nests of loops that a driver gives up on.
 
-A driver gives up on a nest such as a bubble sort's, whose inner count follows from the outer one,
-and then keeps the array in memory.
+One kind indexes a private array, as a bubble sort does, which then need not stay in memory. The
+other is a stencil: once its offsets are constants, merged work-items share its loads and tests.
 """
 
 from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
 
 from clnb.ir.folding import FOLDERS
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import Op
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable, clone_blocks
-from clnb.passes.analysis.loops import Loop, find_loops
+from clnb.passes.analysis.loops import Loop, find_loops, is_global_load
 from clnb.passes.optimize.simplify import simplify
 
 _MAX_TURNS = 32
 _MAX_ELEMENTS = 64  # of an array that could stay in registers
 _MAX_ADDED_INSTRUCTIONS = 3000
+_MAX_STENCIL_INSTRUCTIONS = 1500  # of all a function's stencils, unrolled
 _MAX_ROUNDS = 4  # each takes one level of every nest
 _DEEPEST_EXPRESSION = 6
 
@@ -35,7 +39,7 @@ def flatten_loops(function: Function) -> None:
             code = [each for block in loop.blocks for each in block.instructions]
             if loop.header in done or not any(map(_indexes_small_array, code)):
                 continue
-            turns = count_turns(loop)
+            turns = _count_turns(loop)
             if turns is not None and turns * len(code) <= room:
                 room -= turns * len(code)
                 _peel(function, loop, [b for b in dominators.order if b in loop.blocks], turns)
@@ -43,6 +47,54 @@ def flatten_loops(function: Function) -> None:
         if not done:
             return
         simplify(function)
+
+
+def flatten_stencils(function: Function) -> None:
+    """Likewise, for nests with fixed counts whose inner loops load from buffers."""
+    headers = _stencil_headers(function)
+    while headers:
+        dominators = Dominators(function.blocks[0])
+        loops = [each for each in _distinct(find_loops(dominators)) if each.header in headers]
+        outer = {each.parent for each in loops}
+        for loop in loops:
+            if loop not in outer and (turns := _count_turns(loop)):
+                _peel(function, loop, [b for b in dominators.order if b in loop.blocks], turns)
+        headers = {each.header for each in loops if each in outer}
+        simplify(function)
+
+
+def _distinct(innermost: dict[Block, Loop]) -> list[Loop]:
+    return list(dict.fromkeys(innermost.values()))
+
+
+def _stencil_headers(function: Function) -> set[Block]:
+    innermost = find_loops(Dominators(function.blocks[0]))
+    sizes, room, headers = unrolled_sizes(innermost), _MAX_STENCIL_INSTRUCTIONS, set[Block]()
+    for top in _distinct(innermost):
+        inner = {innermost[block] for block in top.blocks} - {top}
+        code = (each for loop in inner for block in loop.blocks for each in block.instructions)
+        is_fixed = all(loop in sizes for loop in (top, *inner))
+        is_whole = top.parent not in sizes
+        if is_fixed and is_whole and sizes[top] <= room and any(map(is_global_load, code)):
+            room -= sizes[top]
+            headers.update(loop.header for loop in (top, *inner))
+    return headers
+
+
+def unrolled_sizes(
+    innermost: dict[Block, Loop], size_of: Callable[[Instruction], int] = lambda _: 1
+) -> Counter[Loop]:
+    """For each loop with a small, fixed count: its size once it and those inside are unrolled."""
+    turns = {loop: _count_turns(loop) for loop in _distinct(innermost)}
+    sizes: Counter[Loop] = Counter()
+    for block, nearest in innermost.items():
+        size = sum(map(size_of, block.instructions))
+        loop: Loop | None = nearest
+        while loop and (count := turns.get(loop)):
+            size *= count
+            sizes[loop] += size
+            loop = loop.parent
+    return sizes
 
 
 def _indexes_small_array(instruction: Instruction) -> bool:
@@ -78,7 +130,7 @@ def _evaluate(
     return result if isinstance(result, Constant) else None
 
 
-def count_turns(loop: Loop) -> int | None:
+def _count_turns(loop: Loop) -> int | None:
     """Run the counters of a loop that is entered from one place, and left only from its header."""
     header, branch = loop.header, loop.header.terminator
     others = (each for block in loop.blocks - {header} for each in block.successors)

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from clnb.ir.builder import Builder
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import EFFECTS, Op
-from clnb.ir.values import TRUE, Block, Constant, Function, Instruction, Value, Variable
-from clnb.passes.analysis.loops import Loop, counts_up, find_loops, is_count_test
+from clnb.ir.values import TRUE, Block, Constant, Function, Instruction, Value
+from clnb.passes.analysis.loops import Loop, counts_up, find_loops, is_count_test, is_global_load
 from clnb.passes.optimize.simplify import simplify
 
 _TURNS, _TURNS_WITH_EXITS = 16, 8
@@ -78,17 +78,12 @@ def _wanted_turns(turn: _Turn, is_range_small: bool) -> int:
     fixed = [each.signed for each in limits if isinstance(each, Constant)]
     if len(turn.stays_if) > 1 or not counts_up(turn.loop):
         return _TURNS_WITH_EXITS if all(each >= _LEAST_FIXED_LIMIT for each in fixed) else 0
-    return _TURNS if is_range_small and not fixed and any(map(_is_global_load, body)) else 0
+    return _TURNS if is_range_small and not fixed and any(map(is_global_load, body)) else 0
 
 
 def _may_repeat(instruction: Instruction) -> bool:
     is_volatile = instruction.op is Op.READ and instruction.detail
     return not (is_volatile or instruction.op in (*EFFECTS, Op.CALL, Op.PHI, Op.SUBGROUP))
-
-
-def _is_global_load(instruction: Instruction) -> bool:
-    variable = instruction.operands[0] if instruction.op is Op.READ else None
-    return isinstance(variable, Variable) and variable.storage_class == "StorageBuffer"
 
 
 def _add_unrolled_loop(function: Function, turn: _Turn, count: int) -> None:
