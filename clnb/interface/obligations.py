@@ -65,6 +65,7 @@ class Proof(NamedTuple):
     short_loops: int = 0
     is_short: bool = False  # the whole launch, so that no work-item need poll as it starts
     is_complete: bool = False  # nothing is left to check
+    is_inside: bool = False  # no access at all can leave its array, though a loop may be long
     items_per_submission: int | None = None  # if the launch may outlast a watchdog
 
     def implies(self, other: Proof) -> bool:

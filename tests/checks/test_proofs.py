@@ -7,6 +7,7 @@ from random_indexing import ARRAYS, RandomIndexing
 
 import clnb
 from clnb.interface.obligations import Obligations
+from clnb.runtime.devices import open_device
 from clnb.runtime.launching import plans, proofs
 from clnb.saved.cached import CachedProgram
 
@@ -114,6 +115,26 @@ def test_a_stepped_scalar_is_proven_seldom_and_its_overrun_is_found(place, monke
     for t in (2000, -1):
         with pytest.raises(clnb.KernelFault, match=f"t={t}"):
             kernel(y, t, global_size=2).wait()
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_pipeline_is_robust_unless_no_access_can_stray(check, monkeypatch):
+    adapter, robust, make = open_device().adapter, [], plans.Pipeline
+
+    def note(*args, is_robust):
+        robust.append(is_robust)
+        return make(*args, is_robust=is_robust or not adapter.has("pipelineRobustness"))
+
+    monkeypatch.setattr(adapter, "drops_robustness", True)
+    monkeypatch.setattr(plans, "Pipeline", note)
+    source = "kernel void k(global int* y, int shift) { y[get_global_id(0) + shift] += 1; }"
+    kernel, y = clnb.compile(source, check=check).k, clnb.zeros(8, np.int32)
+    for shift in (0, 4):
+        kernel(y, shift, global_size=4)
+    assert robust == [False]
+    assert (outcome(kernel, y, 1 << 20, global_size=4) is not None) == check
+    assert robust == [False, True]
+    assert_array_equal(y, 1)
 
 
 LOOPS = [

@@ -12,7 +12,7 @@ from clnb.errors import DeviceError
 from clnb.interface.checks import check_bindings
 from clnb.interface.compiled import Compiled
 from clnb.interface.data_types import round_up
-from clnb.interface.instruments import BOUNDS_CHECKS, Instruments
+from clnb.interface.instruments import BOUNDS_CHECKS, UNCHECKED, Instruments
 from clnb.interface.layout import recorded_rows
 from clnb.interface.records import POD_KINDS, ArgInfo
 from clnb.runtime.context import DeviceContext
@@ -63,12 +63,13 @@ class DeviceKernel:
         self.prover: Prover | None = None
         # Unchecked, a stored program has no compiler to tell how long it is, or to split it.
         budget = watchdog_budget(context.adapter.kind)
-        if instruments or (budget and compiled.may_pad):
+        if instruments or (compiled.may_pad and (budget or context.adapter.drops_robustness)):
             self.prover = Prover(
                 compiled.obligations(name, instruments or BOUNDS_CHECKS),
                 is_software=context.adapter.kind == "software",
                 # On the old lavapipe, only a report can tell that no loop was cut.
-                may_complete=instruments == BOUNDS_CHECKS and not context.target.is_old_lavapipe,
+                may_complete=instruments in (UNCHECKED, BOUNDS_CHECKS)
+                and not context.target.is_old_lavapipe,
                 watchdog_budget=budget,
             )
 

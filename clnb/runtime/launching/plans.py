@@ -96,7 +96,9 @@ def _plan(
     context, kernel = owner.context, owner.kernel
     range, part = request.range, request.proof.items_per_submission
     range = range.in_parts(part) if part else range
-    proof = request.proof._replace(items_per_submission=None) if owner.instruments else Proof()
+    proof = request.proof._replace(items_per_submission=None)
+    if not owner.instruments:
+        proof = Proof(is_inside=proof.is_inside)
     local_bytes = kernel.usage.local_bytes + sum(
         round_up(size, 4) for _, size in request.local_bytes
     )
@@ -195,6 +197,7 @@ def _build(owner: DeviceKernel, variant: Variant) -> BuiltVariant:
             executable.push_constant_bytes,
             dict(executable.spec_constants),
             sub_group_size,
+            is_robust=not (variant.proof.is_inside and context.adapter.drops_robustness),
         )
     except DeviceError as error:
         private_bytes = kernel.usage.private_bytes

@@ -136,9 +136,10 @@ def _prove(
     total = sum(cost for loop, cost in zip(loops, costs, strict=True) if loop.parent is None)
     items = math.prod(sizes.global_size)
     is_short = total * items <= for_all
-    is_complete = may_complete and obligations.are_all and is_short and all(safe) and all(short)
+    is_inside = may_complete and obligations.are_all and all(safe)
+    is_complete = is_inside and is_short and all(short)
     part = watchdog_budget and items_per_submission(watchdog_budget, total, items)
-    return Proof(_mask(safe), _mask(short), is_short, is_complete, part)
+    return Proof(_mask(safe), _mask(short), is_short, is_complete, is_inside, part)
 
 
 def _overwrites(

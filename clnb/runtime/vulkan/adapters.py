@@ -35,6 +35,7 @@ _FEATURE_STRUCTURES = {
     "ShaderAtomicFloat2FeaturesEXT": "VK_EXT_shader_atomic_float2",
     "ShaderIntegerDotProductFeatures": "VK_KHR_shader_integer_dot_product",
     "SubgroupSizeControlFeatures": "VK_EXT_subgroup_size_control",
+    "PipelineRobustnessFeaturesEXT": "VK_EXT_pipeline_robustness",
     "PipelineExecutablePropertiesFeaturesKHR": "VK_KHR_pipeline_executable_properties",
 }
 _FLOAT_CONTROLS = "VK_KHR_shader_float_controls"
@@ -128,6 +129,8 @@ class Adapter:
         self._binds_pieces = self.has("sparseBinding") and bool(
             families[self.queue_family].queueFlags & c.VK_QUEUE_SPARSE_BINDING_BIT
         )
+        # A GPU spends up to three instructions on confining an access. lavapipe does so regardless.
+        self.drops_robustness = self.has("pipelineRobustness") and self.kind != "software"
         self.has_addresses = self.has("bufferDeviceAddress", "shaderInt64")
         self.memory = vk.new("PhysicalDeviceMemoryProperties")
         api.GetPhysicalDeviceMemoryProperties(handle, self.memory)

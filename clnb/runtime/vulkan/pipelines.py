@@ -56,13 +56,16 @@ class Pipeline:
         push_constant_bytes: int,
         spec_constants: Mapping[int, int],
         sub_group_size: int | None = None,
+        is_robust: bool = True,
     ) -> None:
+        """One that is not robust needs pipelineRobustness, and must keep inside its buffers."""
         self.api = api
         self.slots = slots
         self.set_count = max((slot.descriptor_set for slot in slots), default=-1) + 1
         self._sets: dict[tuple[object, ...], Handle] = {}
         self._unwritten: Handle | None = None  # kept here, so that an interrupt loses no set
         self._shader = spirv, entry_point, spec_constants, sub_group_size
+        self._is_robust = is_robust
         with ExitStack() as self._owned:
             self._create_layout(push_constant_bytes)
             self.handle = self._own("Pipeline", self._create_pipeline())
@@ -138,7 +141,15 @@ class Pipeline:
             pName=name,
             pSpecializationInfo=specialization if constants else NULL,
         )
-        info = vk.new("ComputePipelineCreateInfo", flags=flags, stage=stage[0], layout=self.layout)
+        disabled = c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT
+        robustness = vk.new("PipelineRobustnessCreateInfoEXT", storageBuffers=disabled)
+        info = vk.new(
+            "ComputePipelineCreateInfo",
+            pNext=NULL if self._is_robust else robustness,
+            flags=flags,
+            stage=stage[0],
+            layout=self.layout,
+        )
         handle = vk.ffi.new("VkPipeline*")
         result = api.CreateComputePipelines(api.device, NULL, 1, info, NULL, handle)
         api.destroy("ShaderModule", module)
