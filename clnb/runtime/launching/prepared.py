@@ -64,7 +64,9 @@ class Prepared:
         self._written = [arg.ordinal for arg in on_device if arg.written]
         self._waits = _is_on_host(values)
         self._writes_mapped = context.buffers.is_mapped or any(
-            values[ordinal]._storage.span.mapped is not None for ordinal in self._written
+            arg.written and isinstance(array, DeviceArray) and array._span.mapped is not None
+            for group in groups
+            for arg, array in group
         )
         by_value = [arg.ordinal for arg in kernel.args if arg.kind in POD_KINDS]
         self._validators = validators
