@@ -36,7 +36,13 @@ class HistoryRow(NamedTuple):
 
 
 class History(RowTable[HistoryRow]):
+    """Its table has the editor's lines, while a row's `line` counts from the source's first."""
+
     columns = HistoryRow._fields
+    line_names: Sequence[str] = ()
+
+    def _cells(self) -> list[list[str]]:
+        return [[name, str(row.value)] for name, row in zip(self.line_names, self, strict=True)]
 
 
 class Effect(NamedTuple):
@@ -149,12 +155,16 @@ class Recording:
         matches = {v for v in matches if v.function == self.launch.kernel_name} or matches
         numbers, timeline = {each.number for each in matches}, self.timeline(item)
         rows = [
-            (write.serial, HistoryRow(write.location.line, contents.value))
+            (write.serial, write.location, contents.value)
             for binding in timeline.bindings
             if binding.variable.number in numbers
             for write, contents in self._changes(timeline, binding)
         ]
-        return History(row for _, row in sorted(rows, key=operator.itemgetter(0)))
+        rows.sort(key=operator.itemgetter(0))
+        history = History(HistoryRow(at.line, value) for _, at, value in rows)
+        name_of = self.launch.source.line_name
+        history.line_names = [name_of(at).removeprefix("line ") for _, at, _ in rows]
+        return history
 
     def _changes(self, timeline: Timeline, binding: Binding) -> Iterator[tuple[Write, Contents]]:
         """The writes of one copy, or of one initializer, make one change."""

@@ -72,3 +72,9 @@ def test_an_image(at, shape, words):
 )  # fmt: skip
 def test_a_race(body, hint):
     assert hint in hint_of("global int* y", body, np.zeros(17, "i4"), **LINE)
+
+
+def test_a_race_through_one_array_that_was_passed_twice():
+    both, parameters = np.zeros(16, "i4"), "global int* next, global const int* now"
+    hint = hint_of(parameters, "next[i] = now[i ^ 1];", both, both, **LINE)
+    assert hint == "'next' and 'now' share their memory in this launch; pass separate arrays"

@@ -113,3 +113,15 @@ def test_moving_words_needs_no_64_bit_type(statement):
     with device_without("int64", "float64"):
         kernel(clnb.Raw(data), global_size=1)
     assert data.tolist() == [9, 2, 3, 4, 0, 0]
+
+
+def test_a_double_that_a_loop_carries_is_refused_at_its_arithmetic():
+    source = """kernel void total(global float* x, int n) {
+        double sum = 0;
+        for (int j = 0; j < n; j++)
+            sum += x[j];
+        x[0] = sum;
+    }"""
+    with pytest.raises(clnb.CompileError, match="double precision") as caught:
+        clnb.compile(source, target="android")
+    assert caught.value.diagnostics[0].line == 4

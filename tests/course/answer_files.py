@@ -80,7 +80,8 @@ def define(name, cell):
         return names[name]
     line, source = cell.split("\n", 1)
     language = "llvm" if "--lang llvm" in line else "opencl"
-    options = re.sub(r"%%clkernel|-q\b|--lang llvm", "", line)
+    target = "android" if "--target android" in line else None
+    options = re.sub(r"%%clkernel|-q\b|--lang llvm|--target android", "", line)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", clnb.CompilerWarning)
-        return clnb.compile(source, options, language=language)[name]
+        return clnb.compile(source, options, language=language, target=target)[name]

@@ -7,6 +7,7 @@ import pytest
 from course.checker import all_exercises
 from course.exercises.address_spaces import QUIZ
 from course.exercises.arguments import SHADE
+from course.exercises.shipping import BLEND, RELEASE_1
 from course.refresh import code_digest, refresh
 from course.submissions import exercises_of
 from course_tools import FOLDER, LESSONS, noted, outputs, read, solutions, starters
@@ -35,7 +36,9 @@ def test_solutions_fit_their_starters(lesson):
         assert frame(cell.source) == frame(solved[name])
 
 
-@pytest.mark.parametrize(("number", "source"), [(3, SHADE), (5, QUIZ)])
+@pytest.mark.parametrize(
+    ("number", "source"), [(3, SHADE), (5, QUIZ), (15, BLEND), (15, RELEASE_1)]
+)
 def test_a_quiz_shows_the_kernel_that_it_is_judged_by(number, source):
     text = "\n".join(cell.source for cell in read(LESSONS[number - 1]).cells)
     assert re.search(r"kernel void .*?\)", source, re.DOTALL)[0] in text

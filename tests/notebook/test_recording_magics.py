@@ -41,6 +41,14 @@ def test_cldebug_finds_the_fault_in_any_group_and_shows_it_once(shell, run):
     assert not shell.user_ns["result"].any()
 
 
+def test_a_history_shows_the_editors_lines(shell, run):
+    text = run(
+        "history = softmax.debug(result, logits, 1, global_size=1).history('total')\nhistory"
+    )
+    assert [row.line for row in shell.user_ns["history"]] == [3, 6]
+    assert "4 0.0 7 2.718" in " ".join(text.split())
+
+
 def test_cldebug_alone_repeats_the_launch_that_faulted(run):
     run("1 / 0")
     assert "there is none" in run("%cldebug")

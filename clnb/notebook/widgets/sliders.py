@@ -62,7 +62,8 @@ def make_slider(name: str, dtype: Any, given: Any, type_name: str = "") -> Any:
     if low >= high or step <= 0:
         raise refuse("a low end below its high end, and a step above 0")
     if len(parts) == 3:
-        value = low + (value - low) // step * step
+        # Rounded first, or a middle that is on a step could fall to the one below.
+        value = low + math.floor(round((value - low) / step, 6)) * step
     bounds = {"value": value, "min": low, "max": high, "step": step}
     if is_float:
         return ipywidgets.FloatSlider(readout_format=".4g", **bounds, **look)

@@ -30,6 +30,7 @@ def find_missing_feature(function: Function, target: Target) -> MissingFeature |
 
     def search(function: Function) -> MissingFeature | None:
         checked.add(function)
+        unplaced = None
         for instruction in function.instructions():
             values = (instruction, *instruction.operands)
             used = [v.element if isinstance(v, Variable) else v.type for v in values]
@@ -41,8 +42,14 @@ def find_missing_feature(function: Function, target: Target) -> MissingFeature |
                 missing = MissingFeature("subgroups")
             elif instruction.op is Op.CALL and instruction.callee not in checked:
                 missing = missing or search(instruction.callee)
-            if missing:
-                return missing._replace(location=missing.location or instruction.location)
-        return None
+            if not missing:
+                continue
+            missing = missing._replace(location=missing.location or instruction.location)
+            # The variable of a value that a loop carries has no line of its own.
+            is_carried = instruction.op is Op.READ and len(instruction.operands) == 1
+            if missing.location and not is_carried:
+                return missing
+            unplaced = unplaced if unplaced and unplaced.location else missing
+        return unplaced
 
     return search(function)

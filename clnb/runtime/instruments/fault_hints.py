@@ -150,6 +150,9 @@ def race_hint(
     reads = [each for each in sites if (each.variable, each.action) == (site.variable, "read")]
     is_update = len(lines) == 1 and any(at[:2] in lines for r in reads if (at := r.location))
     both_write = site.action == other.action == "write"
+    if None not in (site.ordinal, other.ordinal) and site.ordinal != other.ordinal:
+        first, second = (each.variable for each in sorted(pair, key=lambda each: each.ordinal or 0))
+        return f"'{first}' and '{second}' share their memory in this launch; pass separate arrays"
     if is_one_group and not both_write and (fence := _other_fence(source, pair, loop)):
         return f"{fence} does not order {site.address_space} memory; that takes {barrier}"
     if is_one_group and loop and loop.has_barrier:
