@@ -16,7 +16,7 @@ from clnb.runtime.vulkan.memory import BufferPool, Span
 from clnb.runtime.vulkan.queue import Queue
 
 # Waking a thread takes as long as copying a megabyte, so the host's work comes in large parts.
-CHUNK_BYTES, _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES = 16 << 20, 8, 1 << 20
+CHUNK_BYTES, _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES = 8 << 20, 8, 1 << 20
 _LARGE_BYTES = 4 << 20  # from which the threads help
 # The bus is idle while the host copies the first chunk or the last, so those must be a small share.
 _FEWEST_CHUNKS, _SMALLEST_CHUNK_BYTES = 8, 4 << 20
