@@ -59,15 +59,15 @@ class Prepared:
             self.checks = Checks(context, facts, len(values), holdings.take)
             resources = resources + [span.resource for span in self.checks.spans]
         self._resources = resources
-        on_device = [arg for group in groups for arg, a in group if isinstance(a, DeviceArray)]
-        self.on_device = [arg.ordinal for arg in on_device]
-        self._written = [arg.ordinal for arg in on_device if arg.written]
+        on_device = [(arg, a) for group in groups for arg, a in group if isinstance(a, DeviceArray)]
+        self.on_device = [arg.ordinal for arg, _ in on_device]
+        self._written = [arg.ordinal for arg, _ in on_device if arg.written]
         self._waits = _is_on_host(values)
         self._writes_mapped = context.buffers.is_mapped or any(
-            arg.written and isinstance(array, DeviceArray) and array._span.mapped is not None
-            for group in groups
-            for arg, array in group
+            arg.written and array._span.mapped is not None for arg, array in on_device
         )
+        has_more = plan.kernel.value_blocks or plan.kernel.printf_span or self.bindings.has_commands
+        self._is_lone = len(plan.steps) == 1 and not (plan.is_long or self.checks or has_more)
         by_value = [arg.ordinal for arg in kernel.args if arg.kind in POD_KINDS]
         self._validators = validators
         self._packed: dict[int, bytes] = {ordinal: values[ordinal] for ordinal in by_value}
@@ -81,7 +81,7 @@ class Prepared:
         self._find_descriptor_sets()
 
     def _find_descriptor_sets(self) -> None:
-        kernel, resources, sets = self._kernel, self._resources, []
+        kernel, resources, steps = self._kernel, self._resources, []
         key = tuple(each.key for each in resources)
         for step in self.plan.steps:
             pipeline = step.built.pipeline
@@ -91,8 +91,8 @@ class Prepared:
                     self.context.queue.wait()
                     kernel.epoch += 1
                 found = pipeline.write_sets(key, resources)
-            sets.append(found)
-        self._sets = sets
+            steps.append((pipeline, found, step.push_constants, step.group_counts))
+        self._steps = steps
         self._fill_in(self._packed)
         self._epoch = kernel.epoch
 
@@ -100,12 +100,10 @@ class Prepared:
         """Make the commands for these by-value arguments."""
         kernel, dispatches = self._kernel, []
         updates = kernel.value_updates(packed) if kernel.value_blocks else []
-        for (built, group_counts, block), sets in zip(self.plan.steps, self._sets, strict=True):
+        for pipeline, sets, block, group_counts in self._steps:
             pushed = with_values(block, kernel.pushed_fields, packed)
-            dispatches.append(Dispatch(built.pipeline, sets, pushed, group_counts))
-        has_more = updates or self.checks or kernel.printf_span or self.bindings.has_commands
-        is_lone = len(dispatches) == 1 and not self.plan.is_long
-        self._lone_dispatch = dispatches[0] if is_lone and not has_more else None
+            dispatches.append(Dispatch(pipeline, sets, pushed, group_counts))
+        self._lone_dispatch = dispatches[0] if self._is_lone else None
         self._updates, self._dispatches, self._packed = updates, dispatches, packed
         self._is_batch_current = False
 
