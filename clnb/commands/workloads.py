@@ -230,6 +230,31 @@ def _ray_march(scalars: int) -> Workload:
     return _rounded_up((_zeros(height, width), *_ints(width, height, 100)), (width, height), _TILE)
 
 
+def _yuv_to_rgb(scalars: int) -> Workload:
+    width, height = math.isqrt(scalars) * 15 // 16, math.isqrt(scalars) * 17 // 32
+    planes = _random_bytes(height, width), _random_bytes(height // 2, width)
+    args = np.zeros((height, width, 3), np.uint8), *planes, *_ints(width, height)
+    return _rounded_up(args, (width, height), _TILE)
+
+
+def _divergence(scalars: int) -> Workload:
+    n = int((scalars // 4) ** (1 / 3) + 1e-6)
+    velocity = (_random(n, n, n, seed=seed) for seed in range(3))
+    return Workload((_zeros(n, n, n), *velocity, np.int32(n), np.float32(0.1)), (n, n, n), None)
+
+
+def _calibrate(scalars: int) -> Workload:
+    n, knots = scalars // 4 - 30, 12
+    table = np.linspace(0, 1, knots, dtype=np.float32) ** 2, _random(knots, seed=1)
+    return _rounded_up((_zeros(n), _random(n), *table, *_ints(knots, n)), (n,), _GROUP)
+
+
+def _edit_distance(scalars: int) -> Workload:
+    n = scalars // 8 - 9
+    words = (_random_bytes(n, 8) % 26 + ord("a")).astype(np.int8)
+    return _rounded_up((np.zeros(n, np.int32), words, words[5].copy(), np.int32(n)), (n,), (128,))
+
+
 # Takes the number of scalars in a typical array: a power of four, 65,536 or more.
 Maker = Callable[[int], Workload]
 
@@ -273,6 +298,10 @@ HELD_OUT: dict[str, Maker] = {
     "column_stddev": _column_stddev,
     "nearest": _nearest,
     "ray_march": _ray_march,
+    "yuv_to_rgb": _yuv_to_rgb,
+    "divergence": _divergence,
+    "calibrate": _calibrate,
+    "edit_distance": _edit_distance,
 }
 WORKLOADS = ORIGINAL | EVERYDAY | HELD_OUT
 

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
 import clnb
-from clnb.commands.workloads import WORKLOADS, kernel_source
+from clnb.commands.workloads import CHAOTIC, WORKLOADS, kernel_source
 from clnb.recording.roofline import Roofline, rate_text
 from clnb.runtime.devices import open_device
 
@@ -20,6 +20,11 @@ def each(count, bytes_read, bytes_written, operations):
 def motif_comparisons(dna, motif, allowed):
     mismatches = (sliding_window_view(dna, len(motif)) != motif).cumsum(axis=1)
     return np.minimum((mismatches <= allowed).sum(axis=1) + 1, len(motif)).sum()
+
+
+def knot_comparisons(readings, knots):
+    inner = knots[1:-1]
+    return np.minimum(np.searchsorted(inner, readings) + 1, len(inner)).sum()
 
 
 # Worked out from each kernel's text. Each takes the kernel's arguments.
@@ -56,18 +61,27 @@ BY_HAND = {
     ),
     "disparity": lambda out, *_: each(out.size, 16 * 25 * 2, 1, 0),
     "column_stddev": lambda _, __, rows, columns: each(columns, 8 * rows, 4, 4 * rows + 3),
+    "nearest": lambda score, *_: each(score.size, 48 * 16, 4, 48 * (2 + 3) + 4 * 2 + 1),
+    # With a limit of one step, which no ray ends at.
+    "ray_march": lambda depth, *_: each(depth.size, 0, 4, 2 * 2 + 9 + 3 + (3 + 6 + 3) + 1 + 1),
+    "yuv_to_rgb": lambda rgb, *_: each(rgb.size // 3, 3, 3, 0),
+    "divergence": lambda result, *_: each(result.size, 6 * 4, 4, 3 + 4),
+    "calibrate": lambda _, x, xs, *__: (
+        each(x.size, 7 * 4, 4, 3 + 3) + each(knot_comparisons(x, xs), 4, 0, 0)
+    ),
+    "edit_distance": lambda distances, *_: each(distances.size, 8 + 8 * 8, 4, 0),
 }
 
 
 def profile_of(name):
     args, global_size, local_size = WORKLOADS[name](SCALARS)
-    if name == "julia":  # its later turns depend on rounding
+    if name in CHAOTIC:  # its later turns depend on rounding
         args = (*args[:-1], 1)
     kernel = clnb.compile(kernel_source(name))[name]
     return kernel.profile(*args, global_size=global_size, local_size=local_size), args
 
 
-@pytest.mark.parametrize("name", BY_HAND)
+@pytest.mark.parametrize("name", WORKLOADS)
 def test_the_totals_of_the_benchmarks_kernels(name):
     profile, args = profile_of(name)
     totals = profile.bytes_read, profile.bytes_written, profile.float_operations
