@@ -28,6 +28,7 @@ images/test_image_formats.py::test_read_write_in_every_format[image1d_buffer_t-U
 runtime/test_launch_arguments.py::test_one_array_twice_is_one_buffer
 runtime/test_launch_arguments.py::test_structs_go_as_dicts_tuples_records_and_bytes
 runtime/test_launch_ranges.py::test_work_item_functions[size1-local1-offset1-0]
+checks/test_faults.py::test_an_endless_loop_can_be_stopped
 checks/test_races.py::test_a_race_is_reported_exactly_where_there_is_one[tile-LOCAL]
 recording/test_debug.py::test_histories_have_each_value_with_its_line_and_type
 recording/test_profile.py::test_each_line_of_a_reduction
@@ -44,6 +45,7 @@ def test_kernels_of_every_kind():
         env=os.environ | {"PYTHONPATH": paths},
         capture_output=True,
         text=True,
+        timeout=1200,  # in case an endless loop cannot be stopped
     )
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -87,7 +87,8 @@ class CheckState:
         self.report = Variable("report", "StorageBuffer", I32, 0, binding=(0, self.bindings.report))
         self.report.decorations = ("Coherent", "Restrict")
         self.stop_flag = Variable("stop", "StorageBuffer", I32, 0, binding=(0, self.bindings.stop))
-        self.stop_flag.decorations = ("Coherent", "Volatile", "NonWritable")
+        # Not NonWritable: spirv-opt, which some drivers run, then merges even volatile loads.
+        self.stop_flag.decorations = ("Coherent", "Volatile")
         self.report.is_internal = self.stop_flag.is_internal = True
         self.shadow = Variable("shadow", "StorageBuffer", I32, 0, binding=(0, self.bindings.shadow))
         self.shadow.decorations = ("Coherent", "Restrict")
