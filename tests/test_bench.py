@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 
 import clnb
 from clnb.cli import main
 from clnb.commands import rows
+from clnb.commands.cupy_peer import CuPy, respelt
 from clnb.commands.workloads import EVERYDAY, HELD_OUT, ORIGINAL, WORKLOADS, kernel_source
 from clnb.errors import ClnbError
 
@@ -36,6 +39,13 @@ def test_everyday_kernels_have_no_overruns_or_races(name):
     kernel = clnb.compile(kernel_source(name))[name]
     kernel(*args, global_size=global_size, local_size=local_size, check="all")
     assert args[0].any()
+
+
+def test_no_qualifier_of_opencls_is_left_for_cupy():
+    for name in CuPy.workloads:
+        code = re.sub("//.*", "", respelt(kernel_source(name)))
+        assert f'extern "C" __global__ void {name}(' in code
+        assert not re.search(r"\b(__)?(kernel|global|local|constant)\b", code)
 
 
 def test_held_out_kernels_are_reported_apart(capsys, monkeypatch):

@@ -34,12 +34,19 @@ typedef unsigned char uchar;
 """
 _USUAL_BLOCKS = {1: (256,), 2: (32, 8), 3: (32, 4, 2)}
 _RESPELLINGS = (
+    (r"\b__(kernel|global|local) ", r"\1 "),
     (r", local (\w+)\* (\w+)\) \{", r") { extern __shared__ \1 \2[];"),
     (r"(?m)^(?=\w+ \w+\()", "__device__ "),
     (r"\bglobal ", ""),
     (r"\blocal ", "__shared__ "),
     (r"\bkernel ", 'extern "C" __global__ '),
 )
+
+
+def respelt(source: str) -> str:
+    for pattern, spelling in _RESPELLINGS:
+        source = re.sub(pattern, spelling, source)
+    return source
 
 
 class CuPy:
@@ -63,9 +70,7 @@ class CuPy:
         self.name = f"CuPy on {device_name}"
 
     def build(self, source: str, name: str) -> Any:
-        for pattern, spelling in _RESPELLINGS:
-            source = re.sub(pattern, spelling, source)
-        return self.cupy.RawKernel(_PRELUDE + source, name)
+        return self.cupy.RawKernel(_PRELUDE + respelt(source), name)
 
     def upload(self, work: Workload) -> Workload:
         args = (self.cupy.asarray(x) if isinstance(x, np.ndarray) else x for x in work.args)
