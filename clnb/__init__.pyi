@@ -33,6 +33,7 @@ from .runtime.images import Image as Image
 from .runtime.images import Sampler as Sampler
 from .runtime.images import to_device as to_device
 from .runtime.launcher import Launch as Launch
+from .runtime.loader import only_software_driver as only_software_driver
 from .tuning import tune as tune
 from .version import __version__ as __version__
 

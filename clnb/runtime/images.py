@@ -222,6 +222,8 @@ def image_geometry(arg: ArgInfo, image: Image) -> Geometry:
     format = ImageFormat(kind, bits, channels)
     if info.elements and format.element not in info.elements:
         is_only_flag = _KINDS[image.dtype.kind] in info.elements
+        if fitting == "float" and bits <= 16:  # a plain cast would give 0 to 255, not 0 to 1
+            conversion = "normalized=True scales them to at most 1; .astype(np.float32) does not."
         fix = "Leave out normalized=True." if is_only_flag else conversion
         raise refuse(", or ".join(_WANTED[element] for element in info.elements), fix)
     sides = shape[len(axes) - info.dim : len(axes)]

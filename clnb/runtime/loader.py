@@ -79,7 +79,7 @@ def _import_vulkan_with(loader: Path) -> None:
 def only_software_driver() -> Iterator[None]:
     """An instance that is made inside this sees the fetched drivers, and no others.
 
-    Users' copies of the course import this for lesson 4's host, so it keeps its name and place.
+    It is for a host of your own. Older copies of the course import it from this module.
     """
     root = install_driver()
     # The system's drivers may have loaded older X libraries, which the linker would reuse for

@@ -14,7 +14,7 @@ import numpy as np
 import vulkan as vk
 from numpy.typing import NDArray
 
-from clnb.runtime.loader import only_software_driver
+import clnb
 
 # For what `program.spirv` declares with OpExtension. Newer versions of Vulkan include both.
 _EXTENSIONS = ("VK_KHR_shader_non_semantic_info", "VK_KHR_shader_float_controls")
@@ -30,7 +30,7 @@ class Host(ExitStack):
         self.physical = self._find(device_name)
         if self.physical is None:
             # The driver that clnb fetches is not installed where Vulkan looks by itself.
-            with only_software_driver():
+            with clnb.only_software_driver():
                 self.physical = self._find(device_name)
         if self.physical is None:
             self.close()

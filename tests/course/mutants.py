@@ -7,6 +7,7 @@ The tests try a sample. To try them all, or those of some exercises, from the pr
 
 import re
 import sys
+import time
 from collections import Counter
 from contextlib import nullcontext
 from typing import NamedTuple
@@ -16,7 +17,7 @@ import course
 from answer_files import SOLUTIONS, define, read_files
 from course.verdicts import NotYet
 
-ENDLESS_SECONDS = 5
+PATIENT_SECONDS, ENDLESS_SECONDS = 600, 4
 
 
 def _table(text):
@@ -113,7 +114,17 @@ def equivalents():
     return {line: reason for reason, *lines in groups for line in lines}
 
 
-def status(mutant, seconds):
+def status(mutant, is_equivalent):
+    if is_equivalent:
+        return _status(mutant, PATIENT_SECONDS)
+    start = time.process_time()
+    found = _status(mutant, ENDLESS_SECONDS)
+    if found == "timed out" and time.process_time() - start < ENDLESS_SECONDS / 2:
+        return _status(mutant, 5 * ENDLESS_SECONDS)  # the machine may only have been busy
+    return found
+
+
+def _status(mutant, seconds):
     """Hints take most of a check's time, and have no say in its verdict."""
     try:
         answer = define(mutant.exercise, mutant.cell)
@@ -131,7 +142,7 @@ def main(exercises):
     known, counts = equivalents(), Counter()
     for mutant in (each for name in exercises for each in mutants(name)):
         is_listed = mutant.id in known
-        found = status(mutant, 600 if is_listed else ENDLESS_SECONDS)
+        found = status(mutant, is_listed)
         is_expected = (found == "passed") == is_listed
         counts[found if is_expected else "unexpected"] += 1
         if not is_expected or found == "timed out":

@@ -56,6 +56,8 @@ def first_error(source, language="opencl"):
         (body("v[0] = sqrt(n[0]);"), r"cast with \(float\)"),
         (body("n[0] = min(get_local_id(0), n[1]);"), "size_t"),
         (body("v[0] = max(v[0], 0);"), "^cast the arguments to one type$"),
+        (body("v[0][1] = 2;"), "a buffer has one index"),
+        (body("float t = 1; v[0] = t[0];"), "without an index"),
         (body("v[0] = v[1] % 2;"), "fmod"),
         (body("v[0] = local_sum; // int local = 0;"), "^$"),
         (body("global half* p = (global half*)v v;"), "^$"),
@@ -72,6 +74,7 @@ def test_opencl(source, hint):
     [
         (ir("%b = fneg float %a\nafter:\nret void"), 3, "before `after:` must end"),
         (ir("%b = fneg float %a"), 3, "last block must end"),
+        (ir("%at = alloca float\n%b = fneg float %at\nret void"), 3, "%at is an address"),
         (ir("%b = fmul float %a, 2.5f\nret void"), 2, "write 2.5$"),
         (ir("\N{NO-BREAK SPACE}ret void"), 2, "U.00A0"),
         (ir("// nothing\nret void"), 2, "starts with `;`"),
