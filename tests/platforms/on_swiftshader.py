@@ -20,14 +20,20 @@ def pytest_sessionstart():
     os.environ.update(SWIFTSHADER)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def translate_every_variant(validate_every_module):
-    from stand_ins import also_build_for_metal, to_metal
+@pytest.fixture(scope="session")
+def metal_watch(validate_every_module):
+    from stand_ins import MetalWatch
 
     import clnb
 
     assert "SwiftShader" in clnb.use().name
-    also_build_for_metal(to_metal)
+    return MetalWatch()
+
+
+@pytest.fixture(autouse=True)
+def translate_every_module(metal_watch):
+    yield
+    metal_watch.translate()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,13 +1,11 @@
 """What stands in for other platforms: SwiftShader for a weak GPU, and SPIRV-Cross for Metal."""
 
-import copy
 import dataclasses
 import os
 import re
 import subprocess
 from contextlib import contextmanager
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -34,6 +32,7 @@ METAL_TRAITS = {
 }
 METAL = Target("Metal", miscompiles_idioms=False, may_be_lavapipe=False, **METAL_TRAITS)
 
+_FLOAT64 = 10  # SPIR-V's capability
 # Metal's own, as far as clnb's library has functions of the same name that SPIRV-Cross leaves be.
 _CLASHING_FUNCTION = re.compile(
     r"^\w+ (atan2|log10|exp10|powr|(sin|cos|tan)pi|ilogb|nextafter|fdim|rsqrt|rint)\(", re.M
@@ -54,10 +53,16 @@ def spirv_cross():
     return tool
 
 
-def to_metal(spirv):
+def to_metal(spirv, is_for_any_host=False):
     """Each kernel's source in Metal, once it is seen to have none of the known faults."""
     names = [each.operands[2] for each in decode(spirv) if each.name == "EntryPoint"]
-    return "".join(_kernel_to_metal(spirv, name) for name in names)
+    source = "".join(_kernel_to_metal(spirv, name) for name in names)
+    assert is_for_any_host or "spvFMul" not in _without_helpers(source), source  # it loses -0
+    return source
+
+
+def _without_helpers(source):
+    return re.sub(r"using namespace metal;|(?s:template ?<.*?\n\};?\n)", "", source)
 
 
 def _kernel_to_metal(spirv, name):
@@ -65,10 +70,9 @@ def _kernel_to_metal(spirv, name):
     done = subprocess.run(command, input=spirv, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     source = done.stdout.decode()
-    own = re.sub(r"using namespace metal;|(?s:template ?<.*?\n\};?\n)", "", source)
+    own = _without_helpers(source)
     assert not _CLASHING_FUNCTION.search(own), source
     assert not _KEYWORD_AS_NAME.search(own), source
-    assert "spvFMul" not in own, source  # which loses -0
     return source
 
 
@@ -82,24 +86,28 @@ def device_with(**traits):
         yield modules
 
 
-def keeper(folder):
-    """A function that writes each distinct module into the folder."""
-    return lambda spirv: Path(folder, f"{sha256(spirv).hexdigest()}.spv").write_bytes(spirv)
+class MetalWatch:
+    """From now on, this gathers the modules that Metal would get, until they are translated."""
 
+    def __init__(self):
+        self._modules = {}  # with whether each is for any host
+        executable, export = Compilation.executable, Compilation.spirv.func
 
-def also_build_for_metal(take):
-    """From now on, each module is built for Metal too, and `take` gets that one."""
-    executable, export = Compilation.executable, Compilation.spirv.func
+        def watched_executable(compilation, name, variant):
+            built = executable(compilation, name, variant)
+            on_metal = executable(compilation, name, dataclasses.replace(variant, target=METAL))
+            self._modules[on_metal.spirv] = False
+            return built
 
-    def both_executables(compilation, name, variant):
-        built = executable(compilation, name, variant)
-        take(executable(compilation, name, dataclasses.replace(variant, target=METAL)).spirv)
-        return built
+        def watched_export(compilation):
+            spirv = export(compilation)
+            if not any(each[:2] == ("Capability", [_FLOAT64]) for each in decode(spirv)):
+                self._modules[spirv] = True
+            return spirv
 
-    def both_exports(compilation):
-        built, on_metal = export(compilation), copy.copy(compilation)
-        on_metal._portable_target = METAL
-        take(export(on_metal))
-        return built
+        Compilation.executable, Compilation.spirv.func = watched_executable, watched_export
 
-    Compilation.executable, Compilation.spirv.func = both_executables, both_exports
+    def translate(self):
+        """Returns how many modules there were."""
+        modules, self._modules = self._modules, {}
+        return len([to_metal(*each) for each in modules.items()])

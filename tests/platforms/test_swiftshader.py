@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from nbformat.v4 import new_code_cell
-from stand_ins import SWIFTSHADER, to_metal
+from stand_ins import SWIFTSHADER
 
 HERE = Path(__file__).parent
 sys.path.append(str(HERE.parent / "course"))
@@ -51,7 +51,7 @@ def test_kernels_of_every_kind():
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
-def test_a_lesson_runs_and_its_modules_translate_to_metal(path, tmp_path):
+def test_a_lesson_runs_and_its_modules_translate_to_metal(path):
     notebook = read(path)
     shown_errors, own = noted(notebook.cells, "shown_error"), list(notebook.cells)
     answers = [
@@ -63,12 +63,9 @@ def test_a_lesson_runs_and_its_modules_translate_to_metal(path, tmp_path):
 sys.path.append({str(HERE)!r})
 import clnb, stand_ins
 assert "SwiftShader" in clnb.use().name
-stand_ins.also_build_for_metal(stand_ins.keeper({str(tmp_path)!r}))"""
-    notebook.cells = [new_code_cell(setup), *own, *answers]
+metal_watch = stand_ins.MetalWatch()"""
+    ending = "assert metal_watch.translate() > 0"
+    notebook.cells = [new_code_cell(setup), *own, *answers, new_code_cell(ending)]
     run(notebook, env=os.environ | SWIFTSHADER | {"CLNB_VERIFY": ""})
     assert noted(own, "shown_error") == shown_errors
     assert [each for each in noted(answers, "verdict") if each["status"] != "passed"] == []
-    modules = list(tmp_path.glob("*.spv"))
-    assert modules
-    for module in modules:
-        to_metal(module.read_bytes())
