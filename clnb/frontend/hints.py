@@ -191,7 +191,10 @@ OPENCL_HINTS = (
     Hint("half' is not allowed", "add: #pragma OPENCL EXTENSION cl_khr_fp16 : enable"),
     Hint("could not emit constant value", "a sampler must be a constant or a sampler_t parameter"),
     Hint("'read_write' cannot be used", "build with -cl-std=CL2.0"),
-    Hint("must reside in constant address space", "declare it constant, or pass it as a buffer"),
+    Hint(
+        "must reside in constant address space",
+        "declare it constant, or pass it as a buffer; a writable one needs -cl-std=CL2.0",
+    ),
     Hint(
         "pointer arguments to kernel functions must", "write `global` before this parameter's type"
     ),

@@ -20,6 +20,8 @@ _REFUSALS = {
     "|ndrange_(t|.D)|clk_event_t|(create_user|retain|release)_event|CLK_ENQUEUE_.*)'": (
         "device-side enqueue is not supported"
     ),
+    "undeclared identifier 'clock_read_": "kernel clocks are not supported",
+    "undeclared identifier 'get_image_num_mip_levels'": "mipmaps are not supported",
     "blocks support disabled": "blocks are supported only with -cl-std=CL2.0",
 }
 

@@ -11,17 +11,16 @@ from clnb.ir.types import POINTER
 
 _ALLOCA = re.compile(rf"^  (%{NAME}) = alloca (.*)", re.MULTILINE)
 _LOAD = re.compile(
-    rf"^  (%{NAME}) = load (i8|i16|i32|i64|half|float|double), ptr addrspace\([1-4]\).*",
-    re.MULTILINE,
+    rf"\n  (%{NAME}) = load (i8|i16|i32|i64|half|float|double), ptr addrspace\([1-4]\).*"
 )
 _TABLE = re.compile(
-    rf"^(@(?!\.str|__const|__spirv){NAME} = )(?:private |internal |dso_local )*"
+    rf"(@(?<=^@)(?!\.str|__const|__spirv){NAME} = )(?:private |internal |dso_local )*"
     r"((?:\w+ )?addrspace\(2\) constant [\[<{%])",
     re.MULTILINE,
 )
 # clang's names for `v[i]`, where v is a vector.
 _LANE = re.compile(
-    rf"^(  %vec(ext|ins)\d* = \w+ <(\d+) x .*, )(i32|i64) (%{NAME}|-?\d+)(, !dbg !\d+)$",
+    rf"(  %vec(?<=^  %vec)(ext|ins)\d* = \w+ <(\d+) x .*, )(i32|i64) (%{NAME}|-?\d+)(, !dbg !\d+)$",
     re.MULTILINE,
 )
 _ESCAPE = re.compile(rf"(?:store|addrspacecast|ptrtoint|select i1 \S+) ptr (%{NAME})")

@@ -13,10 +13,10 @@ from collections.abc import Container
 from functools import cache
 from typing import Any
 
-_ATTRIBUTE_GROUP = re.compile(r"^attributes #.*", re.MULTILINE)
+_ATTRIBUTE_GROUP = re.compile(r"attributes #(?<=^attributes #).*", re.MULTILINE)
 _AGAINST_INLINING = re.compile(r" (?:noinline|optnone|alwaysinline)\b(?! *=)")
 _WRITABLE = re.compile(
-    r'^(@(?!__spirv)(?:"[^"]*"|\S+) = )(?:private|internal|linkonce\w*) '
+    r'(@(?<=^@)(?!__spirv)(?:"[^"]*"|\S+) = )(?:private|internal|linkonce\w*) '
     r"((?:\w+ )*?(?:addrspace\(1\) )?global )",
     re.MULTILINE,
 )
