@@ -136,3 +136,14 @@ def test_an_edited_header_is_read_again(tmp_path):
         assert (
             clnb.compile(source, [f"-I{tmp_path}"]).k(np.zeros(1, np.int32)).outputs["x"] == value
         )
+
+
+def test_a_local_variable_that_one_work_item_sets_gets_no_warning():
+    source = """kernel void k(global int *y) {
+        SPACE int one;
+        if (!get_local_id(0)) one = 3;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        *y = one; }"""
+    assert not clnb.compile(source, "-DSPACE=local -Werror").log
+    with pytest.raises(clnb.CompileError, match="'one' is used uninitialized"):
+        clnb.compile(source, "-DSPACE=private -Werror")

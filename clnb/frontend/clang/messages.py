@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from clnb.errors import CompileError, Diagnostic, compile_error
@@ -14,6 +14,7 @@ _NOT_THE_USERS = ("<prelude>", RESTORED, "<scratch space>", "<command line>", "<
 _DIAGNOSTIC = re.compile(r"(?:(.+?):(\d+):(\d+): )?(?:fatal )?(error|warning|note): (.*)")
 # An unknown attribute that would have changed the results. Others are hints for other compilers.
 _NEEDED_ATTRIBUTE = re.compile(r"unknown attribute '(\w*(reqd|sub_?group)|.*did you mean)")
+_AT_TIMES_UNSET = re.compile(r"variable '(\w+)' (is used uninitialized whenever|may be uninit)")
 # The keys are patterns for clang's messages.
 _REFUSALS = {
     "(undeclared identifier|unknown type name) '(enqueue_(kernel|marker)|get_default_queue|queue_t"
@@ -36,6 +37,26 @@ def read_diagnostics(lines: Sequence[str], name: str) -> list[Diagnostic]:
         file = name if file and file.endswith("<stdin>") else file or ""
         found.append(Diagnostic(file, int(line or 0), int(column or 0), message, severity))
     return found
+
+
+def without_unset_warnings(
+    diagnostics: list[Diagnostic], shared: Container[tuple[str, int]]
+) -> list[Diagnostic]:
+    """Another work-item may set a variable in local memory, which clang takes for a private one.
+
+    `shared` has the name and the line of each. One of a warning's notes is at the declaration.
+    """
+    groups: list[list[Diagnostic]] = []
+    for each in diagnostics:
+        if each.severity != "note" or not groups:
+            groups.append([])
+        groups[-1].append(each)
+
+    def is_false(group: list[Diagnostic]) -> bool:
+        name = _AT_TIMES_UNSET.match(group[0].message)
+        return bool(name and any((name[1], note.line) in shared for note in group[1:]))
+
+    return [each for group in groups if not is_false(group) for each in group]
 
 
 def raise_ignored_attributes(diagnostics: list[Diagnostic]) -> list[Diagnostic]:

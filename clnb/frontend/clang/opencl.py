@@ -8,13 +8,18 @@ from dataclasses import replace
 
 from clnb.frontend.clang.flags import extensions, feature_macros, language_flags, lenient_flags
 from clnb.frontend.clang.harmful_warnings import raise_harmful
-from clnb.frontend.clang.messages import explain_failure, raise_ignored_attributes, read_diagnostics
+from clnb.frontend.clang.messages import (
+    explain_failure,
+    raise_ignored_attributes,
+    read_diagnostics,
+    without_unset_warnings,
+)
 from clnb.frontend.clang.missing_returns import RETURN_MARKS, check_returns
 from clnb.frontend.clang.overloads import run_with_built_ins
 from clnb.frontend.clang.refusals import refuse_python_truth, refuse_wide_long_long
 from clnb.frontend.llvm.llvm_text import ModuleText
 from clnb.frontend.llvm.metadata import Metadata
-from clnb.frontend.llvm.refusals import refuse_constructors, refuse_large_tables
+from clnb.frontend.llvm.refusals import declared_variable, refuse_constructors, refuse_large_tables
 from clnb.interface.options import Options
 from clnb.interface.source import Source
 from clnb.target import Target
@@ -49,6 +54,8 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
 
     if ir is not None:
         diagnostics = raise_harmful(diagnostics, rerun, flags)
+    if ir is not None and "uninitialized" in messages:
+        diagnostics = without_unset_warnings(diagnostics, _local_variables(ir, source))
     if not source.is_frozen:
         diagnostics = raise_ignored_attributes(diagnostics)
     if "-Werror" in options.clang_flags and not options.hides_warnings:
@@ -66,3 +73,15 @@ def compile_opencl(source: Source, options: Options, target: Target) -> tuple[st
     if any("does not return a value" in each.message for each in diagnostics):
         ir = check_returns(rerun(["-w", "-include", str(RETURN_MARKS)])[0] or ir)
     return ir, source, "" if options.hides_warnings else "\n".join(map(str, diagnostics))
+
+
+def _local_variables(ir: str, source: Source) -> set[tuple[str, int]]:
+    """The name and the line of each variable in local memory."""
+    module = ModuleText(ir)
+    metadata = Metadata(module, source.name)
+    declared = (
+        declared_variable(symbol, line, metadata)
+        for symbol, line in module.definitions.items()
+        if symbol[0] == "@" and "addrspace(3) global" in line
+    )
+    return {(name, at.line) for name, at in declared if at}
