@@ -5,7 +5,7 @@ import pytest
 from mistakes import RAYS
 
 import clnb
-from clnb.notebook.views.recorded.debugger import recording_listing
+from clnb.notebook.views.recorded.debugger import ItemView, recording_listing
 from clnb.notebook.views.recorded.grids import Cell, describe_grid
 
 
@@ -30,6 +30,23 @@ def test_a_listing_leaves_out_the_functions_that_the_kernel_does_not_call():
     source = "\n".join([before, *used, after])
     recording = clnb.compile(source)["k"].debug(np.zeros(1, "i4"))
     assert recording_listing(recording).rows == list(enumerate(used, 6))
+
+
+@pytest.mark.parametrize(("head", "last"), [("for (; j < 3; j++)", ""), ("while (j < 3)", "j++;")])
+def test_after_a_loop_only_what_its_last_turn_did_not_run_is_dimmed(head, last):
+    source = f"""kernel void k(global int* x) {{
+        int j = 0;
+        {head} {{
+            if (j == 0)
+                x[0] = 1;
+            x[1] = j; {last}
+        }}
+        x[2] = j;
+    }}"""
+    recording = clnb.compile(source)["k"].debug(np.zeros(3, "i4"), global_size=1)
+    view = ItemView(recording, recording_listing(recording), recording.item)
+    lines = view.describe(recording.steps()[-1], None)["lines"]
+    assert [each["row"] + 1 for each in lines if each["is_old"]] == [5]
 
 
 @pytest.mark.parametrize("more_lines", range(4))

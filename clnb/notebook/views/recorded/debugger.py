@@ -27,6 +27,8 @@ _MAX_TICKS = 64
 _MAX_TEXT = 200
 _NAME = re.compile(r"(?<![\w.])(?<!->)[A-Za-z_]\w*")
 
+_Turns = dict[str, dict[int, int]]  # by function, and then by loop
+
 
 def recording_listing(recording: Recording) -> Listing:
     marks = (event.mark for event in recording.launch.checks.events)
@@ -73,7 +75,8 @@ class ItemView:
 
     def describe(self, step: Step, watch: Watch | None) -> dict[str, Any]:
         recording, row = self._recording, self._listing.row
-        lines = (self._line(number, runs, step) for number, runs in self.runs.items())
+        turns = self._latest_turns(step)
+        lines = (self._line(number, runs, step, turns) for number, runs in self.runs.items())
         return {
             "item": recording.items.index(self.item),
             "step": step.index,
@@ -100,7 +103,18 @@ class ItemView:
             parts.append("it faults here" if timeline.has_faulted else end)
         return ", ".join(parts)
 
-    def _line(self, row: int, runs: list[int], now: Step) -> dict[str, Any] | None:
+    def _latest_turns(self, now: Step) -> _Turns:
+        """For each loop so far, the turn that it is in, or that it ended with."""
+        counts = ((runs, bisect_right(runs, now.index)) for runs in self.runs.values())
+        latest = sorted(runs[count - 1] for runs, count in counts if count)
+        turns: _Turns = defaultdict(dict)
+        for index in latest:
+            turns[self._steps[index].function].update(self._steps[index].turns)
+        return turns
+
+    def _line(
+        self, row: int, runs: list[int], now: Step, latest_turns: _Turns
+    ) -> dict[str, Any] | None:
         """What the line did when it last ran. One that makes calls has a step after each."""
         count = bisect_right(runs, now.index)
         if not count:
@@ -124,7 +138,7 @@ class ItemView:
             "has_more": len(shown) > _MAX_EFFECTS,
             "uses": self._uses(now, {e.place for *_, e in shown}) if last is now else [],
             "outcome": None if last.outcome is None else outcome_text(last.outcome),
-            "is_old": _is_old(last, now),
+            "is_old": _is_old(last, now, latest_turns),
         }
 
     def _uses(self, step: Step, shown: set[str]) -> list[dict[str, Any]]:
@@ -195,15 +209,17 @@ def _describe_text(text: str) -> dict[str, Any]:
     }
 
 
-def _is_old(step: Step, now: Step) -> bool:
-    """Whether it is from a call that has returned, or from an earlier turn of a running loop."""
+def _is_old(step: Step, now: Step, latest_turns: _Turns) -> bool:
+    """Whether it is from a call that has returned, or from an earlier turn of a loop."""
     frame = next((each for each in now.stack() if each.caller is step.caller), None)
     if frame is None:
         return True
-    current, turns = dict(frame.turns), dict(step.turns)
-    if step.ends_turn and step.turns:  # a loop's head, which has set up the next turn
+    running, turns = dict(frame.turns), dict(step.turns)
+    # The head of a running loop has set up the next turn.
+    if step.ends_turn and step.turns and step.turns[-1][0] in running:
         loop, turn = step.turns[-1]
         turns[loop] = turn + (step is not frame)
+    current = latest_turns[step.function] | running
     return any(current.get(loop, turn) != turn for loop, turn in turns.items())
 
 
