@@ -119,6 +119,20 @@ def test_the_first_nan_or_infinity_is_found(body, item):
     kernel(y, 0, check="all")
 
 
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("y[i] = 1 / (y[i] - 9);", "made an infinity from 1.0 / 0.0"),
+        ("y[i] = sqrt(20 - y[i]);", "made a NaN from sqrt(-1.0)"),
+        ("y[i] = length((float2)(3e38f, y[i] > 8 ? 3e38f : 0));", "made an infinity in length"),
+        ("vstore_half(y[i] * 8190, 2 * i, (global half*)y);", "from vstore_half(65520.0)"),
+        ("vstore_half2((float2)(1, y[i] * -8191), i, (global half*)y);", "vstore_half2(-65528.0)"),
+    ],
+)
+def test_a_nan_s_message_has_the_operation(body, words):
+    assert words in str(fault_of(kernel_of(body), ramp(), 0, check="nan"))
+
+
 def test_a_nan_is_blamed_where_it_is_made_and_not_where_it_spreads():
     body = "float e = exp(y[i] * a);\nfloat total = e + 1;\ny[i] = e / total;"
     assert fault_of(kernel_of(body), ramp(), 2, check=("all", "nan")).line == 3

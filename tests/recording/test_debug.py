@@ -66,6 +66,28 @@ def test_a_do_loop_runs_its_first_line_once_a_turn():
     assert clnb.compile(source).k.debug(2).path() == [2, 3, 2, 3]
 
 
+def test_pointers_in_structs_and_arrays_are_placed():
+    source = """typedef struct { global float* p; int* q; } Pair;
+    kernel void k(global float* y, int n) {
+        int own[2] = {1, 2};
+        Pair pair = {y + 2, own + n};
+        global float* rows[2] = {0, y};
+        pair.p++;
+        *rows[n] = *pair.p + *pair.q;
+    }"""
+    recording = clnb.compile(source).k.debug(np.ones(4, np.float32), 1, global_size=1)
+    assert values(recording, "pair") == [(4, ("y + 2", "own + 1")), (6, ("y + 3", "own + 1"))]
+    assert values(recording, "rows") == [(5, ["null", "y"])]
+
+
+def test_a_sampler_s_declaration_is_no_step():
+    source = """constant sampler_t s = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+    kernel void k(read_only image2d_t image) {
+        float4 texel = read_imagef(image, s, (int2)(0));
+    }"""
+    assert clnb.compile(source).k.debug(np.ones((1, 1), np.float32), global_size=1).path() == [3]
+
+
 def test_any_group_of_a_large_range_with_an_offset():
     source = "kernel void k() {\nint at = get_global_id(1) * 10000 + get_global_id(0);\n}"
     sizes = {"global_size": (1001, 1000), "local_size": (8, 4), "global_offset": (5, 7)}

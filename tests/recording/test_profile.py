@@ -148,6 +148,17 @@ def test_a_component_counts_its_own_bytes():
     assert [row[2:4] for row in profile.lines] == [(4, 4), (12, 8), (2, 4), (16, 0), (28, 4)]
 
 
+def test_a_built_in_s_read_counts_although_it_is_dropped():
+    source = """kernel void k(global float* x, global half* h, read_only image2d_t image) {
+        float3 v = vload3(0, x);
+        float f = vload_half(0, h);
+        float4 texel = read_imagef(image, (int2)(0));
+    }"""
+    args = np.ones(4, "f4"), np.ones(4, "f2"), np.ones((1, 1, 4), "f4")
+    profile = clnb.compile(source).k.profile(*args, global_size=1)
+    assert [row.bytes_read for row in profile.lines] == [12, 2, 16]
+
+
 def test_counts_pass_32_bits():
     source = f"""kernel void k(global float16* y, int n) {{
         float16 v = y[0];

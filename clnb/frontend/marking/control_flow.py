@@ -16,6 +16,7 @@ from clnb.ir.values import Block
 _IF_TRUE = re.compile(r"(if\.then|\w+\.body|cond\.true|land\.lhs\.true|land\.rhs)\d*")
 _IF_FALSE = re.compile(r"(lor\.lhs\.false|lor\.rhs)\d*")
 _DO = "label %do.body"  # the word `do` runs nothing
+_SAMPLER_LITERAL = "__translate_sampler_initializer"  # each use has its declaration's place
 
 
 def mark_lines(body: Body, is_closing_brace: Callable[[Location], bool]) -> None:
@@ -26,7 +27,8 @@ def mark_lines(body: Body, is_closing_brace: Callable[[Location], bool]) -> None
     dominators, module = body.dominators, body.module
     firsts: dict[Block, dict[tuple[str, int], Line]] = defaultdict(dict)
     for line in body.lines:
-        at = body.location(line) if line.opcode not in ("phi", "alloca") else None
+        runs = line.opcode not in ("phi", "alloca") and line.call[1] != _SAMPLER_LITERAL
+        at = body.location(line) if runs else None
         is_jump = line.opcode in ("br", "ret")
         if at and not (is_jump and (is_closing_brace(at) or line.rest.startswith(_DO))):
             firsts[line.block].setdefault(at[:2], line)

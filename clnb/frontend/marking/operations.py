@@ -30,6 +30,10 @@ _OPERATIONS: dict[str, Callable[[int], int]] = {
     **dict.fromkeys(("fma", "mad", "fmuladd"), lambda lanes: 2 * lanes),
     "convert": lambda lanes: 0,
 }
+_READS = re.compile(r"vloada?(_half)?\d*|read_image(f|i|ui|h)")
+_LAST_TYPE = re.compile(r"(<[^<>]*>|\w+)(?= *$)")
+_STORES_HALVES = re.compile(r"vstorea?_half\d*(_rte)?")
+_HALF_OVERFLOW = 65520.0  # the least number that rounds to infinity
 _MIXES_LANES = ("dot", "length", "distance", "normalize", "cross")
 
 
@@ -75,6 +79,12 @@ def mark_operation_counts(body: Body) -> None:
         if count:
             mark = Mark(MarkKind.OPERATIONS, body.location(line), number=count)
             line.after.append(module.call(mark))
+    for line in body.lines:
+        result, callee, _ = line.call
+        if _READS.fullmatch(demangle(unquote(callee))[0]) and (read := _LAST_TYPE.search(result)):
+            # As the operand of a mark, it is read even if the kernel drops it.
+            mark = Mark(MarkKind.OPERATIONS, body.location(line))
+            line.after += [module.call(mark, f"{read[0]} {line.result}")] if line.result else []
 
 
 def mark_results(body: Body) -> None:
@@ -83,6 +93,34 @@ def mark_results(body: Body) -> None:
         mixes_lanes = name.removeprefix("fast_") in _MIXES_LANES
         mark = Mark(MarkKind.RESULT, body.location(line), name, int(mixes_lanes))
         line.after.append(body.module.call(mark, f"{type} {line.result}", *operands))
+    for line in body.lines:
+        _, callee, arguments = line.call
+        if _STORES_HALVES.fullmatch(name := demangle(unquote(callee))[0]):
+            _mark_stored_halves(body, line, name, _floats(arguments[:1]))
+
+
+def _mark_stored_halves(body: Body, line: Line, name: str, operands: list[str]) -> None:
+    """The mark's result is the value, or an infinity where the half is one."""
+    module = body.module
+    for operand in operands:
+        stored = module.type(operand)
+        type = operand[: operand.index(">") + 1] if stored.kind == "vector" else operand.split()[0]
+        flags = re.sub("half|float|double", "i1", type)
+        scalar = type.strip(">").split()[-1]
+        result = operand
+        for test, limit in ("oge", _HALF_OVERFLOW), ("ole", -_HALF_OVERFLOW):
+            bound, infinity = (
+                f"splat ({scalar} {each})" if stored.kind == "vector" else each
+                for each in (limit, "0x7FF0000000000000")
+            )
+            overflows, chosen = module.new_name(), module.new_name()
+            line.before += [
+                f"{overflows} = fcmp {test} {operand}, {bound}",
+                f"{chosen} = select {flags} {overflows}, {type} {infinity}, {result}",
+            ]
+            result = f"{type} {chosen}"
+        mark = Mark(MarkKind.RESULT, body.location(line), name)
+        line.before.append(module.call(mark, result, operand))
 
 
 def mark_quotients(body: Body) -> None:

@@ -74,7 +74,9 @@ def _declared_variables(body: Body, spellings: dict[str, str]) -> list[_Declared
         if variable := _describe(body, node, body.module.type(spelling)):
             # clang gives an initializer's stores the place of the declaration.
             is_set = variable.is_parameter or any(each.place == place for each in own)
-            at = body.module.metadata.location(place)
+            # C++'s `this` has no place of its own.
+            metadata = body.module.metadata
+            at = metadata.location(place) or metadata.declared_at(body.function.attachment("dbg"))
             found.append(_Declared(address, spelling, record, at, variable, own, is_set))
     return found
 

@@ -39,7 +39,7 @@ class FirstNan(Instrumenter):
 
     def _site(self, kind: str, mark: Mark, shown: list[Value]) -> int:
         size = shown[0].type.size if shown else 0
-        site = Site(kind, mark.location, mark.name, access_bytes=size, lanes=len(shown))
+        site = Site(kind, mark.location, variable=mark.name, access_bytes=size, lanes=len(shown))
         return self._state.number(site)
 
 

@@ -139,6 +139,10 @@ class Debugger(Recorder):
     def __init__(self, state: CheckState) -> None:
         super().__init__(state)
         self._record: list[Value] = []  # that is not yet written
+        # Found now, since the kernel's blocks are being rebuilt by the time of `start`.
+        self._addressed = dict.fromkeys(
+            root for each in state.functions for root in PointerAnalysis(each).addressed(each)
+        )
 
     def start(self, build: Builder) -> None:
         super().start(build)
@@ -153,8 +157,7 @@ class Debugger(Recorder):
         is_recorded = build.compare("eq", linear_id(build, "group"), group)
         state.set(build, "end_word", build.select(is_recorded, end, i32(0)))
         # A pointer that is kept in memory is an address, which the host must be able to place.
-        addressed = (r for each in state.functions for r in PointerAnalysis(each).addressed(each))
-        for root in dict.fromkeys(addressed):
+        for root in self._addressed:
             address = build.emit(Op.POINTER_TO_INT, I64, [root])
             self._log(build, Mark(MarkKind.ADDRESS, number=self.number(root)), [address])
 
