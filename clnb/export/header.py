@@ -54,7 +54,8 @@ class _Header:
     def __init__(self, prefix: str) -> None:
         self.lines: list[str] = []
         self._prefix = prefix
-        self._scope = Scope(("CLNB_ASSERT", "CLNB_DATA", f"{prefix}_spirv", f"{prefix}_constants"))
+        arrays = (f"{prefix}_{name}" for name in ("spirv", "constants", "variables"))
+        self._scope = Scope(("CLNB_ASSERT", "CLNB_DATA", *arrays))
         self._structs: dict[DataType, str] = {}
 
     def add(self, *lines: str) -> None:

@@ -151,6 +151,9 @@ typedef struct { bool b; half h; uchar3 v[2]; Either either; struct { int a; }; 
 kernel void main_(global size_t_* template, global spirv* a_b, global int* A_B, Either errno) {
     *A_B = template->new + a_b->a + errno.i;
 }
+typedef struct { int a; } variables;
+global int count;
+kernel void counts(global variables* v) { v->a = count++; }
 kernel void main__a(global int* b, global void* any) { *b = *(global int*)any; }"""
 NAME = '*/ "\\22\\5C\\0A%s%n??/ $x\\C3\\A9 #error'.replace('"', "")
 AWKWARD_IR = f"""define spir_kernel void @"{NAME}"(ptr addrspace(1) %"{NAME}", i32 %"1") {{
@@ -167,13 +170,14 @@ def test_names_stay_valid_and_inert(file, source):
         f"#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{source}" if "é" in file else source,
         "utf-8",
     )
-    compile(file, "-o", "k.spv", *EVERYTHING)
+    options = ["-cl-std=CL2.0"] if source is AWKWARD_C else []
+    compile(file, "-o", "k.spv", *EVERYTHING, *options)
     use = '#include <errno.h>\n#include <stdio.h>\n#include "k.h"\nint main(void) { return 0; }\n'
     for compiler in ("cc -std=c99", "c++ -x c++ -std=c++20"):
         run_c(use, compiler)
     done = run_host(compile_host(Path.cwd()), default_driver())
     for kernel in json.loads(Path("k.json").read_text())["kernels"]:
-        assert kernel["name"] in clnb.compile(Path(file))
+        assert kernel["name"] in clnb.compile(Path(file), options)
         assert f"{kernel['name']}: 16 x 1 x 1" in done.stdout
 
 
