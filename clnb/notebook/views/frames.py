@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -119,7 +120,10 @@ def _heat_map(values: Array, low: float, high: float) -> Image.Image:
 
 def png_of(frame: Frame) -> bytes:
     file = io.BytesIO()
-    frame.image.save(file, "PNG", compress_level=1)
+    # Pillow stores colours as differences, in which a search for more than runs costs much and
+    # finds little.
+    strategy = zlib.Z_RLE if frame.image.mode == "RGB" else zlib.Z_DEFAULT_STRATEGY
+    frame.image.save(file, "PNG", compress_level=1, compress_type=strategy)
     return file.getvalue()
 
 
