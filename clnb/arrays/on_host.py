@@ -20,8 +20,8 @@ def call_on_host(
     downloads: dict[int, Any] = {}
 
     def download(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(download, value))
+        if type(value) in (tuple, list):
+            return type(value)(map(download, value))
         if not isinstance(value, DeviceArray):
             return value
         if id(value) not in downloads:

@@ -24,7 +24,6 @@ from clnb.runtime.storage.layouts import Layout, merge_axes
 
 Array = NDArray[Any] | DeviceArray
 _OVERLAP_EFFORT = 1_000_000
-_ANY_ADDRESS = 1 << 12
 
 
 class Local:
@@ -341,7 +340,7 @@ def _placement(array: Array) -> object:
 def _share_elements(one: Array, other: Array) -> bool:
     def located(array: Array) -> Any:
         """numpy only compares where the elements lie, so any address will do for a storage."""
-        return array._layout.at_address(_ANY_ADDRESS) if isinstance(array, DeviceArray) else array
+        return array._layout.stand_in() if isinstance(array, DeviceArray) else array
 
     try:
         return bool(np.shares_memory(located(one), located(other), max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _serials = itertools.count()
 
-Shape = int | tuple[int, ...] | list[int]
+Shape = int | Sequence[int] | NDArray[np.integer[Any]]
 Axis = int | tuple[int, ...] | None
 
 
@@ -38,7 +38,8 @@ def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dt
     """Check a shape and a dtype. A vector's dtype adds an axis, as it does in numpy."""
     try:
         dtype = np.dtype(dtype)
-        sizes = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
+        given: Any = shape if np.iterable(shape) else [shape]
+        sizes = tuple(map(operator.index, given))
     except TypeError as error:
         raise ArgumentError(
             f"A shape of whole numbers and a numpy dtype are needed: {error}."
@@ -153,11 +154,17 @@ class DeviceArray(NDArrayOperatorsMixin):
         view = self._view(layout)
         indices = key if isinstance(key, tuple) else (key,)
         is_element = not layout.shape and ... not in indices and not isinstance(key, str)
-        return view.get()[()] if is_element else view
+        return view._read_only_download()[()] if is_element else view
 
     def __iter__(self) -> Iterator[Any]:
         rows = range(len(self))
-        return iter(self.get()) if self.ndim == 1 else (self[row] for row in rows)
+        return iter(self._read_only_download()) if self.ndim == 1 else (self[row] for row in rows)
+
+    def _read_only_download(self) -> NDArray[Any]:
+        """numpy's struct scalars are views, so `d[0]["x"] = 1` would else be lost in silence."""
+        values = self.get()
+        values.flags.writeable = False
+        return values
 
     def __contains__(self, value: object) -> bool:
         return bool((self == value).any())
@@ -227,6 +234,11 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         return _operations().call_ufunc(ufunc, method, inputs, keywords)
+
+    def __array_function__(
+        self, function: Any, types: Collection[type], args: Any, keywords: dict[str, Any]
+    ) -> Any:
+        return _operations().call_function(function, types, args, keywords)
 
     def _reduce(
         self, name: str, axis: Axis, out: Any, keepdims: bool, dtype: Any = None, **others: Any

@@ -123,6 +123,41 @@ def test_structs_and_unaligned_views():
     assert d["place"].sum() == a["place"].sum()
 
 
+def test_a_write_to_one_struct_is_refused_and_not_lost():
+    d = clnb.zeros(np.array([2]), [("tag", "u1"), ("place", "f4", 2)])
+    for one in (d[0], next(iter(d))):
+        with pytest.raises(ValueError, match="read-only"):
+            one["tag"] = 1
+    d["tag"][0] = 1
+    assert (d == d[1]).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: np.copyto(x[1:], x[:-1]),
+        lambda x: np.copyto(dst=x[::2], src=7, where=np.arange(4) > 1),
+        lambda x: np.put(x[:, 1], [0, 2], -1),
+        lambda x: np.putmask(x, x > 5, 0),
+        lambda x: np.fill_diagonal(x, 9),
+        lambda x: np.concatenate([x[2:], x[:2]], out=x),
+        lambda x: np.cumsum(np.ones(4, x.dtype), out=x[0]),
+    ],
+)
+def test_numpy_s_functions_change_an_array_in_place(change):
+    a = ints(4, 4)
+    d = clnb.to_device(a)
+    change(a)
+    change(d)
+    assert_same(d, a)
+
+
+def test_numpy_tells_which_views_share_memory():
+    d = clnb.zeros(8)
+    assert np.shares_memory(d, d[3:]) and np.may_share_memory(d[::2], d[1::2])
+    assert not np.shares_memory(d[::2], d[1::2]) and not np.may_share_memory(d, d.copy())
+
+
 def test_masks_and_lists_of_indices():
     a = ints(3, 4)
     d = clnb.to_device(a)

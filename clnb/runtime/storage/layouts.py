@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 Sizes = tuple[int, ...]
 
+_ANY_ADDRESS = 4096
+
 
 @lru_cache(1024)
 def _packed_strides(shape: Sizes, itemsize: int) -> Sizes:
@@ -170,6 +172,10 @@ class Layout(NamedTuple):
     def _shape_only(self) -> NDArray[Any]:
         """An array of this shape in one byte, on which numpy can check a key or a new shape."""
         return np.ndarray(self.shape, bool, b"\0", 0, (0,) * len(self.shape))
+
+    def stand_in(self) -> Any:
+        """A numpy array that can tell where the elements lie, and must never be read."""
+        return self.at_address(_ANY_ADDRESS)
 
     def at_address(self, address: int, owner: object = None, is_writable: bool = True) -> Any:
         """A numpy array over memory that starts there. It keeps `owner` alive.
