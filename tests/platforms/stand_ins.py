@@ -1,9 +1,10 @@
-"""What stands in for other platforms: SwiftShader for a weak GPU, and SPIRV-Cross for Metal."""
+"""What stands in for other platforms: SwiftShader, SPIRV-Cross, and Colab's packages."""
 
 import dataclasses
 import os
 import re
 import subprocess
+import sys
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,20 @@ from clnb.target import Target
 SWIFTSHADER = dict.fromkeys(
     ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), "/usr/lib/chromium/vk_swiftshader_icd.json"
 ) | {"CLNB_NO_DOWNLOAD": "1"}
+# From googlecolab/backend-info, August 2026.
+_COLAB_PACKAGES = [
+    *("ipython==7.34.0", "ipywidgets==7.7.1", "ipykernel==6.17.1", "jupyter_client==7.4.9"),
+    *("traitlets==5.7.1", "anywidget==0.9.21", "llvmlite==0.48.0"),
+]
+# Their own dependencies are this environment's, but for these.
+_MISSING_HERE = [
+    "backcall",
+    "decorator",
+    "entrypoints",
+    "ipython_genutils",
+    "nest_asyncio",
+    "pickleshare",
+]
 # What sets MoltenVK apart, by its MVKDevice.mm.
 METAL_TRAITS = {
     "is_metal": True,
@@ -38,6 +53,18 @@ _CLASHING_FUNCTION = re.compile(
     r"^\w+ (atan2|log10|exp10|powr|(sin|cos|tan)pi|ilogb|nextafter|fdim|rsqrt|rint)\(", re.M
 )
 _KEYWORD_AS_NAME = re.compile(r"\b(new|delete|operator|private|using|try|friend|typename|xor)\b")
+
+
+def colab_packages():
+    """A folder for PYTHONPATH."""
+    folder, wanted = cache_folder() / "test-colab", " ".join(_COLAB_PACKAGES + _MISSING_HERE)
+    marker = folder / "complete"
+    with FileLock(folder.with_suffix(".lock")):
+        if not marker.exists() or marker.read_text() != wanted:
+            install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"]
+            subprocess.run([*install, "--target", folder, *wanted.split()], check=True)
+            marker.write_text(wanted)
+    return folder
 
 
 @cache

@@ -1,32 +1,21 @@
-"""A notebook runs on the versions that Colab has, and on the oldest llvmlite that clnb takes."""
+"""A lesson installs clnb and runs, on Colab's versions and the oldest llvmlite that clnb takes."""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import nbformat
 import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
+from stand_ins import colab_packages
 
-from clnb.files.cache_folder import cache_folder
-
-# From googlecolab/backend-info, August 2026.
-PACKAGES = [
-    *("ipython==7.34.0", "ipywidgets==7.7.1", "ipykernel==6.17.1", "jupyter_client==7.4.9"),
-    *("traitlets==5.7.1", "anywidget==0.9.21", "llvmlite==0.48.0"),
-]
-# Their own dependencies are this environment's, but for these.
-MISSING_HERE = [
-    "backcall",
-    "decorator",
-    "entrypoints",
-    "ipython_genutils",
-    "nest_asyncio",
-    "pickleshare",
-]
+ROOT = Path(__file__).parents[2]
+LESSONS = sorted(ROOT.glob("notebooks/*.ipynb"))
 CELLS = {
-    "versions": """%load_ext clnb
-import clnb, IPython, ipywidgets, llvmlite, numpy as np
+    "places": "print(clnb.__file__, course.__file__)",
+    "versions": """import IPython, ipywidgets, llvmlite
 print(IPython.__version__, ipywidgets.__version__, llvmlite.__version__)""",
     "kernel": """%%clkernel
 kernel void scale(global float* y, float a) {
@@ -45,26 +34,52 @@ print(get_ipython().kernel.do_complete(cell, len(cell))["matches"])""",
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-def colab_packages():
-    folder, wanted = cache_folder() / "test-colab", " ".join(PACKAGES + MISSING_HERE)
-    marker = folder / "complete"
-    if not marker.exists() or marker.read_text() != wanted:
-        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"]
-        subprocess.run([*install, "--target", folder, *wanted.split()], check=True)
-        marker.write_text(wanted)
-    return folder
+def code_of(lesson):
+    return [cell.source for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code"]
 
 
 @pytest.fixture(scope="module")
-def outputs(tmp_path_factory):
-    paths = [str(colab_packages()), *filter(None, [os.environ.get("PYTHONPATH")])]
+def session_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("my session")
+
+
+@pytest.fixture(scope="module")
+def outputs(session_folder):
+    """Of lesson 1 and then `CELLS`, in a folder that holds only an uploaded wheel."""
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", session_folder]
+    subprocess.run(build, cwd=ROOT, check=True)
+    (wheel,) = session_folder.glob("*.whl")
+    site = session_folder / "site"
+    site.mkdir()
     variables = {
-        "PYTHONPATH": os.pathsep.join(paths),
-        "IPYTHONDIR": str(tmp_path_factory.mktemp("ipython")),
+        "PYTHONPATH": f"{site}{os.pathsep}{colab_packages()}",
+        "PATH": f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "IPYTHONDIR": str(session_folder / "ipython"),
+        # pip must leave this environment as it is.
+        **{"PIP_TARGET": str(site), "PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1", "PIP_COMPILE": "0"},
     }
-    notebook = new_notebook(cells=[new_code_cell(each) for each in CELLS.values()])
-    NotebookClient(notebook, timeout=600, allow_errors=True).execute(env=os.environ | variables)
-    return {name: cell.outputs for name, cell in zip(CELLS, notebook.cells, strict=True)}
+    as_on_colab = f"""import sys, types
+sys.modules["google.colab"] = types.ModuleType("google.colab")
+sys.modules["google.colab.output"] = types.SimpleNamespace(
+    enable_custom_widget_manager=lambda: None,
+    _widgets=types.SimpleNamespace(_installed_url="manager.js"),
+)
+input = lambda prompt: {str(wheel)!r}"""
+    cells = dict(enumerate([as_on_colab, *code_of(LESSONS[0])])) | CELLS
+    notebook = new_notebook(cells=[new_code_cell(each) for each in cells.values()])
+    NotebookClient(notebook, timeout=600, allow_errors=True).execute(
+        env=os.environ | variables, cwd=session_folder
+    )
+    return {name: cell.outputs for name, cell in zip(cells, notebook.cells, strict=True)}
+
+
+def test_the_first_cell_installs_clnb_and_the_course(outputs, session_folder):
+    package, course = session_folder / "site/clnb", session_folder / "clnb-course/course"
+    assert outputs["places"][0].text == f"{package}/__init__.py {course}/__init__.py\n"
+
+
+def test_every_lesson_starts_with_that_cell():
+    assert len({code_of(lesson)[0] for lesson in LESSONS}) == 1
 
 
 def test_only_the_mistakes_raise(outputs):

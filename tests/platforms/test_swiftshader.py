@@ -1,4 +1,7 @@
-"""Kernels of every kind, and every lesson, run on SwiftShader. The lessons translate to Metal."""
+"""Kernels of every kind, and every lesson, run on SwiftShader, and translate to Metal.
+
+To save a run of each, the lessons get Colab's packages as well.
+"""
 
 import os
 import subprocess
@@ -7,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from nbformat.v4 import new_code_cell
-from stand_ins import SWIFTSHADER
+from stand_ins import SWIFTSHADER, colab_packages
 
 HERE = Path(__file__).parent
 sys.path.append(str(HERE.parent / "course"))
@@ -37,12 +40,16 @@ arrays/test_operators.py::test_numbers_and_numpy_arrays_on_either_side
 """
 
 
+def environment_with(*folders):
+    paths = [*map(str, folders), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
 def test_kernels_of_every_kind():
-    paths = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "on_swiftshader", *KINDS.split()],
         cwd=HERE.parent,
-        env=os.environ | {"PYTHONPATH": paths},
+        env=environment_with(HERE),
         capture_output=True,
         text=True,
         timeout=1200,  # in case an endless loop cannot be stopped
@@ -59,13 +66,11 @@ def test_a_lesson_runs_and_its_modules_translate_to_metal(path):
         for name, text in solutions(path).items()
         for code in (text, f'course.check("{name}")')
     ]
-    setup = f"""import sys
-sys.path.append({str(HERE)!r})
-import clnb, stand_ins
+    setup = """import clnb, stand_ins
 assert "SwiftShader" in clnb.use().name
 metal_watch = stand_ins.MetalWatch()"""
     ending = "assert metal_watch.translate() > 0"
     notebook.cells = [new_code_cell(setup), *own, *answers, new_code_cell(ending)]
-    run(notebook, env=os.environ | SWIFTSHADER | {"CLNB_VERIFY": ""})
+    run(notebook, env=environment_with(HERE, colab_packages()) | SWIFTSHADER | {"CLNB_VERIFY": ""})
     assert noted(own, "shown_error") == shown_errors
     assert [each for each in noted(answers, "verdict") if each["status"] != "passed"] == []

@@ -39,7 +39,8 @@ def to_picture(figure: Figure, description: str, is_photo: bool = False) -> Imag
     else:
         pixels.quantize(128, PIL.Image.Quantize.MAXCOVERAGE).save(packed, "png")
     width = round(pixels.width / _SHARPNESS)
-    return Image(packed.getvalue(), width=width, alt=description)  # type: ignore[no-untyped-call]
+    metadata = {"alt": description}  # Colab's IPython has no keyword for it
+    return Image(packed.getvalue(), width=width, metadata=metadata)  # type: ignore[no-untyped-call]
 
 
 class Canvas:
