@@ -339,7 +339,6 @@ def _placement(array: Array) -> object:
 
 def _share_elements(one: Array, other: Array) -> bool:
     def located(array: Array) -> Any:
-        """numpy only compares where the elements lie, so any address will do for a storage."""
         return array._layout.stand_in() if isinstance(array, DeviceArray) else array
 
     try:

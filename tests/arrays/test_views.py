@@ -140,7 +140,7 @@ def test_a_write_to_one_struct_is_refused_and_not_lost():
         lambda x: np.put(x[:, 1], [0, 2], -1),
         lambda x: np.putmask(x, x > 5, 0),
         lambda x: np.fill_diagonal(x, 9),
-        lambda x: np.concatenate([x[2:], x[:2]], out=x),
+        lambda x: np.concatenate([x[3], x[2]], out=x[:2].reshape(-1)),
         lambda x: np.cumsum(np.ones(4, x.dtype), out=x[0]),
     ],
 )
