@@ -13,6 +13,7 @@ from clnb.spirv.grammar import GLSL, GROUP_OPERATIONS
 from clnb.spirv.variables import BLOCK_CLASSES, Variables
 from clnb.spirv.words import ModuleWords, Section
 
+_SIGNED_ORDERS = ("SMin", "SMax", "SClamp")
 _PLAIN = {
     **{Op.ADD: "IAdd", Op.SUB: "ISub", Op.MUL: "IMul"},
     **{Op.UDIV: "UDiv", Op.SDIV: "SDiv", Op.UREM: "UMod"},
@@ -159,6 +160,11 @@ class FunctionWriter:
 
     def _glsl(self, instruction: Instruction) -> int:
         operands = self.module.instruction_set("GLSL.std.450"), GLSL[instruction.name]
+        if instruction.name in _SIGNED_ORDERS:
+            # SPIRV-Tools' optimizer, which is in SwiftShader, folds these by their type's sign.
+            signed = self.module.shared_type("TypeInt", instruction.type.bits, 1)
+            id = self._op("ExtInst", signed, *operands, *self._operands(instruction))
+            return self._op("Bitcast", instruction.type, id)
         id = self._op("ExtInst", instruction.type, *operands, *self._operands(instruction))
         if instruction.detail == "Fma":
             self.module.decorate(id, "NoContraction")

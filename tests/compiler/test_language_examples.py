@@ -162,3 +162,14 @@ def test_private_memory_past_the_limit_is_refused():
     source = "kernel void f(global int *p) { int big[100000]; big[p[0]] = 1; p[0] = big[p[1]]; }"
     with pytest.raises(clnb.CompileError, match="'big' takes 400,000"):
         clnb.compile(source)
+
+
+def test_signed_orders_of_constants_that_a_driver_folds():
+    source = """kernel void k(global int* y) {
+        int one = get_local_size(0);
+        y[0] = max(one, -1), y[1] = min(one, -3), y[2] = clamp(one, -5, 9);
+        y[3] = convert_char_sat(one + 4), y[4] = clamp(one, -7, y[4] + 50);
+    }"""
+    y = np.zeros(5, np.int32)
+    clnb.compile(source).k(y, global_size=1)
+    assert y.tolist() == [1, -3, 1, 5, 1]
