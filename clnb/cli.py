@@ -30,7 +30,8 @@ _TAKE_A_VALUE = (
 )
 _OWN_FLAGS = (
     *("-o", "-h", "--help", "--output", "--descriptor-map", "--html"),
-    *("--target", "--kernel", "--local-size", "--strip", "--reflect", "--header", "--host"),
+    *("--target", "--kernel", "--local-size", "--image-format", "--strip"),
+    *("--reflect", "--header", "--host"),
 )
 _OTHER_OPTIONS = {
     **dict.fromkeys(_BUILDS, "Build options, such as -DN=4 or -pod-ubo, can go anywhere."),
@@ -48,6 +49,13 @@ def _add_build_arguments(command: argparse.ArgumentParser, inputs: Sequence[str]
         "--kernel", action="append", default=[], metavar="NAME", help="build only these kernels"
     )
     command.add_argument("--local-size", metavar="X,Y,Z", help="fix the work-group size")
+    command.add_argument(
+        "--image-format",
+        action="append",
+        default=[],
+        metavar="NAME=FORMAT",
+        help="fix a written image's format, as in out=rgba8",
+    )
     command.add_argument("--strip", action="store_true", help="no names, paths or reflection")
 
 
@@ -106,6 +114,7 @@ def _split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
 def _build(args: argparse.Namespace, options: list[str]) -> files.Build:
     hand_over = [f"--kernel={name}" for name in args.kernel]
     hand_over += [] if args.local_size is None else [f"--local-size={args.local_size}"]
+    hand_over += [f"--image-format={each}" for each in args.image_format]
     return files.Build(options, [*hand_over, "--strip"] if args.strip else hand_over, args.target)
 
 

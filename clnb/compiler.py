@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clnb.errors import CompileError, DeviceError, Location, compile_error
-from clnb.frontend.choose_kernels import chosen_kernels
+from clnb.frontend.choose_kernels import chosen_kernels, refuse_unfit_formats
 from clnb.frontend.library_cache import library_function
 from clnb.frontend.llvm.remap_metadata import with_remap_metadata
 from clnb.frontend.read import ImportedProgram, import_marked, import_program
@@ -148,6 +148,7 @@ class Compilation:
         for kernel in imported.kernels:
             name = kernel.signature.name
             signatures.append(find_usage(functions[name], kernel.signature))
+            refuse_unfit_formats(signatures[-1])
             roots = _all_roots(functions[name])
             tables |= {root: None for root in roots if root.kind is RootKind.TABLE}
             variables += [(name, each, "private") for each in kernel.private_variables]

@@ -28,7 +28,7 @@ class Build(NamedTuple):
     """What the command line says of how to build a file."""
 
     options: Sequence[str] = ()
-    hand_over: Sequence[str] = ()  # --kernel, --local-size and --strip
+    hand_over: Sequence[str] = ()  # --kernel, --local-size, --image-format and --strip
     target: str | None = None
 
 

@@ -99,8 +99,12 @@ def _changes(old: Argument, new: Argument) -> Iterator[Finding]:
 def _content_changes(old: Argument, new: Argument) -> Iterator[Finding]:
     before, after = old.info, new.info
     if before.image and after.image:
-        if replace(before.image, elements=()) != replace(after.image, elements=()):
+        shapes = (replace(each, elements=(), format=None) for each in (before.image, after.image))
+        if len(set(shapes)) > 1:
             yield f"it is {_image_type(after)}, and was {_image_type(before)}", True
+        if before.image.format != after.image.format:
+            was, now = (i.format.name if i.format else "any" for i in (before.image, after.image))
+            yield f"its format is {now}, and was {was}", after.image.format is not None
         was, now = (
             " and ".join(sorted(i.elements or ["float"])) for i in (before.image, after.image)
         )

@@ -60,5 +60,7 @@ def element_type(arg: ArgInfo) -> DataType:
 def image_format(arg: ArgInfo) -> ImageFormat:
     """One that every device supports. Of the floats, only halves can always be filtered."""
     assert arg.image
+    if arg.image.format:
+        return arg.image.format
     is_filtered = arg.kind == "ro_image" and arg.image.element == "float"
     return ImageFormat(arg.image.element, 16 if is_filtered else 32, 4)

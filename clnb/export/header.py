@@ -119,7 +119,8 @@ class _Header:
         self._define(own, push_constant_bytes=kernel.push_constant_bytes)
         for arg in kernel.args:
             place = {"set": arg.descriptor_set, "binding": arg.binding, "spec_id": arg.spec_id}
-            self._define([*own, arg.name], **place)
+            format = arg.image and arg.image.format
+            self._define([*own, arg.name], **place, format=format and format.vulkan_name)
         for arg in kernel.args:
             if arg.data_type and arg.kind not in POD_KINDS:
                 self._declaration(arg.data_type, "")  # which defines the structs in it

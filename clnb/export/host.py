@@ -12,7 +12,6 @@ from clnb.export.c_text import stamped, string, words
 from clnb.export.example import SIDE, ExampleLaunch, element_type, example_launch, image_format
 from clnb.export.host_device import device_code
 from clnb.interface.data_types import (
-    FLOAT_NAMES,
     DataType,
     Field,
     array_type,
@@ -38,7 +37,6 @@ from clnb.interface.targets.requirements import Requirements
 
 _TEMPLATE = Path(__file__).with_name("host.c")
 _NUMBER_KINDS = {"i": "Signed", "u": "Unsigned", "f": "Floating", "b": "Boolean"}
-_CHANNEL_KINDS = {"float": "SFLOAT", "int": "SINT", "uint": "UINT"}
 _ADDRESS_MODES = {"none": "clamp_to_edge", "clamp": "clamp_to_border"}  # the rest keep their names
 _PRINTED_KINDS = {"di": "Signed", "ouxXp": "Unsigned", "fFeEgGaA": "Floating", "c": "Character"}
 
@@ -180,12 +178,12 @@ class _Tables:
     def _image(self, arg: ArgInfo) -> Members:
         assert arg.image
         image, format = arg.image, image_format(arg)
-        scalar = FLOAT_NAMES[format.bits] if format.kind == "float" else format.kind
+        scalar = scalar_type(format.scalar_name)
+        texel = vector_type(scalar, format.channels) if format.channels > 1 else scalar
         extent = [SIDE if axis < image.dim else 1 for axis in range(3)]
         layers = SIDE if image.arrayed else 1
-        channels = "".join(f"{each}{format.bits}" for each in "RGBA")
-        members = self._elements(vector_type(scalar_type(scalar), 4), math.prod(extent) * layers)
-        members["format"] = f"VK_FORMAT_{channels}_{_CHANNEL_KINDS[format.kind]}"
+        members = self._elements(texel, math.prod(extent) * layers)
+        members["format"] = format.vulkan_name
         if image.buffer:
             return members
         return members | {

@@ -10,6 +10,7 @@ from clnb.interface.data_types import DataType
 from clnb.interface.descriptor_map import DESCRIPTOR_TYPES
 from clnb.interface.images import (
     NORMALIZED_BIT,
+    ImageInfo,
     sampler_addressing,
     sampler_filter,
 )
@@ -99,9 +100,13 @@ def _argument(arg: ArgInfo) -> Json:
         "offset": arg.offset if is_value else None,
         "size": (arg.data_type.reported_size if arg.data_type else arg.size) if is_value else None,
         "spec_id": arg.spec_id,
-        "image": arg.image and asdict(arg.image),
+        "image": arg.image and _image(arg.image),
         "layout": arg.data_type and _layout(arg.data_type),
     }
+
+
+def _image(image: ImageInfo) -> Json:
+    return asdict(image) | {"format": image.format and image.format.vulkan_name}
 
 
 def _layout(type: DataType) -> Json:

@@ -29,6 +29,14 @@ _CHANNEL_DATA_TYPES = {
     "uint": {8: 0x10DA, 16: 0x10DB, 32: 0x10DC},
     "float": {16: 0x10DD, 32: 0x10DE},
 }
+# The ends of GLSL's and of Vulkan's names.
+_KIND_NAMES = {
+    "float": ("f", "SFLOAT"),
+    "unorm": ("", "UNORM"),
+    "snorm": ("_snorm", "SNORM"),
+    "int": ("i", "SINT"),
+    "uint": ("ui", "UINT"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class ImageInfo:
     sampled: bool
     # The texel types that the kernel reads or writes, in order of first use.
     elements: tuple[str, ...] = ()
+    format: ImageFormat | None = None  # that the module declares, and a host must then give
 
     @property
     def element(self) -> str:
@@ -62,12 +71,44 @@ class ImageFormat:
         return self.kind if self.kind in ("int", "uint") else "float"
 
     @property
+    def name(self) -> str:
+        """GLSL's, as in rgba8 or r32f."""
+        return f"{'rgba'[: self.channels]}{self.bits}{_KIND_NAMES[self.kind][0]}"
+
+    @property
+    def vulkan_name(self) -> str:
+        channels = "".join(f"{each}{self.bits}" for each in "RGBA"[: self.channels])
+        return f"VK_FORMAT_{channels}_{_KIND_NAMES[self.kind][1]}"
+
+    @property
+    def scalar_name(self) -> str:
+        """OpenCL's type for one channel in memory."""
+        if self.kind == "float":
+            return "half" if self.bits == 16 else "float"
+        sign = "u" if self.kind in ("unorm", "uint") else ""
+        return sign + {8: "char", 16: "short", 32: "int"}[self.bits]
+
+    @property
     def channel_order(self) -> int:
         return _CHANNEL_ORDERS[self.channels]
 
     @property
     def channel_data_type(self) -> int:
         return _CHANNEL_DATA_TYPES[self.kind][self.bits]
+
+
+# Those that every Vulkan device can write, by name.
+STORAGE_FORMATS = {
+    each.name: each
+    for each in (
+        *(ImageFormat(kind, 8, 4) for kind in ("unorm", "snorm", "int", "uint")),
+        *(
+            ImageFormat(kind, bits, channels)
+            for kind in ("float", "int", "uint")
+            for bits, channels in ((16, 4), (32, 4), (32, 1))
+        ),
+    )
+}
 
 
 def classify_image(base_type_name: str, access_qualifier: str) -> ImageInfo | None:

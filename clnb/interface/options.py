@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clnb.errors import CompileError, compile_error
+from clnb.interface.images import STORAGE_FORMATS, ImageFormat
 
 _STANDARDS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0", "CLC++", "CLC++1.0", "CLC++2021")
 _ARCHITECTURES = ("spir", "spir64")
@@ -68,7 +69,7 @@ _MERGE_FACTORS = tuple(map(str, range(17)))
 _WITH_CHOICES = ("-arch", "-cl-std", "-merge-work-items", "-spv-version")
 _KNOWN = (
     *(*_FOR_CLANG, *_WITHOUT_EFFECT, *_SWITCHES, *_SIZES, *_WITH_CHOICES),
-    *(*_TYPE_FLAGS, *_STORAGE_FLAGS, "-kernel", "-local-size"),
+    *(*_TYPE_FLAGS, *_STORAGE_FLAGS, "-kernel", "-local-size", "-image-format"),
 )
 # What tab completion offers: the options that do something.
 OPTION_SPELLINGS = (
@@ -121,6 +122,7 @@ class Options:
     disabled_features: tuple[str, ...] = ()  # under Vulkan's names
     kernels: tuple[str, ...] = ()  # the only ones to build, if any are named
     local_size: tuple[int, int, int] | None = None
+    image_formats: tuple[tuple[str, ImageFormat], ...] = ()  # by the parameter's name
     strips: bool = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -206,6 +208,7 @@ def parse_options(options: str | Sequence[str]) -> Options:
     flags: list[str] = []
     directories: list[str] = []
     kernels: list[str] = []
+    image_formats: dict[str, ImageFormat] = {}
     has_feature: dict[str, bool] = {}
     remaining = iter(words)
 
@@ -241,6 +244,8 @@ def parse_options(options: str | Sequence[str]) -> Options:
             kernels += argument("--kernel", value).split(",")
         elif name == "-local-size":
             values["local_size"] = _group_size(argument("--local-size", value))
+        elif name == "-image-format":
+            image_formats |= map(_image_format, argument("--image-format", value).split(","))
         elif name == "-arch":
             values["architecture"] = _one_of(name, argument(name, value), _ARCHITECTURES)
         elif name == "-cl-std":
@@ -252,6 +257,7 @@ def parse_options(options: str | Sequence[str]) -> Options:
         elif name not in _WITHOUT_EFFECT and not re.fullmatch(r"-O[0-3sz]", word):
             raise _unknown(word, name)
     values["disabled_features"] = tuple(name for name, has in has_feature.items() if not has)
+    values["image_formats"] = tuple(image_formats.items())
     return Options(tuple(words), tuple(flags), tuple(directories), kernels=tuple(kernels), **values)
 
 
@@ -261,6 +267,14 @@ def _group_size(text: str) -> tuple[int, int, int]:
         raise compile_error(message)
     x, y, z, *_ = *map(int, re.split("[,x]", text)), 1, 1
     return x, y, z
+
+
+def _image_format(text: str) -> tuple[str, ImageFormat]:
+    name, equals, format = text.rpartition("=")
+    if not equals:
+        raise compile_error(f"--image-format takes NAME=FORMAT, as in out=rgba8; not '{text}'")
+    choice = _one_of("--image-format", format.strip(), tuple(STORAGE_FORMATS))
+    return name.strip(), STORAGE_FORMATS[choice]
 
 
 def _one_of(name: str, value: str, choices: tuple[str, ...]) -> str:

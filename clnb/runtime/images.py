@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clnb.errors import ArgumentError
+from clnb.interface.data_types import scalar_type
 from clnb.interface.images import (
     ADDRESSING_BITS,
     FILTER_BITS,
@@ -226,6 +227,12 @@ def image_geometry(arg: ArgInfo, image: Image) -> Geometry:
             conversion = "normalized=True scales them to at most 1; .astype(np.float32) does not."
         fix = "Leave out normalized=True." if is_only_flag else conversion
         raise refuse(", or ".join(_WANTED[element] for element in info.elements), fix)
+    if info.format and format != info.format:
+        declared = info.format
+        dtype = scalar_type(declared.scalar_name).dtype
+        scaled = ", normalized" if declared.kind.endswith("norm") else ""
+        takes = f"the format {declared.name} alone: {declared.channels} {dtype} a texel{scaled}"
+        raise refuse(takes)
     sides = shape[len(axes) - info.dim : len(axes)]
     width, height, depth = [*reversed(sides), 1, 1][:3]
     layers = shape[0] if info.arrayed else 1

@@ -11,6 +11,7 @@ from clnb.interface.data_types import FLOAT_NAMES, INTEGER_NAMES, DataType, buil
 from clnb.interface.images import ImageInfo
 from clnb.spirv.decoder import Decoded
 from clnb.spirv.grammar import DECORATIONS, EXECUTION_MODES, STORAGE_CLASSES
+from clnb.spirv.variables import FORMATS_BY_NUMBER
 
 _CHAINS = ("AccessChain", "InBoundsAccessChain", "PtrAccessChain", "CopyObject")
 _MOVES = (
@@ -174,7 +175,7 @@ class ModuleFacts:
             "float" if s.name == "TypeFloat" else "int" if s.operands[2] else "uint"
             for s in scalars
         )
-        _, _, dim, _, arrayed, _, sampled, *_ = types[0]
+        _, _, dim, _, arrayed, _, sampled, format, *_ = types[0]
         is_buffer = dim == _BUFFER_DIM
         return ImageInfo(
             1 if is_buffer else int(dim) + 1,
@@ -182,4 +183,5 @@ class ModuleFacts:
             is_buffer,
             sampled == 1,
             tuple(dict.fromkeys(elements)),
+            None if sampled == 1 else FORMATS_BY_NUMBER.get(int(format)),
         )

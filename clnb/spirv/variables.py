@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import replace
 
-from clnb.interface.images import ImageFormat, ImageInfo
+from clnb.interface.images import STORAGE_FORMATS, ImageFormat, ImageInfo
 from clnb.ir.types import F32, I32, Type
 from clnb.ir.values import SpecLength, Variable
 from clnb.spirv.grammar import BUILT_INS, OPCODES, STORAGE_CLASSES
@@ -19,7 +19,7 @@ _NARROW_STORAGE = {
 }
 _BUFFER_DIM = 5
 # SPIR-V's Image Format for one, two and four channels.
-_IMAGE_FORMATS = {
+_FORMAT_NUMBERS = {
     ("float", 32): (3, 6, 1),
     ("float", 16): (9, 7, 2),
     ("unorm", 16): (14, 12, 10),
@@ -33,7 +33,11 @@ _IMAGE_FORMATS = {
     ("uint", 16): (38, 36, 31),
     ("uint", 8): (39, 37, 32),
 }
-_BASIC_IMAGE_FORMATS = {1, 2, 3, 4, 5, 21, 22, 23, 24, 30, 31, 32, 33}
+FORMATS_BY_NUMBER = {
+    number: ImageFormat(kind, bits, channels)
+    for (kind, bits), numbers in _FORMAT_NUMBERS.items()
+    for channels, number in zip((1, 2, 4), numbers, strict=True)
+}
 
 
 class Variables:
@@ -159,8 +163,8 @@ class Variables:
         dim = _BUFFER_DIM if image.buffer else image.dim - 1
         number = 0
         if format:
-            number = _IMAGE_FORMATS[format.kind, format.bits][format.channels.bit_length() - 1]
-            if number not in _BASIC_IMAGE_FORMATS:
+            number = _FORMAT_NUMBERS[format.kind, format.bits][format.channels.bit_length() - 1]
+            if format.name not in STORAGE_FORMATS:
                 self.module.require("StorageImageExtendedFormats")
         # Not depth, and not multisampled.
         operands = dim, 0, image.arrayed, 0, 1 if image.sampled else 2, number

@@ -10,6 +10,7 @@ import numpy as np
 import clnb
 from clnb.cli import main
 from clnb.export.example import SIDE, example_launch, image_format
+from clnb.interface.data_types import scalar_type
 from clnb.runtime.devices import find_device
 from clnb.runtime.loader import only_software_driver
 from clnb.runtime.software_driver import driver_prefix
@@ -69,6 +70,13 @@ SOURCES = {
             int i = get_global_id(0);
             y[i] = read_imageui(a, (int4)(i, 2, 3, 0)) * read_imageui(b, i);
         }""",
+    "fixed formats": """
+        kernel void paint(write_only image2d_t a, read_write image2d_t b, write_only image1d_t c) {
+            int2 at = (int2)(get_global_id(0), get_global_id(1));
+            write_imagef(a, at, (float4)(at.x / 15.0f, 0, 2, 1));
+            write_imagef(b, at, read_imagef(b, at) * get_image_channel_order(b));
+            write_imagei(c, at.x, (int4)(at.x * 20, -at.x * 20, 0, 1));
+        }""",
 }
 # SwiftShader has no narrow or 64-bit types, so some are built for the least of targets.
 BUILDS = [
@@ -78,6 +86,7 @@ BUILDS = [
     ("local memory and tables", "-module-constants-in-storage-buffer -pod-ubo", "vulkan1.1"),
     ("variables", "-cl-std=CL2.0", "android"),
     ("images and samplers", "", None),
+    ("fixed formats", "-cl-std=CL2.0 --image-format a=rgba8,b=r32f,c=rgba8i", "vulkan1.1"),
 ]
 
 
@@ -158,9 +167,9 @@ def _example(launch, arg):
     if arg.image:
         format = image_format(arg)
         shape = (SIDE,) * (arg.image.dim + arg.image.arrayed)
-        array = np.zeros((*shape, 4), f"{format.kind[0]}{format.bits // 8}")
-        _fill(columns := list(array.reshape(-1, 4).T), arg.ordinal)
-        return array, columns
+        array = np.zeros((*shape, format.channels), scalar_type(format.scalar_name).dtype)
+        _fill(columns := list(array.reshape(-1, format.channels).T), arg.ordinal)
+        return clnb.Image(array, normalized=format.kind.endswith("norm")), columns
     is_value = arg.address_space == "private"
     array = np.zeros(1 if is_value else launch.element_count(arg), arg.dtype)
     columns = _numbers(arg.data_type, array)

@@ -92,6 +92,30 @@ def test_what_cannot_be_emulated_is_refused_at_its_line(parameters, statement, l
         clnb.compile(source, "-cl-std=CL2.0", target="vulkan1.1")
 
 
+def test_an_image_s_format_can_be_fixed(tmp_path, shell):
+    source = "kernel void k(write_only image2d_t x) { write_imagef(x, (int2)(0), 0.2f); }"
+    shell.run_cell(f"%%clkernel -q --target android --image-format x=rgba8\n{source}").raise_error()
+    free, fixed = clnb.compile(source), clnb.compile(source, "--image-format=x=rgba8")
+    assert shell.user_ns["k"].requirements.features == fixed.requirements.features == ()
+    fixed.save(tmp_path / "k.clnb")
+    (tmp_path / "k.spv").write_bytes(fixed.spirv)
+    for program in (fixed, clnb.load(tmp_path / "k.clnb"), clnb.load(tmp_path / "k.spv")):
+        pixels = np.zeros((1, 1, 4), np.uint8)
+        program.k(clnb.Image(pixels, normalized=True), global_size=1)
+        assert (pixels == 51).all()
+        with pytest.raises(clnb.ArgumentError, match="rgba8 alone: 4 uint8 a texel, normalized"):
+            program.k(np.zeros((1, 1, 4), np.float32), global_size=1)
+        assert clnb.diff(free, program).breaks and not clnb.diff(fixed, program).breaks
+    for wrong, words in [
+        ("rgba8", "takes NAME=FORMAT"),
+        ("x=rgb8", "takes rgba8, "),
+        ("y=rgba8", "the source has: x"),
+        ("x=r32i", "uses 'x' for float texels"),
+    ]:
+        with pytest.raises(clnb.CompileError, match=words):
+            clnb.compile(source, f"--image-format {wrong}")
+
+
 def test_a_required_group_may_be_too_large():
     source = "__attribute__((reqd_work_group_size(16, 16, 1))) kernel void k() {}"
     with pytest.raises(clnb.CompileError, match=r"256 work-items.*android allows 128"):

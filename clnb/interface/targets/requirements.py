@@ -17,6 +17,7 @@ Kind = Literal["version", "feature", "extension", "property", "limit"]
 
 BASELINE = core_of((1, 1))  # requirements leave this out
 
+_NAME_THE_FORMAT = "name its format, as with --image-format out=rgba8"
 # What the source did, and what to do where the target lacks it. Keys are starts of names.
 _WORDS = {
     "shaderFloat64": ("double precision", "use float, as in 0.5f"),
@@ -31,8 +32,8 @@ _WORDS = {
     "VK_KHR_shader_atomic_int64": ("64-bit atomics", ""),
     "shaderBufferInt64Atomics": ("64-bit atomics", "use 32-bit atomics"),
     "shaderSharedInt64Atomics": ("64-bit atomics on local memory", "use 32-bit atomics"),
-    "shaderStorageImageRead": ("to read a read_write image", "read one image and write another"),
-    "shaderStorageImageWrite": ("to write an image of any format", "write a buffer"),
+    "shaderStorageImageRead": ("to read a read_write image of any format", _NAME_THE_FORMAT),
+    "shaderStorageImageWrite": ("to write an image of any format", _NAME_THE_FORMAT),
     "shaderSubgroupExtendedTypes": ("sub-group functions of this type", "use a 32-bit type"),
     "subgroupSize": ("sub-groups of a required size", "ask get_max_sub_group_size() for the size"),
     "VK_SUBGROUP": ("sub-group functions", "use local memory"),

@@ -49,7 +49,11 @@ class _Images(Rewriter):
         super().__init__(function)
         self.context = context
         self.pointers = PointerAnalysis(function)
-        self.formats = dict(context.variant.image_formats) if context.variant else {}
+        self.formats = {
+            arg.ordinal: arg.image.format
+            for arg in context.kernel.args
+            if arg.image and arg.image.format
+        } | dict(context.variant.image_formats if context.variant else ())
         self.masks = dict(context.variant.sampler_masks) if context.variant else {}
         self._variables: dict[tuple[tuple[int, int], str], Variable] = {}
         # A sampler argument has one binding, so if one image needs it normalized, all get it so.
@@ -111,8 +115,8 @@ class _Images(Rewriter):
         return format.element if format else self._info(root).element
 
     def _is_other_type(self, root: Root, element: str) -> bool:
-        """A variant drops accesses as a type that its image does not have: Vulkan forbids them."""
-        return bool(self.formats) and element != self._element(root)
+        """Accesses as a type that a known format does not have are dropped: Vulkan forbids them."""
+        return self._arg(root).ordinal in self.formats and element != self._element(root)
 
     def _size(self, root: Root, element: str) -> list[Value]:
         info = self._info(root)
@@ -189,7 +193,7 @@ class _Images(Rewriter):
         mask = sampler.sampler_mask if sampler.ordinal is None else self.masks.get(sampler.ordinal)
         if mask is not None and sampler_filter(mask) == "linear":
             self._note_filtering(root, sampler, element)
-        if mask is not None and self.formats and element != "float":
+        if mask is not None and self.context.variant and element != "float":
             return self._fetch_nearest(root, element, coordinates, mask, type)
         size = list(map(self._to_float, self._size(root, element)[: info.dim]))
         position = [self._position(x, n, mask) for x, n in zip(coordinates, size, strict=False)]
