@@ -141,15 +141,15 @@ def test_running_out_of_memory_spoils_nothing(context, monkeypatch):
 
 
 def test_no_more_is_allocated_than_the_heap_holds(fresh, monkeypatch):
-    arrays = []
+    arrays, heap_count = [], fresh.adapter.memory.memoryHeapCount
     for heap in fresh.adapter.memory.memoryHeaps:
         monkeypatch.setattr(heap, "size", 250 << 20)
     with pytest.raises(clnb.DeviceError, match="out of memory"):
-        while len(arrays) < 3:
+        while len(arrays) <= 2 * heap_count:
             arrays.append(clnb.empty(100 << 20, np.uint8))
-    assert len(arrays) == 2
+    assert len(arrays) in range(2, 2 * heap_count + 1, 2)  # two in each heap that takes arrays
     arrays.clear()  # what the pool keeps of these must give way
-    assert_array_equal(clnb.zeros(30 << 20, np.int32).get()[-3:], 0)
+    assert_array_equal(clnb.zeros(30 << 20, np.int32)[-3:].get(), 0)
 
 
 def test_launches_run_in_order(context):
@@ -360,7 +360,7 @@ def test_arrays_that_come_and_go_do_not_pile_up(fresh):
 
 
 def test_a_full_heap_spills_into_the_next(fresh, monkeypatch):
-    """The device's one kind of memory is shown as two heaps."""
+    """The device's first kind of memory is shown as two heaps."""
     real, allocate, asked = fresh.adapter.memory, fresh.api.AllocateMemory, []
     two = vk.new("PhysicalDeviceMemoryProperties", memoryTypeCount=2, memoryHeapCount=2)
     for index in range(2):
@@ -376,13 +376,14 @@ def test_a_full_heap_spills_into_the_next(fresh, monkeypatch):
         real(device, buffer, needs)
         needs.memoryTypeBits = 0b11
 
-    monkeypatch.setattr(fresh.adapter, "memory", two)
-    monkeypatch.setattr(fresh.api, "AllocateMemory", allocate_as_first_type)
-    monkeypatch.setattr(fresh.api, "GetBufferMemoryRequirements", any_type)
-    arrays = [clnb.zeros(15 << 20, np.int32) for _ in range(2)]
-    assert asked == [0, 1]
-    with pytest.raises(clnb.DeviceError, match="out of memory"):
-        clnb.empty(15 << 20, np.int32)
+    with monkeypatch.context() as patch:  # a GPU's download needs its other kinds of memory
+        patch.setattr(fresh.adapter, "memory", two)
+        patch.setattr(fresh.api, "AllocateMemory", allocate_as_first_type)
+        patch.setattr(fresh.api, "GetBufferMemoryRequirements", any_type)
+        arrays = [clnb.zeros(15 << 20, np.int32) for _ in range(2)]
+        assert asked == [0, 1]
+        with pytest.raises(clnb.DeviceError, match="out of memory"):
+            clnb.empty(15 << 20, np.int32)
     assert not arrays[1].get().any()
 
 
