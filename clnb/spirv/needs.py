@@ -133,8 +133,10 @@ class _Module:
                 found |= self._uses_of(each.operands[2])
             for use, inner in found.items():
                 uses[use] = uses.get(use) or inner or at
-        # Those that have a line come first.
-        return dict(sorted(uses.items(), key=lambda each: each[1] is None))
+        # Those that have a line come first. A variable that stands for a phi is set where control
+        # leaves a block, on a line that may have nothing to do with its type.
+        ranks = {use: (at is None, use.storage_class == "Function") for use, at in uses.items()}
+        return {use: uses[use] for use in sorted(uses, key=ranks.__getitem__)}
 
     def _uses_in(self, instruction: Decoded) -> list[_Use]:
         types = []

@@ -67,6 +67,18 @@ def test_each_need_has_its_line(program):
     assert lines["VK_KHR_shader_atomic_int64"].line == 11
 
 
+def test_a_value_that_a_loop_carries_has_the_line_of_its_arithmetic():
+    source = """kernel void k(global float* y, int n) {
+        double total = 0;
+        int first = get_global_id(0);
+        for (int j = first; j < n; j++)
+            total += y[j];
+        y[0] = total;
+    }"""
+    lines = {each.name: each.location for each in clnb.compile(source).requirements.needs}
+    assert lines["shaderFloat64"].line == 5
+
+
 def test_a_need_in_a_header_or_the_library_has_the_user_s_line(tmp_path):
     (tmp_path / "tenth.h").write_text("\nfloat tenth(float x) { return x * 0.1; }")
     file = tmp_path / "k.cl"
