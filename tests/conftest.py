@@ -64,7 +64,7 @@ def pytest_unconfigure(config):
     shutil.rmtree(VALIDATION_LOG.parent)
 
 
-def validate_spirv(spirv):
+def _validate_spirv(spirv):
     minor = spirv[5]
     environment = {4: "vulkan1.1spv1.4", 5: "vulkan1.2", 6: "vulkan1.3"}.get(
         minor, "vulkan1.1" if minor else "vulkan1.0"
@@ -77,6 +77,11 @@ def validate_spirv(spirv):
     assert done.returncode == 0, done.stderr.decode()
 
 
+@pytest.fixture
+def validate_spirv():
+    return _validate_spirv
+
+
 @pytest.fixture(scope="session", autouse=True)
 def validate_every_module():
     from clnb.spirv.words import ModuleWords
@@ -85,7 +90,7 @@ def validate_every_module():
 
     def validated(module):
         spirv = to_bytes(module)
-        validate_spirv(spirv)
+        _validate_spirv(spirv)
         return spirv
 
     with pytest.MonkeyPatch.context() as patch:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import validate_spirv
 from hosts import SOURCES, STRICT, build_host, compile_host, default_driver, results, run_host
 
 import clnb
@@ -62,7 +61,7 @@ def test_a_local_size_is_fixed_in_the_module():
     assert main(["compile", "k.cl", "--local-size", "0"]) == 1
 
 
-def test_a_stripped_module_has_only_its_entry_points_names(capsys):
+def test_a_stripped_module_has_only_its_entry_points_names(capsys, validate_spirv):
     compile("k.cl", "--strip", "--reflect", "k.json")
     spirv = Path("k.spv").read_bytes()
     validate_spirv(spirv)
