@@ -12,6 +12,7 @@ from clnb.program import compile
 from clnb.runtime.devices import Device
 
 _ADDRESS_SPACE = re.compile(r"\b(__)?(global|constant|local)\b")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _PARAMETER = re.compile(r"(?:\([^()]*\)|[^,])+")  # a comma in parentheses does not end one
 
 
@@ -40,7 +41,8 @@ def elementwise(
             raise ArgumentError(message, parameter)
     if not name.isidentifier():
         raise ArgumentError(f"{name!r} cannot be a kernel's name.", "name")
-    declarations = ", ".join(map(_declaration, _PARAMETER.findall(parameters)))
+    listed = _PARAMETER.findall(_COMMENT.sub(" ", parameters).strip())
+    declarations = ", ".join(map(_declaration, listed))
     lines = [
         *([preamble.rstrip()] if preamble else []),
         f"kernel void {name}({declarations}) {{",
@@ -60,4 +62,4 @@ def _declaration(parameter: str) -> str:
 def _terminated(statements: str) -> str:
     if "//" in statements.rpartition("\n")[2]:
         return f"{statements}\n    ;"
-    return statements if statements.endswith((";", "}")) else f"{statements};"
+    return statements if statements.endswith(";") else f"{statements};"

@@ -165,6 +165,12 @@ def test_elementwise_gives_a_kernel():
     assert ramp(x, np.float32([3]), global_size=5).outputs["y"].tolist() == [-12, -6, 0, 6, 12]
 
 
+def test_elementwise_takes_comments_among_its_parameters():
+    y = np.zeros(2, "f4")
+    clnb.elementwise("float* y, // out, flat\r\n float a // as in a * x\r\n", "y[i] = a")(y, 3)
+    assert y.tolist() == [3, 3]
+
+
 def test_elementwise_names_mistakes():
     with pytest.raises(clnb.CompileError, match=r"(?s)undeclared identifier 'z'.*y\[i\] = z"):
         clnb.elementwise("float* y", "y[i] = z")
