@@ -20,7 +20,8 @@ def pointer_text(memory: Memory | None, offset: int) -> str:
         return "null"
     index, rest = divmod(offset, memory.element_bytes)
     is_lone = memory.ordinal is None and memory.size <= memory.element_bytes
-    base = f"&{memory.name}" if is_lone else memory.name
+    name = memory.name or "(unnamed)"  # as a compound literal is
+    base = f"&{name}" if is_lone else name
     if rest:
         base, index = f"(char*){base}", offset
     return f"{base} {'-' if index < 0 else '+'} {abs(index)}" if index else base

@@ -73,11 +73,13 @@ def test_pointers_in_structs_and_arrays_are_placed():
         Pair pair = {y + 2, own + n};
         global float* rows[2] = {0, y};
         pair.p++;
-        *rows[n] = *pair.p + *pair.q;
+        int* literal = (private int[]){4, 5};
+        *rows[n] = *pair.p + *pair.q + literal[n];
     }"""
     recording = clnb.compile(source).k.debug(np.ones(4, np.float32), 1, global_size=1)
     assert values(recording, "pair") == [(4, ("y + 2", "own + 1")), (6, ("y + 3", "own + 1"))]
     assert values(recording, "rows") == [(5, ["null", "y"])]
+    assert recording.history("literal")[0].value == "(unnamed)"
 
 
 def test_a_sampler_s_declaration_is_no_step():
