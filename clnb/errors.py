@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any, NamedTuple
 
 _SHOWN_COLUMNS = 160
@@ -134,3 +138,10 @@ class InternalError(ClnbError):
 
     def _render_traceback_(self) -> Any:
         return [f"This is a bug in clnb. Please report it with the kernel.\n{self}"]
+
+
+def warn_caller(message: str, category: type[Warning] = RuntimeWarning) -> None:
+    """Warn at the user's line, however deep in clnb this is called."""
+    modules = (each.f_globals.get("__name__", "") for each, _ in walk_stack(inspect.currentframe()))
+    own = list(takewhile(lambda name: name.partition(".")[0] == "clnb", modules))
+    warnings.warn(message, category, stacklevel=len(own) + 1)

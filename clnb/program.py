@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +15,7 @@ from clnb.errors import (
     ClnbError,
     CompileError,
     CompilerWarning,
+    warn_caller,
 )
 from clnb.files.text_files import clean_text, decode, read_bytes
 from clnb.interface.compiled import Compiled
@@ -253,7 +253,7 @@ def compile(
     parsed = parse_options([*option_words(options), *define_options(defines)])
     program = build_program(read_source(source, language), parsed, built_for, check, chosen)
     if program.log:
-        warnings.warn(program.log, CompilerWarning, stacklevel=2)
+        warn_caller(program.log, CompilerWarning)
     return program
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import io
 import json
 import re
-import warnings
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 
-from clnb.errors import ClnbError, CompileError, compile_error
+from clnb.errors import ClnbError, CompileError, compile_error, warn_caller
 from clnb.interface.compiled import Compiled
 from clnb.interface.instruments import Instruments
 from clnb.interface.obligations import Obligations
@@ -171,7 +170,7 @@ class SavedProgram:
         except CompileError:  # a plain launch is promised to need no compiler
             if loses_denormals:
                 message = f"without the compiler, {target.name} takes denormal doubles for zero"
-                warnings.warn(message, RuntimeWarning, stacklevel=1)
+                warn_caller(message)
             return False
 
     def executable(self, name: str, variant: Variant) -> Executable:

@@ -116,6 +116,15 @@ def test_an_image_s_format_can_be_fixed(tmp_path, shell):
             clnb.compile(source, f"--image-format {wrong}")
 
 
+def test_a_warning_points_at_the_user_s_launch():
+    k = clnb.compile(
+        "kernel void k(global int* y) { y[get_global_id(0)] = 1; }", target="android"
+    ).k
+    with pytest.warns(RuntimeWarning, match="android allows 128") as caught:
+        k(np.zeros(256, np.int32), local_size=256)
+    assert caught[0].filename == __file__
+
+
 def test_a_required_group_may_be_too_large():
     source = "__attribute__((reqd_work_group_size(16, 16, 1))) kernel void k() {}"
     with pytest.raises(clnb.CompileError, match=r"256 work-items.*android allows 128"):

@@ -18,6 +18,7 @@ from typing import Any
 
 import anywidget
 import ipywidgets
+import numpy as np
 import traitlets
 
 from clnb.errors import ArgumentError, ClnbError
@@ -115,8 +116,8 @@ class Animation(NotebookWidget, ipywidgets.VBox):  # type: ignore[misc]
             if getattr(given, "description", None) == "":
                 given.description = name
             return given
-        if isinstance(given, bool):
-            control = ipywidgets.Checkbox(given, description=name, indent=False)
+        if isinstance(given, bool | np.bool_):
+            control = ipywidgets.Checkbox(bool(given), description=name, indent=False)
         else:
             parts = given if isinstance(given, tuple) else (given,)
             is_whole = all(isinstance(each, numbers.Integral) for each in parts)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clnb.errors import ClnbError, DeviceError, KernelFault
+from clnb.errors import ClnbError, DeviceError, KernelFault, warn_caller
 from clnb.interface.checks import INCOMPLETE_WORD, STOPPED_WORD, Instrumentation
 from clnb.interface.records import BUFFER_KINDS, KernelInterface
 from clnb.interface.source import Source
@@ -175,4 +174,4 @@ class LaunchReport:
                 f"'{self._label.kernel.name}' passed over 65,000 barriers; races after that were "
                 "not looked for."
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warn_caller(message)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
+from clnb.errors import warn_caller
 from clnb.interface.records import KernelInterface, Size3
 from clnb.interface.targets.limits import GROUP_SHAPE, GROUP_SIZE, group_needs
 from clnb.runtime.limits import Limits
@@ -33,4 +33,4 @@ def warn_past_target(
     local_bytes = kernel.usage.local_bytes + sum(size for _, size in local_arguments)
     needs = group_needs(kernel, local_size, local_bytes)
     if need := next((each for each in needs if not each.is_met_by(target)), None):
-        warnings.warn(f"In this launch, {need.refusal(target)}.", RuntimeWarning, stacklevel=1)
+        warn_caller(f"In this launch, {need.refusal(target)}.")
