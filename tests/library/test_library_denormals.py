@@ -111,6 +111,8 @@ def test_comparisons_and_choices_see_denormals() -> None:
 
 
 def test_conversions_keep_denormal_floats() -> None:
+    if not open_device().target.flushes_doubles:
+        pytest.skip("a GPU converts by itself, and may take a denormal float for zero")
     rng = np.random.default_rng(4)
     floats = np.concatenate([samples.tiny_values(np.float32, COUNT, rng), [0, -0.0]], dtype="f4")
     doubles = np.concatenate([floats * few_digits(rng)[0], np.arange(-40, 40) * 2.0**-151, [0.1]])
