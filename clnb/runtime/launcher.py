@@ -32,7 +32,7 @@ from clnb.runtime.inferred_sizes import (
     refuse_identical_groups,
     refuse_unasked_dimensions,
 )
-from clnb.runtime.launching.proofs import LaunchSizes, NeedsMoreChecks, StandingProof
+from clnb.runtime.launching.proofs import LaunchSizes, NeedsPreparing, StandingProof
 from clnb.runtime.launching.stand_ins import StandIns
 from clnb.runtime.launching.target_limits import for_chosen_groups, warn_past_target
 from clnb.runtime.outcomes import Outcome
@@ -211,8 +211,11 @@ class Launcher:
         prepared = entry.prepared if entry else None
         if prepared and (prepared.on_device or prepared.context is open_device(self._device)):
             try:
-                outcome = prepared.run(args, number)
-            except NeedsMoreChecks:
+                if prepared.has_large_buffers:
+                    outcome = prepared.repeat_large(args, number)
+                else:
+                    outcome = prepared.run(args, number)
+            except NeedsPreparing:
                 return self._first_launch(args, sizes, number, entry)
             context = prepared.context
             return Launch(self._kernel, args, prepared.global_size, number, context, outcome)
@@ -354,7 +357,9 @@ class Launcher:
                     entry.prepared = prepared
                 return run(prepared, holdings)
             finally:
-                if not is_kept:
+                if is_kept:
+                    holdings.give_back_large()
+                else:
                     holdings.close()
 
     def _record(self, plan: Plan, context: DeviceContext) -> None:

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import clnb
+from clnb.runtime.launching.bindings import Bindings
 from clnb.runtime.launching.prepared import Prepared
 
 SOURCE = """
@@ -107,3 +108,32 @@ def test_a_repeat_keeps_its_fault_though_the_next_one_has_none(context):
     with pytest.raises(clnb.KernelFault, match="launch 4"):
         faulty.wait()
     clnb.finish()
+
+
+def test_a_large_launch_repeats_while_the_pool_has_its_buffers(context, preparations, monkeypatch):
+    monkeypatch.setattr(Bindings, "_borrow", lambda *_: None)
+    add, y, x = clnb.compile(SOURCE).add, ints(50_000), ints(50_000)
+    for a in (1, 2):
+        add(y, x, a)
+    assert len(preparations) == 1
+    others = [clnb.to_device(x) for _ in range(2)]  # these get the launch's buffers
+    add(y, x, 3)
+    assert len(preparations) == 2
+    with context.lock():
+        context.buffers.trim(0)
+    add(y, x, 4)
+    assert len(preparations) == 3
+    assert_array_equal(y, 11 * x)
+    assert_array_equal(others, [x, x])
+
+
+def test_a_skipped_upload_is_made_once_a_scalar_calls_for_it(context, monkeypatch):
+    monkeypatch.setattr(Bindings, "_borrow", lambda *_: None)
+    source = (
+        "kernel void k(global int* y, int n) { int i = get_global_id(0); if (i < n) y[i] = n; }"
+    )
+    kernel = clnb.compile(source, check=True).k
+    for n in (50_000, 50_000, 10, 50_000):
+        y = np.full(50_000, -n, np.int32)
+        kernel(y, n)
+        assert_array_equal(y, np.where(ints(50_000) < n, n, -n))

@@ -22,11 +22,11 @@ from clnb.runtime.launching.large_arrays import write_header
 from clnb.runtime.launching.plans import Plan
 from clnb.runtime.launching.proofs import StandingProof
 from clnb.runtime.vulkan.borrowing import borrow
-from clnb.runtime.vulkan.memory import BufferPool, Span
+from clnb.runtime.vulkan.memory import Buffer, BufferPool, Span
 from clnb.runtime.vulkan.pipelines import Resource
 from clnb.runtime.vulkan.textures import Texture
 
-# Larger arrays take so long to copy that preparing their launch again does not matter.
+# A launch that is kept for a repeat holds no larger buffer meanwhile.
 _SMALL_BYTES = 128 << 10
 _FEW_WORK_ITEMS = 1 << 15
 
@@ -40,6 +40,8 @@ class Holdings:
         self._context = context
         self._releases: list[Callable[[], None]] = []
         self.may_be_kept = True  # from one launch to the next
+        self.large_buffers: list[Buffer] = []  # that it holds only while the launch runs
+        self._held: list[Buffer] = []
 
     def hold(self, release: Callable[[], None], may_be_kept: bool = True) -> None:
         self._releases.append(release)
@@ -50,7 +52,27 @@ class Holdings:
         self.hold(span.buffer.give_back, size <= _SMALL_BYTES)
         return span
 
+    def take_large(self, size: int) -> Span:
+        """For contents that need not last from one run to the next."""
+        span = self._context.buffers.take(size)
+        self.large_buffers.append(span.buffer)
+        self._held.append(span.buffer)
+        return span
+
+    def give_back_large(self) -> None:
+        while self._held:
+            self._held.pop().give_back()
+
+    def take_large_again(self) -> bool:
+        """False if the pool has let go of one, or has handed it to another owner."""
+        for buffer in self.large_buffers:
+            if not self._context.buffers.take_again(buffer):
+                return False
+            self._held.append(buffer)
+        return True
+
     def close(self) -> None:
+        self.give_back_large()
         while self._releases:
             self._releases.pop()()
 
@@ -85,6 +107,7 @@ class Bindings:
         # Images that stay on the device: where the kernel uses each, and whether it writes it.
         self._residents: list[tuple[int, Geometry | None, bool]] = []
         self.changed_spans: list[Span] = []  # what a run changes, and the next would start from
+        self.depends_on_scalars = False  # an upload is skipped, which other scalars may need
         self.has_numpy_arrays = any(isinstance(group[0][1], np.ndarray) for group in groups)
         self.images = [arg.ordinal for group in groups for arg, _ in group if arg.image]
         self._by_ordinal: dict[int, Resource] = {}
@@ -150,7 +173,10 @@ class Bindings:
             and not self._plan.executable.has_loops_or_atomics
             and math.prod(self._plan.range.global_size) <= _FEW_WORK_ITEMS
         )
-        span = self._holdings.take(array.nbytes, context.host_buffers if is_short else None)
+        if is_small:
+            span = self._holdings.take(array.nbytes, context.host_buffers if is_short else None)
+        else:
+            span = self._holdings.take_large(array.nbytes)
         is_overwritten = len(group) == 1 and self._is_overwritten(first, array, values)
         inputs = [] if is_overwritten else group[:1]
         outputs = [(arg, each) for arg, each in group if arg.written][:1]
@@ -191,10 +217,12 @@ class Bindings:
         range = self._plan.range
         if not range.offset[0] and per_item * range.global_size[0] >= array.nbytes:
             return True
-        # A proof holds for these scalars alone, and a launch on a large array is never kept.
+        # A proof holds for these scalars alone, which is worth it only for a large array.
         if self._proof is None or array.nbytes <= _SMALL_BYTES or not arg.written:
             return False
-        return self._proof.overwrites(dict(enumerate(values)), arg.ordinal)
+        is_proven = self._proof.overwrites(dict(enumerate(values)), arg.ordinal)
+        self.depends_on_scalars |= is_proven
+        return is_proven
 
     def _as_image(self, span: Span, geometry: Geometry, is_written: bool) -> Resource:
         textures = self._context.textures

@@ -21,7 +21,7 @@ from clnb.runtime.launching.bindings import Bindings, Group, Holdings
 from clnb.runtime.launching.device_kernel import with_values
 from clnb.runtime.launching.plans import Plan
 from clnb.runtime.launching.printing import print_output
-from clnb.runtime.launching.proofs import NeedsMoreChecks, StandingProof
+from clnb.runtime.launching.proofs import NeedsPreparing, StandingProof
 from clnb.runtime.outcomes import Outcome
 from clnb.runtime.vulkan.clock import Clock
 from clnb.runtime.vulkan.memory import Span
@@ -63,6 +63,7 @@ class Prepared:
         self.on_device = [arg.ordinal for arg, _ in on_device]
         self._written = [arg.ordinal for arg, _ in on_device if arg.written]
         self._waits = _is_on_host(values)
+        self.has_large_buffers = bool(holdings.large_buffers)
         self._writes_mapped = context.buffers.is_mapped or any(
             arg.written and array._span.mapped is not None for arg, array in on_device
         )
@@ -115,8 +116,10 @@ class Prepared:
                 given[ordinal] = value if isinstance(value, _IMMUTABLE) else _MAY_CHANGE
                 bears_on_proof |= ordinal in self._in_proof and data != self._packed[ordinal]
         if bears_on_proof and self._proof and not self._proof.holds_for(packed):
-            raise NeedsMoreChecks
+            raise NeedsPreparing
         if packed != self._packed:
+            if self.bindings.depends_on_scalars:
+                raise NeedsPreparing
             self._given = self._nothing_given  # in case an interrupt comes
             self._fill_in(packed)
         self._given = given
@@ -181,6 +184,16 @@ class Prepared:
             elif is_held_back:
                 queue.submit_soon()
         return outcome
+
+    def repeat_large(self, values: Sequence[Any], occasion: int | str) -> Outcome | None:
+        """Run a launch whose large buffers went back to their pool after its last run."""
+        with self.context.lock():
+            try:
+                if not self._holdings.take_large_again():
+                    raise NeedsPreparing
+                return self.run(values, occasion)
+            finally:
+                self._holdings.give_back_large()
 
     def record(self, occasion: int | str, clock: Clock | None = None) -> LaunchReport | None:
         """Add one run to the queue. A clock times its dispatches alone."""

@@ -24,8 +24,8 @@ _CACHED_PROOFS = 128
 Scalars = tuple[intervals.Range, ...]  # for each of a prover's `scalars`
 
 
-class NeedsMoreChecks(Exception):
-    """A scalar has changed so that a prepared launch's proof no longer holds. Nothing has run."""
+class NeedsPreparing(Exception):
+    """A prepared launch's proof no longer holds, or its memory is gone. Nothing has run."""
 
 
 class LaunchSizes(NamedTuple):

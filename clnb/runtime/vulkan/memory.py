@@ -234,10 +234,21 @@ class BufferPool:
                 break
         else:
             buffer = self._create_anywhere(capacity)
+        self._note_use(capacity)
+        return Span(buffer, 0, size)
+
+    def take_again(self, buffer: Buffer) -> bool:
+        """Whether a buffer that was given back is still kept. If so, the caller owns it again."""
+        if not isinstance(buffer, _PooledBuffer) or buffer not in self._kept:
+            return False
+        self._unkeep(buffer)
+        self._note_use(buffer.capacity)
+        return True
+
+    def _note_use(self, capacity: int) -> None:
         self._used_bytes += capacity
         if self._used_bytes > self._recently_used_bytes:
             self._recently_used_bytes = self._used_bytes
-        return Span(buffer, 0, size)
 
     def _create_anywhere(self, capacity: int) -> _PooledBuffer:
         """What is kept gives way before a slower heap is used."""
