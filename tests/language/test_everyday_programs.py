@@ -144,8 +144,7 @@ ENQUEUE = "enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrang
         ("kernel void k(queue_t queue) {}", "device-side enqueue is not"),
         ("kernel void k(global int *global *p) { **p = 1; }", "(store an index|and indices)"),
         ("struct N { global int *p; }; kernel void k(global struct N *n) { *n->p = 1; }", "index"),
-        ("global int n; kernel void k(global int *p) { *p = n++; }", "pass it as a buffer"),
-        ("kernel void k(global int *p) { static int n; *p = n++; }", "pass it as a buffer"),
+        ("kernel void k(global int *p) { *p = clock_read_device(); }", "kernel clocks are not"),
     ],
 )
 def test_what_is_not_supported_is_named(standard, source, words):
@@ -160,6 +159,7 @@ def test_what_is_not_supported_is_named(standard, source, words):
         ("int (^one)(void) = ^{ return 1; };", "blocks are supported only with -cl-std=CL2.0"),
         ("*p = work_group_reduce_add(1);", "-cl-std=CL2.0"),
         ("atomic_fetch_add((global atomic_int *)p, 1);", "-cl-std=CL2.0"),
+        ("static int n; *p = n++;", "a writable one needs -cl-std=CL2.0"),
         ("half h = 1;", "cl_khr_fp16 : enable"),
         ("*p = min(get_global_id(0), 3u);", "gives a size_t"),
     ],
