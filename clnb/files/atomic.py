@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,19 +13,30 @@ from pathlib import Path
 from clnb.errors import ClnbError
 
 
-def write_atomically(path: Path, data: bytes, is_cache: bool = False) -> None:
-    """A cache's file is private, and not worth waiting for the disk."""
-    write_together({path: data}, is_cache)
+def write_atomically(path: Path, data: bytes) -> None:
+    write_together({path: data})
 
 
-def write_together(files: Mapping[Path, bytes], is_cache: bool = False) -> None:
+def write_to_cache(path: Path, data: bytes) -> None:
+    """Such a file is private, is no link, and is not worth waiting for the disk. Raises OSError."""
+    descriptor, partial = tempfile.mkstemp(".tmp", dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.replace(partial, path)
+    except BaseException:
+        Path(partial).unlink(missing_ok=True)
+        raise
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
     """No file is replaced until all are on the disk, and a failure puts back those that were."""
     with ExitStack() as cleanup:
         staged = {}
         for path, data in files.items():
             with _writing(path):
                 if not is_special(path):
-                    staged[path] = _stage(Path(os.path.realpath(path)), data, cleanup, is_cache)
+                    staged[path] = _stage(Path(os.path.realpath(path)), data, cleanup)
         for path in files.keys() - staged.keys():
             with _writing(path):
                 path.write_bytes(files[path])
@@ -51,18 +63,15 @@ def _writing(path: Path) -> Iterator[None]:
         raise ClnbError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _stage(target: Path, data: bytes, cleanup: ExitStack, is_cache: bool = False) -> Path:
+def _stage(target: Path, data: bytes, cleanup: ExitStack) -> Path:
     partial = target.with_name(f".clnb-{secrets.token_hex(8)}.tmp")
     with partial.open("xb") as file:
         cleanup.callback(partial.unlink, missing_ok=True)
-        if is_cache:
-            partial.chmod(0o600)
-        elif target.exists():  # before the data, which may be private
+        if target.exists():  # before the data, which may be private
             shutil.copymode(target, partial)
         file.write(data)
-        if not is_cache:
-            file.flush()
-            os.fsync(file.fileno())
+        file.flush()
+        os.fsync(file.fileno())
     return partial
 
 

@@ -12,5 +12,11 @@ def cache_folder() -> Path:
     folder = Path(os.environ.get("CLNB_CACHE_DIR") or platformdirs.user_cache_dir("clnb"))
     with suppress(OSError):  # clnb works without a cache
         folder = folder.absolute()
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        make_folder(folder)
     return folder
+
+
+def make_folder(folder: Path) -> None:
+    """For the user alone. Looking first is much quicker than failing to make it."""
+    if not os.path.isdir(folder):
+        folder.mkdir(0o700, parents=True, exist_ok=True)

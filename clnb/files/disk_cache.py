@@ -10,9 +10,8 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from clnb.errors import ClnbError
-from clnb.files.atomic import write_atomically
-from clnb.files.cache_folder import cache_folder
+from clnb.files.atomic import write_to_cache
+from clnb.files.cache_folder import cache_folder, make_folder
 from clnb.version import __version__
 
 # Each of 16 folders keeps its own share of the bounds, so that a write looks at few files.
@@ -61,7 +60,7 @@ def _path(key: str) -> Path | None:
 def _make_private(store: Path) -> bool:
     """Entries hold the user's sources, and go to the driver: no one else may read or write them."""
     try:
-        store.mkdir(0o700, parents=True, exist_ok=True)
+        make_folder(store)
         if hasattr(os, "geteuid"):  # on Windows, the user's own folders are private already
             status = store.stat()
             if status.st_uid != os.geteuid():
@@ -97,10 +96,10 @@ def write(key: str, data: bytes) -> None:
     packed = zlib.compress(data, 1)
     if len(packed) > MAX_BYTES // _FOLDERS:
         return
-    with suppress(OSError, ClnbError):
-        path.parent.mkdir(0o700, exist_ok=True)
+    with suppress(OSError):
+        make_folder(path.parent)
         sealed = _seal(key, packed) + packed
-        write_atomically(path, sealed, is_cache=True)
+        write_to_cache(path, sealed)
         free_bytes, free_entries = _room.get(path.parent, (0, 0))
         room = free_bytes - len(sealed), free_entries - 1
         _room[path.parent] = room if min(room) >= 0 else _evict(path.parent)
