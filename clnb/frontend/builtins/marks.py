@@ -45,20 +45,30 @@ def _read_mark(call: Call) -> tuple[Mark, list[list[Value]]]:
 
 
 def _mark(call: Call) -> None:
-    build, (mark, operands) = call.build, _read_mark(call)
-    rows = [[value for each in operands for value in each]]
+    mark, operands = _read_mark(call)
+    scalars = [value for each in operands for value in each]
+    rows = [scalars]
     if mark.kind is MarkKind.RESULT:
-        results, *inputs = operands
-        rows = [
-            [result, *(rows[0][len(results) :] if mark.number else (x[n % len(x)] for x in inputs))]
-            for n, result in enumerate(results)
-        ]
+        rows = _rows_by_lane(*operands, mixes_lanes=bool(mark.number))
     elif mark.kind is MarkKind.WAIT:
-        rows = [[_all_events(call, *rows[0])]]
+        rows = [[_all_events(call, *scalars)]]
     elif mark.variable and mark.kind is MarkKind.ASSIGN and mark.variable.type.kind == "vector":
-        rows = [rows[0][: mark.variable.type.count]]  # a 3-vector may be stored as four
+        rows = [scalars[: mark.variable.type.count]]  # a 3-vector may be stored as four
     for row in rows:
-        build.emit(Op.MARK, VOID, row, mark)
+        call.build.emit(Op.MARK, VOID, row, mark)
+
+
+def _rows_by_lane(
+    results: list[Value], *inputs: list[Value], mixes_lanes: bool
+) -> list[list[Value]]:
+    """Each lane of a result, and then the scalars that it is made from."""
+    if mixes_lanes:
+        return [[result, *(value for each in inputs for value in each)] for result in results]
+    # A scalar operand serves every lane.
+    return [
+        [result, *(each[lane % len(each)] for each in inputs)]
+        for lane, result in enumerate(results)
+    ]
 
 
 def _all_events(call: Call, count: Value, events: Value) -> Value:

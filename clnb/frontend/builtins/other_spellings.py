@@ -21,14 +21,15 @@ _C_MATHS = re.compile(
     r")f?|lgammaf_r|ll?abs"
 )
 _RENAMED = {
-    **{"nearbyint": "rint", "roundeven": "rint", "scalbn": "ldexp", "lgammaf_r": "lgamma_r"},
-    **{
-        "labs": "abs",
-        "llabs": "abs",
-        "fclamp": "clamp",
-        "fmax_common": "max",
-        "fmin_common": "min",
-    },
+    "nearbyint": "rint",
+    "roundeven": "rint",
+    "scalbn": "ldexp",
+    "lgammaf_r": "lgamma_r",
+    "labs": "abs",
+    "llabs": "abs",
+    "fclamp": "clamp",
+    "fmax_common": "max",
+    "fmin_common": "min",
 }
 # The result's type may follow, as in __spirv_ocl_vloadn_Rfloat4.
 _SPIRV = re.compile(r"__spirv_ocl_(?:([su])_)?(\w+?)(?:_R[a-z]+\d*)?")

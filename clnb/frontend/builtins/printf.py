@@ -15,7 +15,7 @@ from clnb.interface.records import PrintfFormat
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Access, Op
 from clnb.ir.types import F32, F64, I8, I32
-from clnb.ir.values import Instruction, Root, RootKind, Value, constant_pointer, i32
+from clnb.ir.values import Instruction, Root, RootKind, Value, constant_pointer, i32, pointer_steps
 
 _NO_ID = i32(-1)
 
@@ -43,10 +43,8 @@ def _string_id(call: Call, pointer: Value) -> Value:
     """The id of the text, if it is a literal or a row of a table. That takes just one word."""
     if (text := _literal(pointer)) is not None:
         return _format_id(call, text)
-    build, base = call.build, pointer
+    build, (base, _) = call.build, pointer_steps(pointer)
     chosen: Value = _NO_ID
-    while isinstance(base, Instruction) and base.op is Op.POINTER_ADD:
-        base = base.operands[0]
     if isinstance(base, Root) and base.kind is not RootKind.TABLE:
         return chosen
     # Which string it is will be known at run time, so compare it with the start of each.

@@ -56,9 +56,8 @@ def run_with_built_ins(
             return None, failure, source
         refuse_large_ranges(flags, source)
     if not any(map(_MAY_NAME_ATOMICS.search, [*source.texts(), *more_flags])):
-        flags.append(
-            "-D__CLNB_ATOMICS_COME_LATER"
-        )  # declaring them takes a seventh of clang's time
+        # Declaring them takes a seventh of clang's time.
+        flags.append("-D__CLNB_ATOMICS_COME_LATER")
     if any(map(_OWN_ASSERT.search, source.texts())):
         flags.append("-D__CLNB_OWN_ASSERT")
     ir, messages, flags = _run_with_extensions(flags, source)

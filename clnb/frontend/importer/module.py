@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from clnb.frontend.importer.call import Call
 from clnb.frontend.importer.function import FunctionImporter
 from clnb.frontend.importer.operands import Globals
-from clnb.frontend.llvm.call_graph import KERNEL_BODY_PREFIX
+from clnb.frontend.llvm.call_graph import function_name
 from clnb.frontend.llvm.llvm_text import ModuleText, ParameterText
-from clnb.frontend.llvm.mangling import MangledType, source_name
+from clnb.frontend.llvm.mangling import MangledType
 from clnb.frontend.llvm.metadata import Metadata
 from clnb.interface.layout import Signature
 from clnb.interface.marks import Mark
@@ -76,7 +76,7 @@ class ModuleReader:
             text = self.module.functions[symbol]
             result, parameters = self.module.signature(text)
             values = {each.symbol: list(map(Parameter, each.type.scalars)) for each in parameters}
-            name = source_name(text, self.metadata).removeprefix(KERNEL_BODY_PREFIX)
+            name = function_name(text, self.metadata)
             function = Function(
                 name.removeprefix(LIBRARY_PREFIX),
                 record(tuple(self._pointer_type if s is POINTER else s for s in result.scalars)),

@@ -105,7 +105,7 @@ def _too_long(
         if not callers.isdisjoint(callees):
             callers.add(caller)
     function = module.functions[symbol]
-    name = _source_name(function, metadata)
+    name = function_name(function, metadata)
     kernel = module.functions[next(each for each in kernels if each in callers)].name
     subject = f"'{name}'" if name == kernel else f"'{name}', which '{kernel}' calls,"
     return compile_error(
@@ -115,7 +115,8 @@ def _too_long(
     )
 
 
-def _source_name(function: FunctionText, metadata: Metadata) -> str:
+def function_name(function: FunctionText, metadata: Metadata) -> str:
+    """As the source has it. The body that clang splits from a kernel has the kernel's."""
     return source_name(function, metadata).removeprefix(KERNEL_BODY_PREFIX)
 
 
@@ -148,7 +149,7 @@ def _recursion(
     module: ModuleText, metadata: Metadata, path: list[str], callee: str
 ) -> CompileError:
     cycle = [module.functions[symbol] for symbol in (*path[path.index(callee) :], callee)]
-    names = [_source_name(each, metadata) for each in cycle]
+    names = [function_name(each, metadata) for each in cycle]
     call = re.search(rf"@{re.escape(callee)}\(.*!dbg (!\d+)", cycle[-2].body)
     return compile_error(
         f"recursion is not allowed in OpenCL C: {' calls '.join(names)}",

@@ -44,8 +44,7 @@ def refuse_large_tables(module: ModuleText, metadata: Metadata) -> None:
 
 def declared_variable(symbol: str, line: str, metadata: Metadata) -> tuple[str, Location | None]:
     """A global's name and place in the source."""
-    debug = re.fullmatch(r"!\d+", line.rpartition("!dbg ")[2])
-    variable = metadata.fields(debug and debug[0]).get("var")
+    variable = metadata.global_variable(line)
     name = metadata.name(variable) or re.sub(r"^__const\.(_Z\w+\.)?", "", unquote(symbol[1:]))
     return name, metadata.declared_at(variable)
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from clnb.frontend.llvm.llvm_text import NAME
-from clnb.frontend.marking.editing import Body, Line
+from clnb.frontend.marking.editing import Body, Line, without_type
 
 _VECTOR_LOAD = re.compile(r"(<(\d+) x (\w+)>), (ptr addrspace\(\d\)) (.+), align \d+")
 _LANE = re.compile(r"i\d+ (\d+)")
@@ -27,7 +27,7 @@ def narrow_component_loads(body: Body) -> None:
     uses = Counter(name for line in body.lines for name in re.findall(rf"%{NAME}", line.rest))
     for line in body.lines:
         lanes = _picked_lanes(line)
-        load = body.definitions.get(line.operands[0].rpartition(" ")[2]) if lanes else None
+        load = body.definitions.get(without_type(line.operands[0])) if lanes else None
         if not load or load.opcode != "load" or uses[load.result] > 1:
             continue
         parts = _VECTOR_LOAD.fullmatch(load.rest)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from clnb.errors import Location
 from clnb.frontend.llvm.call_graph import KERNEL_BODY_PREFIX
-from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, Tokens
+from clnb.frontend.llvm.llvm_text import NAME, FunctionText, ModuleText, Tokens, unquote
 from clnb.frontend.llvm.llvm_types import LlvmType
 from clnb.frontend.llvm.mangling import demangle
 from clnb.frontend.llvm.metadata import Metadata
@@ -40,6 +40,11 @@ def split_operands(text: str) -> list[str]:
     return [*operands, text[start:].strip()] if text.strip() else []
 
 
+def without_type(operand: str) -> str:
+    """`%x` of `i32 %x`."""
+    return operand.rpartition(" ")[2]
+
+
 @dataclass(eq=False)
 class Line:
     """An instruction, or with no opcode a label or a debug record."""
@@ -63,6 +68,11 @@ class Line:
         """The text that has the result's type, the callee and the arguments, or else empties."""
         match = _CALLEE.fullmatch(self.rest) if self.opcode == "call" else None
         return (match[1], match[2], split_operands(match[3])) if match else ("", "", [])
+
+    @property
+    def callee_name(self) -> str:
+        """Without its mangling. It is empty if this is no call."""
+        return demangle(unquote(self.call[1]))[0]
 
 
 class MarkedModule:

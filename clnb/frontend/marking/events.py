@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from clnb.frontend.marking.editing import Body, MarkedModule
+from clnb.frontend.marking.editing import Body, MarkedModule, without_type
 from clnb.interface.marks import Mark, MarkKind
 
 _EVENT = 'target("spirv.Event")'
@@ -26,7 +26,7 @@ def mark_events(body: Body) -> None:
         _, callee, arguments = line.call
         if _COPY.match(callee) and arguments[-1].startswith(_EVENT):
             number = sum(each.kind is MarkKind.COPY for each in module.marks) % _MOST_COPIES
-            given, is_new = arguments[-1].rpartition(" ")[2], module.new_name()
+            given, is_new = without_type(arguments[-1]), module.new_name()
             line.text = line.text.replace(line.result, module.new_name(), 1)
             line.text = line.text.replace(f"{arguments[-1]})", f"{_EVENT} zeroinitializer)")
             type, mark = _integer(module), Mark(MarkKind.COPY, body.location(line), number=number)

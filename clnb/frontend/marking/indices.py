@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from clnb.frontend.marking.editing import Body, Line, split_operands
+from clnb.frontend.marking.editing import Body, Line, split_operands, without_type
 from clnb.interface.marks import Mark, MarkKind
 
 _POINTER = re.compile(r"(ptr(?: addrspace\(\d\))?) (?:align \d+ |noundef )*(.*)")
@@ -53,7 +53,7 @@ def _inner_indices(body: Body, pointer: str, at: Line) -> Iterator[tuple[str, in
             base, type = _POINTER.fullmatch(operand), body.module.type(spelling)
             # An array of one, or of none, stands for one of any length at the end of a struct.
             if base and inner and type.kind == "array" and type.count > 1:
-                index = inner[0].rpartition(" ")[2]
+                index = without_type(inner[0])
                 is_inside = index.isdigit() and int(index) < type.count
                 if not is_inside and not _is_variable(body, base[2], spelling):
                     yield inner[0], type.count, at

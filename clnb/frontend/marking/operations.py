@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from clnb.frontend.llvm.llvm_text import unquote
-from clnb.frontend.llvm.mangling import demangle
 from clnb.frontend.marking.editing import Body, Line
 from clnb.interface.marks import Mark, MarkKind
 
@@ -54,7 +52,7 @@ def _arithmetic(body: Body) -> Iterator[_Arithmetic]:
             operand, _, result = line.rest.rpartition(" to ")
             yield _Arithmetic(line, "convert", result, _floats([operand]))
         elif line.result and (type := _FLOATS.search(result)):
-            name = demangle(unquote(callee))[0]
+            name = line.callee_name
             if callee not in body.module.text.functions and not _MOVES.fullmatch(name):
                 name = name.split(".")[1] if name.startswith("llvm.") else name
                 name = "convert" if name.startswith("convert_") else name
@@ -80,11 +78,11 @@ def mark_operation_counts(body: Body) -> None:
             mark = Mark(MarkKind.OPERATIONS, body.location(line), number=count)
             line.after.append(module.call(mark))
     for line in body.lines:
-        result, callee, _ = line.call
-        if _READS.fullmatch(demangle(unquote(callee))[0]) and (read := _LAST_TYPE.search(result)):
+        is_read = line.result and _READS.fullmatch(line.callee_name)
+        if is_read and (read := _LAST_TYPE.search(line.call[0])):
             # As the operand of a mark, it is read even if the kernel drops it.
             mark = Mark(MarkKind.OPERATIONS, body.location(line))
-            line.after += [module.call(mark, f"{read[0]} {line.result}")] if line.result else []
+            line.after.append(module.call(mark, f"{read[0]} {line.result}"))
 
 
 def mark_results(body: Body) -> None:
@@ -94,9 +92,9 @@ def mark_results(body: Body) -> None:
         mark = Mark(MarkKind.RESULT, body.location(line), name, int(mixes_lanes))
         line.after.append(body.module.call(mark, f"{type} {line.result}", *operands))
     for line in body.lines:
-        _, callee, arguments = line.call
-        if _STORES_HALVES.fullmatch(name := demangle(unquote(callee))[0]):
-            _mark_stored_halves(body, line, name, _floats(arguments[:1]))
+        if _STORES_HALVES.fullmatch(line.callee_name):
+            _, _, arguments = line.call
+            _mark_stored_halves(body, line, line.callee_name, _floats(arguments[:1]))
 
 
 def _mark_stored_halves(body: Body, line: Line, name: str, operands: list[str]) -> None:

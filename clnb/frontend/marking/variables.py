@@ -13,7 +13,7 @@ from typing import NamedTuple
 from clnb.errors import Location
 from clnb.frontend.llvm.llvm_text import NAME
 from clnb.frontend.llvm.llvm_types import LlvmType
-from clnb.frontend.marking.editing import Body, Line
+from clnb.frontend.marking.editing import Body, Line, without_type
 from clnb.interface.marks import Mark, MarkKind, SourceVariable
 from clnb.ir.types import POINTER
 
@@ -146,9 +146,9 @@ def _mark_unset_reads(body: Body, declared: _Declared) -> None:
     for store in declared.uses:
         if store.opcode == "store":
             # `v.x = a` loads all of v, and stores it again. That neither reads nor sets the rest.
-            value = body.definitions.get(store.operands[0].rpartition(" ")[2])
+            value = body.definitions.get(without_type(store.operands[0]))
             is_merge = value and value.opcode in ("insertelement", "shufflevector")
-            merged = value.operands[0].rpartition(" ")[2] if value and is_merge else ""
+            merged = without_type(value.operands[0]) if value and is_merge else ""
             if merged in loads and loads[merged].place == store.place:
                 del loads[merged]
             else:
