@@ -81,3 +81,13 @@ def rewrite(function: Function, visit: Callable[[Instruction, Builder], Value | 
             return visit(instruction, self.build)
 
     Stateless(function).run()
+
+
+def rewrite_where(
+    function: Function,
+    is_wanted: Callable[[Instruction], bool],
+    visit: Callable[[Instruction, Builder], Value | None],
+) -> None:
+    """Visit only the wanted instructions. A function that has none is spared the walk."""
+    if any(map(is_wanted, function.instructions())):
+        rewrite(function, lambda each, build: visit(each, build) if is_wanted(each) else None)

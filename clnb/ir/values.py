@@ -180,6 +180,11 @@ class Instruction(Value):
     def callee(self) -> Function:
         return self.detail_as(Function)
 
+    @property
+    def calls_helper(self) -> bool:
+        """Whether it calls one of the user's functions, and not one of the library's."""
+        return self.op in CALLS and not self.callee.is_library
+
 
 class Block:
     """Phis come first, one for each distinct predecessor, and a terminator last."""

@@ -21,6 +21,13 @@ class Loop:
     latch: Block | None
     hint: str | None
 
+    def outwards(self) -> list[Loop]:
+        """Itself, and then each loop around it."""
+        nest = [self]
+        while parent := nest[-1].parent:
+            nest.append(parent)
+        return nest
+
 
 def is_plain_return(block: Block) -> bool:
     return (
@@ -34,7 +41,7 @@ def is_convergent(block: Block) -> bool:
     return any(each.op in CONVERGENT for each in block.instructions)
 
 
-def is_global_load(instruction: Instruction) -> bool:
+def is_buffer_load(instruction: Instruction) -> bool:
     """Once pointers are lowered."""
     variable = instruction.operands[0] if instruction.op is Op.READ else None
     return isinstance(variable, Variable) and variable.storage_class == "StorageBuffer"
@@ -43,12 +50,9 @@ def is_global_load(instruction: Instruction) -> bool:
 def counts_up(loop: Loop) -> bool:
     """Whether the header ends in `if (k < limit)`, and each turn adds 1 to k. Such a loop ends."""
     branch = loop.header.terminator
-    if branch.op is not Op.BRANCH or [each in loop.blocks for each in branch.blocks] != [
-        True,
-        False,
-    ]:
-        return False
-    return is_count_test(branch.operands[0], loop)
+    stays = [each in loop.blocks for each in branch.blocks]
+    is_exit = branch.op is Op.BRANCH and stays == [True, False]
+    return is_exit and is_count_test(branch.operands[0], loop)
 
 
 def is_count_test(test: Value, loop: Loop) -> bool:
@@ -72,6 +76,11 @@ def _is_one_more(value: Value, counter: Value) -> bool:
         return False
     left, right = value.operands
     return left is counter and isinstance(right, Constant) and right.bits == 1
+
+
+def distinct_loops(innermost: dict[Block, Loop]) -> list[Loop]:
+    """Each loop that `find_loops` found, once."""
+    return list(dict.fromkeys(innermost.values()))
 
 
 def find_loops(dominators: Dominators) -> dict[Block, Loop]:

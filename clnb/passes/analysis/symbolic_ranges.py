@@ -17,7 +17,7 @@ from clnb.interface.obligations import Formula
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import INTEGER_ARITHMETIC, ArgumentPart, Op, Query
 from clnb.ir.types import BOOL, POINTER
-from clnb.ir.values import Block, Constant, Instruction, Root, Value
+from clnb.ir.values import Block, Constant, Instruction, Root, Value, pointer_steps
 from clnb.passes.analysis.conditions import Comparison, conditions, edge_conditions
 from clnb.passes.analysis.linear import PURE, Linear, LinearForms, Terms
 
@@ -106,7 +106,7 @@ class SymbolicRanges:
         """An integer's range, or a pointer's offset in bytes from its root."""
         if value.type is not POINTER:
             return self._of_form(self._forms[value], facts)
-        base, steps = _pointer_steps(value)
+        base, steps = pointer_steps(value)
         if isinstance(base, Root):
             return self._total(steps, facts)
         if not isinstance(base, Instruction):
@@ -313,7 +313,7 @@ class SymbolicRanges:
         """The range of what each turn adds, for a phi that only has something added."""
         facts = self.facts[self._home[phi]]
         if phi.type is POINTER:
-            base, steps = _pointer_steps(following)
+            base, steps = pointer_steps(following)
             return self._while_open(phi, lambda: self._total(steps, facts)) if base is phi else None
         step = self._forms[following].plus(self._forms[phi], -1)
         if self._forms[phi].atom in dict(step.terms):
@@ -456,15 +456,6 @@ class SymbolicRanges:
         return is_pure and all(
             self._is_invariant(each, header, depth - 1) for each in value.operands
         )
-
-
-def _pointer_steps(pointer: Value) -> tuple[Value, list[tuple[Value, int]]]:
-    """What a pointer starts from, and each index that is added to that, with its stride."""
-    steps = []
-    while isinstance(pointer, Instruction) and pointer.op is Op.POINTER_ADD:
-        steps.append((pointer.operands[1], pointer.detail_as(int)))
-        pointer = pointer.operands[0]
-    return pointer, steps
 
 
 def _operands_of(name: str, value: Value) -> list[Value]:

@@ -44,7 +44,8 @@ class FirstNan(Instrumenter):
 
 
 def _top_word(build: Builder, value: Value) -> Value:
-    return build.reinterpret([value], [I32, I32])[value.type is F64]
+    low, high = build.reinterpret([value], [I32, I32])
+    return high if value.type is F64 else low
 
 
 def _grade(build: Builder, value: Value) -> Value:

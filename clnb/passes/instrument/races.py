@@ -42,7 +42,7 @@ from clnb.ir.values import (
     i32,
 )
 from clnb.passes.analysis.accesses import Use
-from clnb.passes.analysis.loops import Loop, find_loops
+from clnb.passes.analysis.loops import find_loops
 from clnb.passes.analysis.pointers import PointerAnalysis
 from clnb.passes.instrument.base import CheckedAccess, Instrumenter
 from clnb.passes.instrument.state import CheckState, is_group_barrier, linear_id
@@ -50,10 +50,6 @@ from clnb.passes.instrument.state import CheckState, is_group_barrier, linear_id
 _LAST_EPOCH = (1 << EPOCH_BITS) - 1
 _HASH_BITS = 32 - EPOCH_BITS
 _GOLDEN = 0x9E3779B1
-
-
-def _outwards(loop: Loop) -> list[Loop]:
-    return [loop, *_outwards(loop.parent)] if loop.parent else [loop]
 
 
 class Races(Instrumenter):
@@ -131,11 +127,11 @@ class Races(Instrumenter):
             loop
             for block, inner in innermost.items()
             if any(map(is_group_barrier, block.instructions))
-            for loop in _outwards(inner)
+            for loop in inner.outwards()
         }
         pointers = PointerAnalysis(function)
         for block, inner in innermost.items():
-            nest = _outwards(inner)
+            nest = inner.outwards()
             loop = next((each for each in nest if each in with_barrier), nest[-1])
             header = loop.header
             for access in block.instructions:

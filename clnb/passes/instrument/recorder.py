@@ -15,7 +15,7 @@ from clnb.interface.checks import (
 )
 from clnb.interface.marks import STEP_STARTS, Mark, MarkKind
 from clnb.ir.builder import Builder
-from clnb.ir.ops import CALLS, MEMORY_ACCESSES, TERMINATORS, Atomic, GroupOperation, Op
+from clnb.ir.ops import MEMORY_ACCESSES, TERMINATORS, Atomic, GroupOperation, Op
 from clnb.ir.types import BOOL, I32, I64, POINTER, VOID
 from clnb.ir.values import (
     NULL,
@@ -68,12 +68,7 @@ class Recorder(Instrumenter):
         mark, at = mark_of(instruction), instruction.location
         if instruction.op in MEMORY_ACCESSES:
             use = describe_use(instruction, self.pointers)
-            name = (
-                instruction.detail.operation
-                if isinstance(instruction.detail, Atomic)
-                else use.action
-            )
-            mark = Mark(MarkKind.ACCESS, at, name, use.type.size)
+            mark = Mark(MarkKind.ACCESS, at, use.operation or use.action, use.type.size)
         elif is_group_barrier(instruction):
             mark = Mark(MarkKind.BARRIER, at)
         if mark:
@@ -163,13 +158,8 @@ class Debugger(Recorder):
 
     def visit(self, build: Builder, instruction: Instruction) -> None:
         mark, op = mark_of(instruction), instruction.op
-        is_helper = op in CALLS and not instruction.callee.is_library
-        if (
-            op in TERMINATORS
-            or op is Op.BARRIER
-            or is_helper
-            or (mark and mark.kind in STEP_STARTS)
-        ):
+        starts_step = mark is not None and mark.kind in STEP_STARTS
+        if op in TERMINATORS or op is Op.BARRIER or instruction.calls_helper or starts_step:
             self._write_record(build)
 
     def record(self, build: Builder, mark: Mark, instruction: Instruction) -> None:
@@ -179,7 +169,8 @@ class Debugger(Recorder):
         if mark.kind is MarkKind.ACCESS:
             spaces = {root.address_space for root in self.users_roots(operands[0])}
             is_null = NULL in self.pointers[operands[0]].roots
-            if not is_null and spaces <= ({"private"} if instruction.op is Op.LOAD else set()):
+            is_private_load = instruction.op is Op.LOAD and spaces == {"private"}
+            if not is_null and (not spaces or is_private_load):
                 return
             read = [] if instruction.type is VOID else [instruction]
             values = [operands[0], *read, *operands[1:]]

@@ -15,7 +15,6 @@ from clnb.interface.checks import TAG_INDEX_BITS, Category, Instrumentation, Sit
 from clnb.interface.marks import Mark, MarkKind
 from clnb.ir.builder import Builder
 from clnb.ir.ops import (
-    CALLS,
     IMAGE_ACCESSES,
     MEMORY_ACCESSES,
     Access,
@@ -68,7 +67,7 @@ class UnsetValues(Instrumenter):
             for n, parameter in enumerate(build.function.parameters):
                 if parameter in self._suspects:
                     self._tags[parameter] = [self._state.get(build, f"passed_tag_{n}")]
-        if _calls_helper(instruction):
+        if instruction.calls_helper:
             for n, parameter in enumerate(instruction.callee.parameters):
                 if parameter in self._suspects:
                     self._state.set(build, f"passed_tag_{n}", self._any(build, [operands[n]]))
@@ -141,7 +140,7 @@ class UnsetValues(Instrumenter):
             return [self._lanes(operands[0])[instruction.detail_as(int)]]
         if op in (Op.LOAD, Op.ATOMIC):
             return self._read(build, instruction)
-        if _calls_helper(instruction):
+        if instruction.calls_helper:
             return [self._state.get(build, f"passed_tag_{n}") for n in range(len(lanes))]
         if op is Op.MARKED:
             tag = self._marked(build, instruction, instruction.detail_as(Mark))
@@ -186,7 +185,8 @@ class UnsetValues(Instrumenter):
 
     def _logical(self, build: Builder, instruction: Instruction) -> Value:
         """One operand that is set may decide the result, as in `(i < n) & (tile[i] > 0)`."""
-        tag, deciding = self._any(build, instruction.operands), -(instruction.op is Op.OR)
+        tag = self._any(build, instruction.operands)
+        deciding = -1 if instruction.op is Op.OR else 0
         for each in instruction.operands:
             is_set = build.compare("eq", self._lanes(each)[0], 0)
             decides = build.bit_and(
@@ -204,10 +204,6 @@ class UnsetValues(Instrumenter):
         elif operation.scan:
             tag = build.emit(Op.SUBGROUP, I32, (tag, *rest), operation._replace(name="UMax"))
         return either(build, [tag, self._any(build, rest)])
-
-
-def _calls_helper(instruction: Instruction) -> bool:
-    return instruction.op in CALLS and not instruction.callee.is_library
 
 
 def _replaces(access: Instruction) -> bool:
@@ -243,7 +239,7 @@ def _find_suspects(
                     leads_to[root] += [each] if each.op is not Op.STORE else []
                     for stored in operands[1:]:
                         leads_to[stored].append(root)
-            elif _calls_helper(each):
+            elif each.calls_helper:
                 leads_to[each.callee].append(each)
                 for operand, parameter in zip(operands, each.callee.parameters, strict=True):
                     leads_to[operand].append(parameter)

@@ -7,7 +7,7 @@ from functools import reduce
 from clnb.ir.builder import Builder
 from clnb.ir.ops import GroupOperation, Op, Query
 from clnb.ir.reductions import identity
-from clnb.ir.rewriter import rewrite
+from clnb.ir.rewriter import rewrite_where
 from clnb.ir.types import I32, I64
 from clnb.ir.values import Function, Instruction, Value, i32
 from clnb.target import Target
@@ -25,13 +25,12 @@ def emulate_instructions(function: Function, target: Target) -> None:
         is_too_wide = instruction.type is I64 and (target.is_metal or not target.int64)
         return is_too_wide or "VK_SUBGROUP_FEATURE_CLUSTERED_BIT" not in target.instructions
 
-    def visit(instruction: Instruction, build: Builder) -> Value | None:
-        if not is_missing(instruction):
-            return None
-        return (_dot if instruction.op is Op.PACKED_DOT else _clustered)(build, instruction)
+    rewrite_where(function, is_missing, _emulated)
 
-    if any(map(is_missing, function.instructions())):
-        rewrite(function, visit)
+
+def _emulated(instruction: Instruction, build: Builder) -> Value:
+    emulate = _dot if instruction.op is Op.PACKED_DOT else _clustered
+    return emulate(build, instruction)
 
 
 def _bytes(build: Builder, word: Value, sign: str) -> list[Value]:

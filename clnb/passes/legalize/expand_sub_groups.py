@@ -9,7 +9,7 @@ from __future__ import annotations
 from clnb.ir.builder import Builder
 from clnb.ir.ops import GroupOperation, Op, Query
 from clnb.ir.reductions import combine, identity
-from clnb.ir.rewriter import rewrite
+from clnb.ir.rewriter import rewrite_where
 from clnb.ir.types import I32, I64
 from clnb.ir.values import TRUE, Function, Instruction, Value, i32
 from clnb.target import Target
@@ -30,15 +30,13 @@ def expand_sub_groups(function: Function, target: Target) -> None:
         is_arithmetic = operation.name.endswith(("Add", "Mul"))
         return target.is_metal and operation.scan in _TAKES_LANE_IF and not is_arithmetic
 
-    def visit(instruction: Instruction, build: Builder) -> Value | None:
-        if not is_missing(instruction):
-            return None
-        operation = instruction.detail_as(GroupOperation)
-        expand = _lane_by_lane if operation.scan else _shuffle
-        return expand(build, operation, *instruction.operands)
+    rewrite_where(function, is_missing, _expanded)
 
-    if any(map(is_missing, function.instructions())):
-        rewrite(function, visit)
+
+def _expanded(instruction: Instruction, build: Builder) -> Value:
+    operation = instruction.detail_as(GroupOperation)
+    expand = _lane_by_lane if operation.scan else _shuffle
+    return expand(build, operation, *instruction.operands)
 
 
 def _shuffle(build: Builder, operation: GroupOperation, value: Value, *others: Value) -> Value:

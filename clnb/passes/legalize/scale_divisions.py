@@ -9,16 +9,15 @@ from __future__ import annotations
 
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
-from clnb.ir.rewriter import rewrite
-from clnb.ir.values import Constant, Function, Instruction, Value, float_constant, float_value
+from clnb.ir.rewriter import rewrite_where
+from clnb.ir.values import Constant, Function, Instruction, float_constant, float_value
 
 _LARGEST_DIVISOR = {16: 2.0**14, 32: 2.0**126, 64: 2.0**1022}
 
 
 def scale_divisions(function: Function) -> None:
     """Relaxed divisions stay as they are."""
-    if any(map(_may_be_too_large, function.instructions())):
-        rewrite(function, _scaled)
+    rewrite_where(function, _may_be_too_large, _scale_operands)
 
 
 def _may_be_too_large(division: Instruction) -> bool:
@@ -28,9 +27,7 @@ def _may_be_too_large(division: Instruction) -> bool:
     return not isinstance(divisor, Constant) or abs(float_value(divisor)) > largest
 
 
-def _scaled(division: Instruction, build: Builder) -> Value | None:
-    if not _may_be_too_large(division):
-        return None
+def _scale_operands(division: Instruction, build: Builder) -> None:
     type, size = division.type, build.glsl("FAbs", division.operands[1])
     is_large = build.compare_floats("ogt", size, float_constant(type, _LARGEST_DIVISOR[type.bits]))
     # Selects, since even a product by 1 may flush a denormal.
@@ -39,4 +36,3 @@ def _scaled(division: Instruction, build: Builder) -> Value | None:
         build.select(is_large, build.emit(Op.FMUL, type, (each, quarter)), each)
         for each in division.operands
     ]
-    return None

@@ -10,7 +10,7 @@ from clnb.ir.ops import CONVERGENT, Op
 from clnb.ir.types import F64
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable
 from clnb.passes.analysis.linear import LinearForms
-from clnb.passes.analysis.loops import Loop, find_loops, is_convergent
+from clnb.passes.analysis.loops import find_loops, is_convergent
 from clnb.passes.analysis.uniformity import Uniformity, id_axis, is_private
 from clnb.passes.optimize.flatten_loops import unrolled_sizes
 
@@ -64,7 +64,7 @@ class KernelTraits:
         )
         self.has_images = any(each.op in (Op.TEXEL_FETCH, Op.TEXEL_SAMPLE) for each in code)
         self.access_depths = {
-            each: _depth(loops.get(block))
+            each: len(loops[block].outwards()) if block in loops else 0
             for block in dominators.order
             for each in block.instructions
             if reaches_memory(each) and not _is_for_checks(each)
@@ -127,13 +127,6 @@ def _device_size(instruction: Instruction) -> int:
     """A division by a constant becomes a product."""
     is_long = instruction.op in _DIVISIONS and not isinstance(instruction.operands[1], Constant)
     return _DIVISION_SIZE if is_long else 1
-
-
-def _depth(loop: Loop | None) -> int:
-    depth = 0
-    while loop:
-        depth, loop = depth + 1, loop.parent
-    return depth
 
 
 def _is_array(variable: Value) -> bool:

@@ -13,7 +13,7 @@ from clnb.ir.folding import FOLDERS
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import Op
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable, clone_blocks
-from clnb.passes.analysis.loops import Loop, find_loops, is_global_load
+from clnb.passes.analysis.loops import Loop, distinct_loops, find_loops, is_buffer_load
 from clnb.passes.optimize.simplify import simplify
 
 _MAX_TURNS = 32
@@ -54,7 +54,7 @@ def flatten_stencils(function: Function) -> None:
     headers = _stencil_headers(function)
     while headers:
         dominators = Dominators(function.blocks[0])
-        loops = [each for each in _distinct(find_loops(dominators)) if each.header in headers]
+        loops = [each for each in distinct_loops(find_loops(dominators)) if each.header in headers]
         outer = {each.parent for each in loops}
         for loop in loops:
             if loop not in outer and (turns := _count_turns(loop)):
@@ -63,19 +63,15 @@ def flatten_stencils(function: Function) -> None:
         simplify(function)
 
 
-def _distinct(innermost: dict[Block, Loop]) -> list[Loop]:
-    return list(dict.fromkeys(innermost.values()))
-
-
 def _stencil_headers(function: Function) -> set[Block]:
     innermost = find_loops(Dominators(function.blocks[0]))
     sizes, room, headers = unrolled_sizes(innermost), _MAX_STENCIL_INSTRUCTIONS, set[Block]()
-    for top in _distinct(innermost):
+    for top in distinct_loops(innermost):
         inner = {innermost[block] for block in top.blocks} - {top}
         code = (each for loop in inner for block in loop.blocks for each in block.instructions)
         is_fixed = all(loop in sizes for loop in (top, *inner))
         is_whole = top.parent not in sizes
-        if is_fixed and is_whole and sizes[top] <= room and any(map(is_global_load, code)):
+        if is_fixed and is_whole and sizes[top] <= room and any(map(is_buffer_load, code)):
             room -= sizes[top]
             headers.update(loop.header for loop in (top, *inner))
     return headers
@@ -85,15 +81,15 @@ def unrolled_sizes(
     innermost: dict[Block, Loop], size_of: Callable[[Instruction], int] = lambda _: 1
 ) -> Counter[Loop]:
     """For each loop with a small, fixed count: its size once it and those inside are unrolled."""
-    turns = {loop: _count_turns(loop) for loop in _distinct(innermost)}
+    turns = {loop: _count_turns(loop) for loop in distinct_loops(innermost)}
     sizes: Counter[Loop] = Counter()
     for block, nearest in innermost.items():
         size = sum(map(size_of, block.instructions))
-        loop: Loop | None = nearest
-        while loop and (count := turns.get(loop)):
+        for loop in nearest.outwards():
+            if not (count := turns.get(loop)):
+                break
             size *= count
             sizes[loop] += size
-            loop = loop.parent
     return sizes
 
 

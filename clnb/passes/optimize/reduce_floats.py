@@ -15,7 +15,7 @@ from fractions import Fraction
 
 from clnb.ir.builder import Builder
 from clnb.ir.ops import Op
-from clnb.ir.rewriter import rewrite
+from clnb.ir.rewriter import rewrite_where
 from clnb.ir.types import F32
 from clnb.ir.values import Constant, Function, Instruction, Value, float_constant, float_value
 from clnb.target import Target
@@ -35,8 +35,7 @@ def reduce_floats(function: Function, target: Target) -> None:
             return _times_reciprocal(build, operands[0], float_value(operands[1]), target)
         return _negated_product(build, operands[0]) if instruction.op is Op.FNEG else None
 
-    if any(each.op in (Op.FDIV, Op.FNEG) for each in function.instructions()):
-        rewrite(function, visit)
+    rewrite_where(function, lambda each: each.op in (Op.FDIV, Op.FNEG), visit)
 
 
 def _negated_product(build: Builder, product: Value) -> Value | None:

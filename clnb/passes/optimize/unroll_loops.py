@@ -16,7 +16,14 @@ from clnb.ir.builder import Builder
 from clnb.ir.graph import Dominators
 from clnb.ir.ops import EFFECTS, Op
 from clnb.ir.values import TRUE, Block, Constant, Function, Instruction, Value
-from clnb.passes.analysis.loops import Loop, counts_up, find_loops, is_count_test, is_global_load
+from clnb.passes.analysis.loops import (
+    Loop,
+    counts_up,
+    distinct_loops,
+    find_loops,
+    is_buffer_load,
+    is_count_test,
+)
 from clnb.passes.optimize.simplify import simplify
 
 _TURNS, _TURNS_WITH_EXITS = 16, 8
@@ -41,7 +48,7 @@ def unroll_loops(function: Function, is_range_small: bool) -> None:
     Only a small range has too few work-items to hide the wait for loads by itself.
     """
     dominators = Dominators(function.blocks[0])
-    loops = dict.fromkeys(find_loops(dominators).values())
+    loops = distinct_loops(find_loops(dominators))
     turns = [each for loop in loops if (each := _straight_turn(loop, dominators.predecessors))]
     chosen = [(each, count) for each in turns if (count := _wanted_turns(each, is_range_small))]
     for turn, count in chosen[:_MAX_LOOPS]:
@@ -78,7 +85,7 @@ def _wanted_turns(turn: _Turn, is_range_small: bool) -> int:
     fixed = [each.signed for each in limits if isinstance(each, Constant)]
     if len(turn.stays_if) > 1 or not counts_up(turn.loop):
         return _TURNS_WITH_EXITS if all(each >= _LEAST_FIXED_LIMIT for each in fixed) else 0
-    return _TURNS if is_range_small and not fixed and any(map(is_global_load, body)) else 0
+    return _TURNS if is_range_small and not fixed and any(map(is_buffer_load, body)) else 0
 
 
 def _may_repeat(instruction: Instruction) -> bool:
