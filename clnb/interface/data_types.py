@@ -92,7 +92,8 @@ def vector_type(element: DataType, count: int) -> DataType:
 
 
 def array_type(element: DataType, count: int) -> DataType:
-    name = f"{element.name}[{count}]"
+    base, bracket, inner_axes = element.name.partition("[")
+    name = f"{base}[{count}]{bracket}{inner_axes}"
     return DataType("array", name, element.size * count, element.align, element, count)
 
 

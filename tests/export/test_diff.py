@@ -113,3 +113,9 @@ def test_it_takes_programs_or_their_kernels():
     assert clnb.diff(old.other, new.other) == clnb.diff(old, new) != ()
     with pytest.raises(clnb.ArgumentError, match="got a str for new"):
         clnb.diff(clnb.compile(SOURCE), SOURCE)
+
+
+def test_an_array_s_axes_are_named_in_the_source_s_order():
+    source = "typedef struct { float m[%d][%d]; } S; kernel void k(global S* s) { s->m[0][0] = 1; }"
+    (row,) = clnb.diff(clnb.compile(source % (2, 3)), clnb.compile(source % (3, 2)))
+    assert row.change == "The field 'm' is float[3][2], and was float[2][3]."
