@@ -22,7 +22,7 @@ _PLAIN = {
     **{Op.BIT_COUNT: "BitCount", Op.BIT_REVERSE: "BitReverse"},
     **{Op.TRUNC: "UConvert", Op.ZEXT: "UConvert", Op.SEXT: "SConvert"},
     **{Op.FTOS: "ConvertFToS", Op.FTOU: "ConvertFToU"},
-    **{Op.STOF: "ConvertSToF", Op.UTOF: "ConvertUToF"},
+    Op.UTOF: "ConvertUToF",
     **{Op.BITCAST: "Bitcast", Op.SELECT: "Select", Op.PACK: "CompositeConstruct"},
 }
 _LOGICAL = {Op.AND: "LogicalAnd", Op.OR: "LogicalOr", Op.XOR: "LogicalNotEqual"}
@@ -158,11 +158,21 @@ class FunctionWriter:
             self.module.decorate(id, "NoContraction")
         return id
 
+    def _signed(self, type: Type) -> int:
+        """SPIRV-Tools' optimizer, which is in SwiftShader, folds some operations by their type's
+        sign, and not by their own.
+        """
+        return self.module.shared_type("TypeInt", type.bits, 1)
+
+    def _signed_to_float(self, instruction: Instruction) -> int:
+        (value,) = instruction.operands
+        signed = self._op("Bitcast", self._signed(value.type), self._id(value))
+        return self._op("ConvertSToF", instruction.type, signed)
+
     def _glsl(self, instruction: Instruction) -> int:
         operands = self.module.instruction_set("GLSL.std.450"), GLSL[instruction.name]
         if instruction.name in _SIGNED_ORDERS:
-            # SPIRV-Tools' optimizer, which is in SwiftShader, folds these by their type's sign.
-            signed = self.module.shared_type("TypeInt", instruction.type.bits, 1)
+            signed = self._signed(instruction.type)
             id = self._op("ExtInst", signed, *operands, *self._operands(instruction))
             return self._op("Bitcast", instruction.type, id)
         id = self._op("ExtInst", instruction.type, *operands, *self._operands(instruction))
@@ -371,6 +381,7 @@ _WRITERS: dict[Op, Callable[[FunctionWriter, Instruction], int | None]] = {
     **dict.fromkeys((Op.TEXEL_FETCH, Op.TEXEL_SAMPLE), FunctionWriter._read_texel),
     **dict.fromkeys(CALLS, FunctionWriter._call),
     Op.GLSL: FunctionWriter._glsl,
+    Op.STOF: FunctionWriter._signed_to_float,
     Op.ICMP: FunctionWriter._compare_integers,
     Op.FCMP: FunctionWriter._compare_floats,
     Op.PACKED_DOT: FunctionWriter._packed_dot,

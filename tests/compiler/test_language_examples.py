@@ -164,12 +164,13 @@ def test_private_memory_past_the_limit_is_refused():
         clnb.compile(source)
 
 
-def test_signed_orders_of_constants_that_a_driver_folds():
+def test_signed_operations_on_constants_that_a_driver_folds():
     source = """kernel void k(global int* y) {
         int one = get_local_size(0);
         y[0] = max(one, -1), y[1] = min(one, -3), y[2] = clamp(one, -5, 9);
         y[3] = convert_char_sat(one + 4), y[4] = clamp(one, -7, y[4] + 50);
+        y[5] = (float)(one - 26) * 2, y[6] = -2.5f * one;
     }"""
-    y = np.zeros(5, np.int32)
+    y = np.zeros(7, np.int32)
     clnb.compile(source).k(y, global_size=1)
-    assert y.tolist() == [1, -3, 1, 5, 1]
+    assert y.tolist() == [1, -3, 1, 5, 1, -50, -2]

@@ -22,7 +22,7 @@ KINDS = """
 platforms/random_kinds.py
 compiler/test_language_examples.py::test_constant_tables_of_structs_strings_and_pointers
 compiler/test_language_examples.py::test_a_reduction_with_barriers_in_a_loop
-compiler/test_language_examples.py::test_signed_orders_of_constants_that_a_driver_folds
+compiler/test_language_examples.py::test_signed_operations_on_constants_that_a_driver_folds
 language/test_atomics.py::test_c11_exchanges_and_float_add[float]
 language/test_printf.py::test_work_item_order
 library/test_library_conversions.py::test_conversions_from_floating_to_integers[float]
