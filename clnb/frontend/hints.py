@@ -275,6 +275,11 @@ LLVM_HINTS = (
         "{name} is an address; `load` gives the value there",
     ),
     Hint(
+        r"'(?P<name>%[^']+)' defined with type 'ptr (?P<space>addrspace\(\d\))' but expected 'ptr'",
+        "write {space} in the type of {name} wherever it is used",
+    ),
+    Hint("multiple definition of local value", "a value is assigned once: give this a new name"),
+    Hint(
         "does not dominate all uses",
         "some path reaches this line without computing a value that it uses. Use a value that "
         "every path computes, such as a loop's own phi, or join the paths with a phi",

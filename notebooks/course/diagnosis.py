@@ -47,8 +47,11 @@ def explain_results(trials: Sequence[Trial]) -> NotYet:
     return NotYet(hint, details, result.table(launch.named(np.ndarray)), launch.debugger(item))
 
 
-def known_mistake(trials: Sequence[Trial]) -> str:
-    """The exercise's hint that fits every trial. If several results fit as well, there is none."""
+def known_mistake(trials: Sequence[Trial], is_exact: bool = False) -> str:
+    """The exercise's hint that fits every trial. If several results fit as well, there is none.
+
+    A hint with a whole result goes before one with a test, which `is_exact` leaves out.
+    """
     fits: dict[str, bool] = {}
     explains, tests = set(), set()
     for launch, results in trials:
@@ -62,7 +65,7 @@ def known_mistake(trials: Sequence[Trial]) -> str:
                     tests.add(hint)
     found = [hint for hint, fit in fits.items() if fit and hint in explains]
     exact = [hint for hint in found if hint not in tests]
-    return "" if len(exact) > 1 else next(iter(exact or found), "")
+    return "" if len(exact) > 1 else next(iter(exact if exact or is_exact else found), "")
 
 
 def slips_in_the_source(launch: Launch) -> Iterator[str]:
@@ -70,6 +73,8 @@ def slips_in_the_source(launch: Launch) -> Iterator[str]:
         yield "This range has only dimension 0. An id in any other is 0 for every work-item."
     if uses(launch.kernel, r"\bint2\s+\w+\s*=\s*\(\s*get_global_id\s*\(\s*0\s*\)\s*,"):
         yield "Without `(int2)` in front, `(a, b)` is C's comma operator, and gives just `b`."
+    if uses(launch.kernel, r"(\bfloat4\s+\w+\s*=|,)\s*\((?:[\w.\s]+,){3}[\w.\s]+\)"):
+        yield "Without `(float4)` in front, `(a, b, c, d)` is C's comma operator, and gives `d`."
 
 
 def unsigned_slip(launch: Launch) -> Iterator[str]:

@@ -40,6 +40,8 @@ def explain_fault(
         hints = [next(_overrun_hints(launch, fault, extent))]
     elif fault.kind == "out_of_bounds" and isinstance(fault.index, tuple) and extent:
         hints = [next(_image_hints(launch, fault), "".join(hints))]
+    elif fault.kind == "out_of_bounds" and isinstance(fault.index, int) and not is_buffer:
+        hints = [*_indexed_by_global_id(launch, fault), *hints]
     elif fault.kind == "race":
         on_buffer = _race_hints(launch, fault, extent) if is_buffer else ()
         hints = [*on_buffer, _words(race_hint, fault), *hints]
@@ -121,6 +123,18 @@ def _overrun_hints(launch: Launch, fault: clnb.KernelFault, extent: Id) -> Itera
     yield f"{text}, and the last element is `{name}[{length - 1}]`."
 
 
+def _indexed_by_global_id(launch: Launch, fault: clnb.KernelFault) -> Iterator[str]:
+    """For a local array that the first group stays inside."""
+    name = re.escape(str(fault.variable))
+    if not launch.local_size or fault.global_id[0] < launch.local_size[0]:
+        return
+    call, start, end = r"get_global_id\s*\(0\)", rf"\b{name}\s*\[\s*", r"\s*(\+\s*\w+\s*)?\]"
+    plain, named = start + call + end, rf"(?s)\b(\w+)\s*=\s*{call}\s*[,;].*{start}\1{end}"
+    is_local = uses(launch.kernel, rf"local\b[^;]*\b{name}\s*\[")
+    if is_local and (uses(launch.kernel, plain) or uses(launch.kernel, named)):
+        yield f"Each group has its own `{fault.variable}`, so its index needs the local id."
+
+
 def _why_negative(launch: Launch) -> Iterator[str]:
     yield from unsigned_slip(launch)
     if uses(launch.kernel, r"\(\s*\w+\s*(-\s*\w+|\+\s*[a-z]\w*)\s*\)\s*%"):
@@ -138,7 +152,7 @@ def _with_room(launch: Launch) -> Iterator[str]:
     except clnb.KernelFault:
         return
     trial = Trial(roomy, roomy.compare(values))
-    if hint := known_mistake([trial]):
+    if hint := known_mistake([trial], is_exact=True):
         yield hint
     for result in trial.results:
         if result.wrong.any():

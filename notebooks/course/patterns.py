@@ -97,3 +97,7 @@ def _miscalculated(result: Comparison) -> Iterator[str]:
         factor = float(np.median(got[expected != 0] / expected[expected != 0]))
         if result.looks_like(expected * factor):
             yield f"Every element is {factor:.5g} times what it should be."
+    if len(np.unique(expected)) >= _ENOUGH and np.isfinite(got).all():
+        factor, excess = np.polyfit(expected.ravel(), got.ravel(), 1)
+        if result.looks_like(expected * factor + excess):
+            yield f"Every element is {factor:.4g} times what it should be, plus {excess:.4g}."

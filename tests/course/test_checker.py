@@ -4,12 +4,13 @@ from itertools import chain
 import course
 import numpy as np
 import pytest
+from answer_files import SOLUTIONS
 from course import checker
 from course.comparison import Comparison
+from course.definitions import Definitions
 from course.patterns import exact_patterns, loose_patterns
-from course_tools import FOLDER, run
+from course_tools import FOLDER, LESSONS
 from nbconvert.filters import clean_html
-from nbformat.v4 import new_code_cell, new_notebook
 
 import clnb
 
@@ -107,13 +108,99 @@ def test_an_answer_that_is_missing_or_no_kernel_raises_nothing():
     assert "not a kernel" in course.check("fahrenheit", np.zeros(3)).hint
 
 
-def test_after_a_failed_compile_the_old_starter_is_not_what_is_judged():
-    starter = "%%clkernel -q\nkernel void fahrenheit(global float* f, global float* c) {}"
-    sources = "import course\n%load_ext clnb", starter, starter.replace("{}", "{ oops }")
-    cells = [new_code_cell(each) for each in (*sources, 'print(course.check("fahrenheit"))')]
-    cells[2].metadata.tags = ["raises-exception"]
-    run(new_notebook(cells=cells))
-    assert "failed to compile" in cells[-1].outputs[0].text
+RIGHT_CELL = SOLUTIONS["fahrenheit"]
+WRONG_CELL = RIGHT_CELL.replace("32.0f", "0")
+
+
+@pytest.fixture
+def notebook(shell, monkeypatch):
+    """Runs cells, each given with its id, and then checks `fahrenheit`."""
+    monkeypatch.setattr(checker, "definitions", Definitions(shell))
+
+    def run(*cells):
+        for cell_id, code in cells:
+            shell.run_cell(code, store_history=True, cell_id=cell_id)
+        return course.check("fahrenheit")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("edited", "words"),
+    [
+        (WRONG_CELL.replace(";", "", 1), "failed to compile"),
+        (WRONG_CELL.partition("\n")[2], "must be `%%clkernel`"),
+        (WRONG_CELL.replace("fahrenheit", "farenheit"), "no longer defines"),
+        (RIGHT_CELL.replace("kernel void", "void"), "kernel"),
+    ],
+)
+def test_a_kernel_that_has_left_its_cell_is_not_judged(notebook, edited, words):
+    assert notebook(("a", RIGHT_CELL))
+    verdict = notebook(("a", edited))
+    assert verdict.status == "not yet" and words in verdict.hint
+    assert notebook(("a", RIGHT_CELL))
+
+
+def test_a_compile_error_is_told_from_a_blank(notebook):
+    verdict = notebook((None, RIGHT_CELL.replace(";", "", 1)))
+    assert verdict.status == "not yet" and "expected ';'" in verdict.details
+
+
+def test_a_name_that_another_cell_reuses_keeps_its_mark(notebook):
+    assert notebook(("a", RIGHT_CELL), ("b", "fahrenheit = ones * 9 / 5 + 32"))
+
+
+def test_the_offered_call_opens_the_debugger_at_the_wrong_element(notebook):
+    verdict = notebook(("a", RIGHT_CELL.replace("f[i] =", "f[i] = i == 5 ? 0 :")))
+    assert "Work-item 5 wrote it." in verdict.details
+    assert 'course.debug("fahrenheit")' in verdict.details
+    assert [row.value for row in course.debug("fahrenheit").history("i")] == [5]
+
+
+def test_only_a_pass_is_true_and_require_raises_at_the_rest():
+    assert course.require("global_reads", lambda n, tile: 2 * n**3 // tile)
+    for answer, words in ((lambda n, tile: n**3 // tile, "one matrix"), (..., "waiting")):
+        assert not course.check("global_reads", answer)
+        with pytest.raises(AssertionError, match=words):
+            course.require("global_reads", answer)
+
+
+def test_a_hidden_exercise_runs_only_in_a_grader(monkeypatch):
+    monkeypatch.setattr(checker, "_exercises", dict(checker.all_exercises()))
+    seen = []
+
+    @course.exercise(answer="limit", points=4, hidden=True)
+    def secret(answer):
+        seen.append(answer)
+
+    assert course.check("secret", 1).status == "hidden" and not course.check("secret", 2)
+    monkeypatch.setenv(checker.GRADING, "1")
+    assert course.check("secret", 3) and seen == [3]
+
+
+def test_an_endless_answer_is_stopped():
+    def endless(*_):
+        while True:
+            pass
+
+    verdict = course.check("global_reads", endless, seconds=0.1)
+    assert verdict.status == "timed out" and not verdict
+
+
+def test_the_stop_button_shows_none_of_the_checker():
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as stop:
+        course.check("global_reads", interrupted)
+    assert stop.value._render_traceback_() == ["The check of global_reads was stopped."]
+
+
+def test_the_course_uses_only_public_names():
+    files = [*FOLDER.glob("course/**/*.py"), *LESSONS]
+    text = "\n".join(path.read_text(encoding="utf-8") for path in files)
+    assert not re.findall(r"from clnb\S* import|import clnb\.", text)
+    assert set(re.findall(r"(?<![\w./-])clnb\.(\w+)", text)) <= set(clnb.__all__)
 
 
 def test_what_a_student_s_function_raises_is_shown_as_text():

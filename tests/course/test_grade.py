@@ -85,6 +85,12 @@ def test_an_endless_kernel_costs_only_its_own_exercise(tmp_path):
     path = write(tmp_path / "a.ipynb", "%load_ext clnb", endless, 'course.check("limit")', READS)
     result = run_submission(path, ["limit", "global_reads"], 12, 600)
     assert result.statuses == {"limit": "timed out", "global_reads": "passed"}
+    assert result.notes[0].startswith("limit: ")
+
+
+def test_a_copy_of_another_lesson_gets_a_note(tmp_path):
+    result = run_submission(write(tmp_path / "a.ipynb", READS), list(SOLVED), 600, 600)
+    assert "a copy of another lesson" in result.notes[0]
 
 
 def test_a_notebook_s_whole_time_is_limited(tmp_path):

@@ -75,6 +75,8 @@ def test_opencl(source, hint):
         (ir("%b = fneg float %a\nafter:\nret void"), 3, "before `after:` must end"),
         (ir("%b = fneg float %a"), 3, "last block must end"),
         (ir("%at = alloca float\n%b = fneg float %at\nret void"), 3, "%at is an address"),
+        (ir("store float %a, ptr %p\nret void"), 2, r"write addrspace\(1\)"),
+        (ir("%a = fneg float %a\nret void"), 2, "a new name"),
         (ir("%b = fmul float %a, 2.5f\nret void"), 2, "write 2.5$"),
         (ir("\N{NO-BREAK SPACE}ret void"), 2, "U.00A0"),
         (ir("// nothing\nret void"), 2, "starts with `;`"),

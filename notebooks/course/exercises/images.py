@@ -152,8 +152,10 @@ def enlarge(kernel: Any) -> None:
             ),
             "Every texel is the source's first, as if each coordinate were 0. An integer division "
             "would do that.": np.broadcast_to(x[0, 0], (down, across, 4)),
-            "All but the first row and column show the source's last corner. With this sampler, "
-            "coordinates run from 0 to 1.": lambda got, x=x: np.allclose(got[1:, 1:], x[-1, -1]),
+            "A large part shows only the source's last corner. With this sampler, coordinates run "
+            "from 0 to 1.": lambda got, x=x: np.allclose(
+                got[len(got) // 2 + 1 :, got.shape[1] // 2 + 1 :], x[-1, -1]
+            ),
         }
         out = Output(at(0.5, across, down), mistakes=mistakes, tolerance=_FILTER_ERROR)
         try_kernel(kernel, x, how, out, global_size=(across, down))

@@ -64,7 +64,9 @@ def global_reads(function: Any) -> None:
     got = [started(function(n, tile)) for n, tile in cases]
     mistakes = {
         "That counts one matrix. Each step reads from both.": lambda n, tile: n**3 // tile,
-        "That is for one step. How many does the loop take?": lambda n, tile: 2 * n * n,
+        "That is two reads for each work-item, which makes two in every step.": (
+            lambda n, tile: 2 * n * n
+        ),
         "That is for one group. How many are there?": lambda n, tile: 2 * n * tile,
         "That is for one work-item. How many are there?": lambda n, tile: 2 * n // tile,
         "That is the naive kernel's count. How many steps does the loop take now?": (

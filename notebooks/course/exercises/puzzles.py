@@ -31,7 +31,10 @@ def zipper(kernel: Any) -> None:
                 np.where(np.arange(2 * n) < n, woven, UNWRITTEN)
             ),
         }
-        try_kernel(kernel, Output(woven, mistakes=mistakes), a, b, global_size=n)
+        out = Output(
+            woven, mistakes=mistakes, needs=lambda i: [[], [i // 2]] if i % 2 else [[i // 2], []]
+        )
+        try_kernel(kernel, out, a, b, global_size=n)
 
 
 @exercise
@@ -186,7 +189,16 @@ def nesting(kernel: Any) -> str:
     for lines in (_LINES[::-1], _LINES[:2]):
         text = np.frombuffer(b"".join(lines), np.uint8)
         opens, closes = ((text == ord(each)).astype(np.int32) for each in "()")
+        depths = _by_line(opens - closes).reshape(-1, _GROUP)
         mistakes = {
+            "Each depth goes back only 32 characters. It takes a round with a reach of 32.": (
+                (depths - np.pad(depths[:, :32], ((0, 0), (32, 0)))).ravel()
+            ),
+            "The first character of each line never reaches the others. Who may look `reach` to "
+            "the left?": (depths - depths[:, :1] * (np.arange(_GROUP) > 0)).ravel(),
+            "A `)` counts as 255, which is what -1 becomes in a `uchar`.": (
+                _by_line(opens + 255 * closes)
+            ),
             "That is the depth before each character, not after it.": (
                 _by_line(opens - closes) - opens + closes
             ),
@@ -195,7 +207,7 @@ def nesting(kernel: Any) -> str:
             ),
             "It counts the brackets that open, but not those that close.": _by_line(opens),
         }
-        args = Output(_by_line(opens - closes), mistakes=mistakes), text
+        args = Output(depths.ravel(), mistakes=mistakes), text
         sizes: dict[str, Any] = {"global_size": len(text), "local_size": _GROUP}
         try_kernel(kernel, *args, **sizes)
     advice = "Read each character once, and share the rest through local memory."
