@@ -69,18 +69,17 @@ class Recording:
         self.launch = launch = recorded.launch
         self.fault: KernelFault | None = recorded.fault
         range, parameters = launch.range, recorded.parameters
-        group = np.unravel_index(parameters["group"], range.group_counts, order="F")
-        corner = np.multiply(group, range.local_size)
+        group = parameters["group"]
+        corner, end = range.global_id(group, 0), np.add(range.offset, range.global_size)
         # A group at the far edge of the range may be smaller than the rest.
-        self.shape: Size3 = _ids(np.minimum(range.local_size, range.global_size - corner))
+        self.shape: Size3 = _ids(np.minimum(range.local_size, end - corner))
         own, others = np.split(recorded.words, [parameters["item_words"]])
         rooms = {}
         for local, room in enumerate(others.reshape(-1, parameters["other_words"])):
-            within = np.unravel_index(local, range.local_size, order="F")
-            item = _ids(corner + within + range.offset)
+            item = range.global_id(group, local)
             if local == parameters["item"]:
                 self.item, room = item, own
-            if all(map(operator.lt, within, self.shape)):
+            if all(map(operator.lt, item, end)):
                 rooms[item] = room
         self.group = Group(launch.checks, rooms)
         self._local: dict[int, LocalMemory] = {}

@@ -8,8 +8,6 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from clnb.errors import ArgumentError, DeviceError
 from clnb.interface.data_types import round_up
 from clnb.interface.records import KernelInterface, Size3
@@ -46,6 +44,18 @@ class Range(NamedTuple):
         pairs = zip(self.global_size, self.local_size, strict=True)
         return _three(tuple(-(-size // local) for size, local in pairs))
 
+    def linear_ids(self, global_id: Size3) -> tuple[int, int]:
+        """The number of a work-item's group, and its own number in a whole group."""
+        within = map(operator.sub, global_id, self.offset)
+        group, local = zip(*map(divmod, within, self.local_size), strict=True)
+        return _ravel(group, self.group_counts), _ravel(local, self.local_size)
+
+    def global_id(self, group: int, local: int) -> Size3:
+        """The inverse of `linear_ids`."""
+        starts = map(operator.mul, _unravel(group, self.group_counts), self.local_size)
+        parts = zip(self.offset, starts, _unravel(local, self.local_size), strict=True)
+        return _three(tuple(map(sum, parts)))
+
     def in_parts(self, most_items: int) -> Range:
         """With dispatches of at most so many work-items, or of one group."""
         parts = (part for each in self.dispatches for part in _parts(each, most_items))
@@ -69,6 +79,14 @@ def _three(sizes: tuple[int, ...], fill: int = 1) -> Size3:
     return x, y, z
 
 
+def _ravel(ids: tuple[int, ...], shape: Size3) -> int:
+    return ids[0] + shape[0] * (ids[1] + shape[1] * ids[2])
+
+
+def _unravel(index: int, shape: Size3) -> Size3:
+    return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
+
+
 def _parts(dispatch: Dispatch, most_items: int) -> Iterator[Dispatch]:
     room, axes = most_items // math.prod(dispatch.local_size), []
     for first, count in zip(dispatch.first_group, dispatch.group_counts, strict=True):
@@ -80,7 +98,7 @@ def _parts(dispatch: Dispatch, most_items: int) -> Iterator[Dispatch]:
 
 
 def find_work_item(range: Range, item: object) -> tuple[int, int]:
-    """The linear ids of its group, and of itself in a whole group. None means the first."""
+    """The linear ids of the work-item that a user names. None means the first."""
     given = read_size("item", item)
     ids = _three(given, 0) if given else range.offset
     within = tuple(map(operator.sub, ids, range.offset))
@@ -88,11 +106,7 @@ def find_work_item(range: Range, item: object) -> tuple[int, int]:
         start = f", from {range.offset[: range.dimensions]}" if any(range.offset) else ""
         size = range.global_size[: range.dimensions]
         raise ArgumentError(f"item is {item!r}, outside the range {size}{start}.", "item")
-    group, local = np.divmod(within, range.local_size)
-    return (
-        int(np.ravel_multi_index(tuple(group), range.group_counts, order="F")),
-        int(np.ravel_multi_index(tuple(local), range.local_size, order="F")),
-    )
+    return range.linear_ids(ids)
 
 
 def read_size(name: str, value: Any) -> tuple[int, ...] | None:

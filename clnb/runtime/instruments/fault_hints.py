@@ -43,7 +43,8 @@ class Overrun(NamedTuple):
         if index < 0:
             is_at_edge = self.who == self.range.offset
             return "the index is negative; treat the edge separately" if is_at_edge else ""
-        is_one_each = index == self._local_id() and group > length
+        _, local_id = self.range.linear_ids(self.who)
+        is_one_each = index == local_id and group > length
         if self.site.address_space == "local" and self.site.ordinal is not None:
             needed = (group if is_one_each else index + 1) * self.site.element_bytes
             return (
@@ -66,10 +67,6 @@ class Overrun(NamedTuple):
         if self.site.action == "read":
             return "to read past the edge, use a sampler with CLK_ADDRESS_CLAMP_TO_EDGE or its kin"
         return ""
-
-    def _local_id(self) -> int:
-        within = np.subtract(self.who, self.range.offset) % self.range.local_size
-        return int(np.ravel_multi_index(tuple(within), self.range.local_size, order="F"))
 
     def _guard_hint(self, index: int, length: int) -> str:
         """For a buffer with an element for each work-item but the spare ones."""

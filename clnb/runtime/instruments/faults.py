@@ -36,10 +36,6 @@ def _signed(word: int) -> int:
     return word - (word >> 31 << 32)
 
 
-def _unravel(index: int, shape: tuple[int, ...]) -> tuple[int, ...]:
-    return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
-
-
 def element_name(site: Site, index: int) -> str:
     is_array = site.ordinal is not None or site.variable_bytes > site.element_bytes
     return f"{site.variable}[{index}]" if is_array else site.variable
@@ -172,37 +168,20 @@ class FaultReader:
             text += f"; {others} more did the same"
         return self.fault(kind, site.location, who, text, hint, variable=name or None, index=where)
 
-    def _global_id(self, group: int, local: int) -> Size3:
-        range = self.range
-        parts = zip(
-            _unravel(group, range.group_counts),
-            range.local_size,
-            _unravel(local, range.local_size),
-            range.offset,
-            strict=True,
-        )
-        x, y, z = (
-            group_id * size + local_id + offset for group_id, size, local_id, offset in parts
-        )
-        return x, y, z
-
     def barrier_fault(self, words: NDArray[np.uint32]) -> KernelFault | None:
         if not self.checks.barriers:
             return None
+        local_bits = self.checks.keys.local_bits
         # By group and barrier, the work-items that passed it most often and least often.
-        keys, local_bits = (
-            words.reshape(-1, len(self.checks.barriers), 2),
-            self.checks.keys.local_bits,
-        )
+        keys = words.reshape(-1, len(self.checks.barriers), 2)
         greatest, smallest = keys[..., 0] >> local_bits, ~keys[..., 1] >> local_bits
         uneven = np.argwhere(greatest > smallest)
         if not len(uneven):
             return None
         group, barrier = map(int, uneven[0])
         most, least = greatest[group, barrier], smallest[group, barrier]
-        who, other = (
-            self._global_id(group, int(~key) % (1 << local_bits)) for key in keys[group, barrier]
-        )
+        local_ids = (int(~key) % (1 << local_bits) for key in keys[group, barrier])
+        who, other = (self.range.global_id(group, each) for each in local_ids)
         text = f"reached this barrier, but work-item {other} of its group never did"
         if least:
             text = (
@@ -218,11 +197,7 @@ class FaultReader:
         )
 
     def _group_of(self, who: Size3) -> int:
-        range = self.range
-        x, y, z = (
-            (i - o) // n for i, o, n in zip(who, range.offset, range.local_size, strict=True)
-        )
-        return x + range.group_counts[0] * (y + range.group_counts[1] * z)
+        return self.range.linear_ids(who)[0]
 
     def _rival(self, record: Record, who: Size3) -> tuple[Site, Size3, SiteInLoop | None]:
         """With the loop on another turn of which it came, if there is one.
@@ -235,7 +210,7 @@ class FaultReader:
         region = self.checks.regions[place // 2]
         scope = region.scopes[place % 2]
         group = self._group_of(who) if scope is Scope.EPOCH else keys.read(scope, key, "outer")
-        other = self._global_id(group, keys.read(scope, key, "local"))
+        other = self.range.global_id(group, keys.read(scope, key, "local"))
         turns = 1 << keys.turn_bits(scope, region)
         number, turn = divmod(keys.read(scope, key, "site"), turns)
         if number == keys.field(scope, "site")[1] // turns:
