@@ -76,8 +76,7 @@ def _rebuild(file: Path, hand_over: Sequence[str], target: Target | None) -> Pro
     if not (hand_over or target):
         return program
     if isinstance(saved, SavedProgram) and not saved.lacks:
-        options = parse_options([*saved.options.words, *hand_over])
-        options = replace(options, include_directories=saved.options.include_directories)
+        options = saved.options.with_words(hand_over)
         target = target.without(saved.target.disabled_features) if target else saved.target
         return build_program(saved.source, options, target)
     if hand_over or not target:

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from clnb.errors import CompileError, compile_error
@@ -130,6 +130,11 @@ class Options:
             migrated = parse_options([*state["words"], *VERSION_1_OPTIONS])
             state = vars(migrated) | {"include_directories": state["include_directories"]}
         vars(self).update(state)
+
+    def with_words(self, words: Sequence[str]) -> Options:
+        """With more options after its own. It keeps its include folders, as they were resolved."""
+        options = parse_options([*self.words, *words])
+        return replace(options, include_directories=self.include_directories)
 
     @property
     def relaxed_math(self) -> bool:

@@ -41,7 +41,7 @@ class Builder:
             self._given = None if words or check is not None else subject
             self._source, self._device = compiled.source, subject._device
             folders = (*compiled.options.include_directories, *self._options.include_directories)
-            options = parse_options([*compiled.options.words, *words])
+            options = compiled.options.with_words(words)
             self._options = replace(options, include_directories=folders)
             if check is None:
                 self._check = check_for(subject._instruments)
@@ -65,8 +65,7 @@ class Builder:
             raise WrongCall(message, "space")
         words = [*(f"-U{name}" for name in macros), *define_options(macros)]
         if self._latest is None or self._latest[0] != words:
-            options = parse_options([*self._options.words, *words])
-            options = replace(options, include_directories=self._options.include_directories)
+            options = self._options.with_words(words)
             program = build_program(self._source, options, self._target, self._check, self._device)
             texts = [*program._compilation.source.texts(), *map(_macro_body, options.words)]
             self.mentioned.update(re.findall(r"\w+", " ".join(texts)))

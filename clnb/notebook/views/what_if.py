@@ -12,7 +12,7 @@ from clnb.errors import ClnbError, CompileError
 from clnb.export.diff import Version, compare
 from clnb.export.wording import sentence
 from clnb.interface.compiled import Compiled
-from clnb.interface.options import Options, parse_options
+from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
 from clnb.interface.targets.limits import limit_needs
 from clnb.interface.targets.profiles import NAMED_TARGETS, find_target
@@ -105,9 +105,7 @@ class WhatIf:
                 "This program was loaded without its source, so it cannot be recompiled."
             )
         # Not through the cache, where these trials would push out the notebook's own programs.
-        options = parse_options([*own.options.words, *flags])
-        options = replace(options, include_directories=own.options.include_directories)
-        return Compilation(own.source, options, target)
+        return Compilation(own.source, own.options.with_words(flags), target)
 
     def _refuse_over_limits(self, program: ProgramInterface, target: Target) -> None:
         try:
