@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 
 from clnb.export.c_text import Scope, identifier, stamped, string, words
-from clnb.interface.data_types import DataType, Field, array_type, scalar_type
+from clnb.interface.data_types import DataType, Field, array_type, have_overlap, scalar_type
 from clnb.interface.descriptor_map import descriptors_of
 from clnb.interface.images import sampler_expression
-from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface, ProgramInterface
+from clnb.interface.records import (
+    POD_KINDS,
+    KernelInterface,
+    ProgramInterface,
+    argument_field,
+)
 from clnb.interface.targets.limits import sub_group_size
 from clnb.interface.targets.requirements import Requirements
 
@@ -79,7 +83,7 @@ class _Header:
 
     def requirements(self, requirements: Requirements) -> None:
         needed = [
-            "Vulkan {}.{}".format(*requirements.vulkan_version),
+            requirements.version_name,
             *(f"the feature {each}" for each in requirements.features),
             *(f"the extension {each}" for each in requirements.extensions),
             *(f"the property {each}" for each in requirements.properties),
@@ -129,10 +133,10 @@ class _Header:
         for each in descriptors_of(program, kernel):
             if each.kind in POD_KINDS:
                 name = "arguments" if kernel.is_clustered else each.args[0].name
-                self._struct([*own, name], list(map(_as_field, each.args)), each.block_bytes)
+                self._struct([*own, name], list(map(argument_field, each.args)), each.block_bytes)
 
     def _push_constants(self, kernel: KernelInterface) -> None:
-        fields = [_as_field(arg) for arg in kernel.args if arg.kind == "pod_pushconstant"]
+        fields = [argument_field(arg) for arg in kernel.args if arg.kind == "pod_pushconstant"]
         word = scalar_type("uint")
         for each in kernel.push_constants:
             owner = "" if each.ordinal is None else f"{kernel.args[each.ordinal].name}_"
@@ -157,7 +161,7 @@ class _Header:
     def _struct(self, parts: Sequence[str], fields: Sequence[Field], size: int) -> str:
         """Padding is spelt out and packing is on, so that no compiler's rules matter."""
         fields = sorted((each for each in fields if each.type.size), key=lambda each: each.offset)
-        overlap = any(a.offset + a.type.size > b.offset for a, b in pairwise(fields))
+        overlap = have_overlap(fields)
         is_union = overlap and not fields[-1].offset
         if overlap and not is_union:  # as bit-fields do
             fields = []
@@ -183,8 +187,3 @@ class _Header:
 
     def _assert(self, name: str, condition: str) -> None:
         self.add(f"CLNB_ASSERT({self._scope.add(identifier(name))}, {condition});")
-
-
-def _as_field(arg: ArgInfo) -> Field:
-    type = arg.data_type or array_type(scalar_type("uchar"), arg.size)
-    return Field(arg.name, arg.offset or 0, type)

@@ -14,7 +14,6 @@ from clnb.export.host_device import device_code
 from clnb.interface.data_types import (
     DataType,
     Field,
-    array_type,
     round_up,
     scalar_type,
     vector_type,
@@ -31,6 +30,7 @@ from clnb.interface.records import (
     PrintfBuffer,
     PrintfFormat,
     ProgramInterface,
+    argument_field,
 )
 from clnb.interface.targets.limits import sub_group_size
 from clnb.interface.targets.requirements import Requirements
@@ -197,9 +197,7 @@ class _Tables:
 
 def _block(args: Iterable[ArgInfo], size: int) -> DataType:
     """By-value arguments, as the fields of the block that holds them."""
-    byte = scalar_type("uchar")
-    fields = (Field(a.name, a.offset or 0, a.data_type or array_type(byte, a.size)) for a in args)
-    return DataType("struct", "", size, 1, fields=tuple(fields))
+    return DataType("struct", "", size, 1, fields=tuple(map(argument_field, args)))
 
 
 def _sampler(kernel: KernelInterface, mask: int) -> Members:

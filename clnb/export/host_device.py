@@ -59,8 +59,7 @@ def _feature_chain(structures: dict[str, list[str]]) -> Iterator[str]:
 def _tests(requirements: Requirements, structures: dict[str, list[str]]) -> Iterator[str]:
     yield "VkPhysicalDeviceProperties properties;"
     yield "vkGetPhysicalDeviceProperties(gpu, &properties);"
-    version = "Vulkan {}.{}".format(*requirements.vulkan_version)
-    yield f'if (properties.apiVersion < vulkanVersion) return "{version}";'
+    yield f'if (properties.apiVersion < vulkanVersion) return "{requirements.version_name}";'
     yield "for (const char *const *name = extensions; *name; name++)"
     yield "    if (!hasExtension(gpu, *name)) return *name;"
     for name, value in requirements.limits.items():

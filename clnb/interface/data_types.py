@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -108,6 +109,11 @@ def struct_type(name: str, size: int, align: int, fields: Sequence[Field]) -> Da
             for each in fields
         ]
     return DataType("struct", name, size, align, fields=tuple(fields))
+
+
+def have_overlap(fields: Sequence[Field]) -> bool:
+    """As a union's do. They are in the order of their offsets."""
+    return any(a.offset + a.type.size > b.offset for a, b in pairwise(fields))
 
 
 def built_in_type(name: str, signless: bool = False) -> DataType | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from clnb.errors import Location
-from clnb.interface.data_types import DataType
+from clnb.interface.data_types import DataType, Field, array_type, scalar_type
 from clnb.interface.images import ImageInfo
 
 Size3 = tuple[int, int, int]
@@ -189,3 +189,9 @@ class ProgramInterface:
 
     def kernel(self, name: str) -> KernelInterface:
         return next(each for each in self.kernels if each.name == name)
+
+
+def argument_field(arg: ArgInfo) -> Field:
+    """A by-value argument as a field of its block. Bytes stand in for a type that is unknown."""
+    type = arg.data_type or array_type(scalar_type("uchar"), arg.size)
+    return Field(arg.name, arg.offset or 0, type)

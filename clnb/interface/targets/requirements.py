@@ -153,13 +153,17 @@ class Requirements:
             needs=kept,
         )
 
+    @property
+    def version_name(self) -> str:
+        return "Vulkan {}.{}".format(*self.vulkan_version)
+
     def of_kernel(self, name: str) -> Requirements:
         """As if it were alone in the module."""
         return Requirements.of(each for each in self.needs if each.kernel == name)
 
     def _rows(self) -> list[tuple[str, str]]:
         return [
-            ("version", "Vulkan {}.{}".format(*self.vulkan_version)),
+            ("version", self.version_name),
             *(("feature", name) for name in self.features),
             *(("extension", name) for name in self.extensions),
             *(("property", name) for name in self.properties),

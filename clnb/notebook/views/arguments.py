@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any
 
 from clnb.export.wording import declared_type, family, place, resource, sentence
-from clnb.interface.data_types import DataType, round_up
+from clnb.interface.data_types import DataType, have_overlap, round_up
 from clnb.interface.records import POD_KINDS, ArgInfo, KernelInterface
 from clnb.notebook.views.blocks import Block, Table, Words
 
@@ -120,8 +119,7 @@ def _value_fields(arg: ArgInfo) -> Iterable[_Field]:
 
 
 def _fields(label: str, type: DataType, offset: int) -> Iterator[_Field]:
-    overlap = any(a.offset + a.type.size > b.offset for a, b in pairwise(type.fields))
-    if not type.fields or overlap:
+    if not type.fields or have_overlap(type.fields):
         yield label or type.name, type.name, offset, type.reported_size
         return
     for field in type.fields:
