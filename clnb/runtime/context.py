@@ -15,7 +15,7 @@ from clnb.runtime.forks import has_forked, refuse_after_fork
 from clnb.runtime.outcomes import Outcomes
 from clnb.runtime.vulkan.adapters import Adapter
 from clnb.runtime.vulkan.borrowing import can_borrow
-from clnb.runtime.vulkan.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool
+from clnb.runtime.vulkan.memory import CACHED, DEVICE_LOCAL, MAPPABLE, BufferPool, Span
 from clnb.runtime.vulkan.probe import probe
 from clnb.runtime.vulkan.queue import Queue
 from clnb.runtime.vulkan.stop_flag import StopFlag
@@ -95,6 +95,15 @@ class DeviceContext:
             self.stop_flag.set()  # after some errors, kernels still run
             if not self.loans:  # or a borrower would be left with memory that is unmapped
                 self.api.close()
+
+    def give_back_with(self, owner: object, spans: list[Span]) -> None:
+        """Give back what the list holds when its owner is dropped."""
+
+        def give_back() -> None:
+            while spans:
+                spans.pop().buffer.give_back()
+
+        self.when_dropped(owner, give_back)
 
     def when_dropped(self, owner: object, release: Callable[[], None]) -> None:
         """In the place of a `__del__`, which would swallow an interrupt that came while it ran."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,9 @@ import numpy as np
 from clnb.errors import DeviceError
 from clnb.interface.checks import check_bindings
 from clnb.interface.compiled import Compiled
-from clnb.interface.data_types import round_up
+from clnb.interface.descriptor_map import descriptors_of
 from clnb.interface.instruments import BOUNDS_CHECKS, UNCHECKED, Instruments
-from clnb.interface.layout import recorded_rows
-from clnb.interface.records import POD_KINDS, ArgInfo
+from clnb.interface.records import POD_KINDS, ArgInfo, ConstantData, LiteralSampler, PrintfBuffer
 from clnb.runtime.context import DeviceContext
 from clnb.runtime.launching.proofs import Prover
 from clnb.runtime.launching.variables import variables_span
@@ -49,7 +48,7 @@ class DeviceKernel:
         )
         self.kernel = kernel = program.kernel(name)
         self._own_spans: list[Span] = []
-        context.when_dropped(self, partial(_give_back, self._own_spans))
+        context.give_back_with(self, self._own_spans)
         self.epoch = 0  # rises whenever one of its descriptor sets is written over
         self.slots: list[Slot] = []
         # What fills each slot: an argument, or something that every launch shares.
@@ -98,39 +97,28 @@ class DeviceKernel:
         return span
 
     def _find_slots(self) -> None:
-        program, kernel = self.program, self.kernel
-        values: dict[Slot, list[ArgInfo]] = {}
-        for row in recorded_rows(kernel, program.keeps_unused):
-            arg = kernel.args[row.old_index]
-            if arg.descriptor_set is not None and arg.binding is not None:
-                slot = Slot(arg.descriptor_set, arg.binding, arg.kind)
-                if arg.kind in POD_KINDS:
-                    values.setdefault(slot, []).append(arg)
-                elif arg.used:
-                    self._add(slot, arg)
-        for slot, args in values.items():
-            size = round_up(max((arg.offset or 0) + arg.size for arg in args), 16)
-            self.value_blocks.append((self._add_own_buffer(slot, size), _fields(args)))
-        for each in program.literal_samplers:
-            if each.mask in kernel.usage.literal_samplers:
-                sampler = self.context.textures.sampler(each.mask)
-                self._add(Slot(each.descriptor_set, each.binding, "sampler"), sampler)
-        if tables := program.constant_data or program.launch_tables:
-            data = np.frombuffer(bytes.fromhex(tables.hexbytes), np.uint8)
-            span = self._add_own_buffer(
-                Slot(tables.descriptor_set, tables.binding, tables.kind), len(data)
-            )
-            self.context.transfers.upload([(span, data)])
-        if kernel.usage.has_variables and (variables := program.variables):
-            self.variables = variables_span(self.context, self.compiled)
-            slot = Slot(variables.descriptor_set, variables.binding, variables.kind)
-            self._add(slot, self.variables.resource)
-        if kernel.usage.prints and (printf := program.printf):
-            self.require(
-                "a printf buffer of", printf.size, "bytes", self.context.limits.buffer_bytes
-            )
-            slot = Slot(printf.descriptor_set, printf.binding, "buffer")
-            self.printf_span = self._add_own_buffer(slot, printf.size)
+        program, context = self.program, self.context
+        tables = program.constant_data or program.launch_tables
+        for each in descriptors_of(replace(program, constant_data=tables), self.kernel):
+            slot = Slot(each.descriptor_set, each.binding, each.kind)
+            match each.shared:
+                case None if each.kind in POD_KINDS:
+                    span = self._add_own_buffer(slot, each.block_bytes)
+                    self.value_blocks.append((span, _fields(each.args)))
+                case None:
+                    for arg in each.args:
+                        self._add(slot, arg)
+                case LiteralSampler(mask):
+                    self._add(slot, context.textures.sampler(mask))
+                case ConstantData() if each.shared is program.variables:
+                    self.variables = variables_span(context, self.compiled)
+                    self._add(slot, self.variables.resource)
+                case ConstantData(hexbytes=hexbytes):
+                    data = np.frombuffer(bytes.fromhex(hexbytes), np.uint8)
+                    context.transfers.upload([(self._add_own_buffer(slot, len(data)), data)])
+                case PrintfBuffer(size=size):
+                    self.require("a printf buffer of", size, "bytes", context.limits.buffer_bytes)
+                    self.printf_span = self._add_own_buffer(slot, size)
 
     def require(self, before: str, amount: int, what: str, limit: int, advice: str = "") -> None:
         if amount > limit:
@@ -170,11 +158,6 @@ class DeviceKernel:
             self.require("", sum(map(kinds.count, counted)), what, limit, "Pass fewer.")
         pushed, advice = self.kernel.push_constant_bytes, "Lower -max-pushconstant-size."
         self.require("", pushed, "bytes of push constants", limits.push_constant_bytes, advice)
-
-
-def _give_back(spans: list[Span]) -> None:
-    while spans:
-        spans.pop().buffer.give_back()
 
 
 def _fields(args: Sequence[ArgInfo]) -> list[_Field]:

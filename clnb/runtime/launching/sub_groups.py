@@ -6,14 +6,15 @@ import math
 
 from clnb.errors import DeviceError
 from clnb.interface.records import Size3
+from clnb.interface.targets.limits import sub_group_size
 from clnb.runtime.launching.device_kernel import DeviceKernel
 
 
 def size_to_ask_for(owner: DeviceKernel, local_size: Size3) -> int | None:
     """None where the driver's own choice will do."""
     kernel, context = owner.kernel, owner.context
-    required, sizes = kernel.required_sub_group_size, context.adapter.sub_group_sizes
-    if required is None or not kernel.usage.sees_groups:
+    required, sizes = sub_group_size(kernel), context.adapter.sub_group_sizes
+    if required is None:
         return None
     offered = sizes.choices or (sizes.usual,)
     if required not in offered:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -48,7 +47,7 @@ class Storage:
         with context.lock():
             self.span: Span = pool.take(nbytes)
             self._owned = [self.span]
-            context.when_dropped(self, partial(_give_back, self._owned))
+            context.give_back_with(self, self._owned)
         self.key: str | None = self._span_key()
 
     def _span_key(self) -> str:
@@ -125,8 +124,3 @@ class Storage:
         twin = copy.copy(self)
         twin.key = self._span_key()
         return twin
-
-
-def _give_back(spans: list[Span]) -> None:
-    while spans:
-        spans.pop().buffer.give_back()

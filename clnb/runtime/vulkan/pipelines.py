@@ -7,21 +7,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from clnb.interface.descriptor_map import DESCRIPTOR_TYPES
 from clnb.runtime.vulkan import vk
 from clnb.runtime.vulkan.vk import NULL, Handle
 from clnb.runtime.vulkan.vk import constants as c
 
-DESCRIPTOR_TYPES = {
-    "sampler": c.VK_DESCRIPTOR_TYPE_SAMPLER,
-    "ro_image": c.VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE,
-    "wo_image": c.VK_DESCRIPTOR_TYPE_STORAGE_IMAGE,
-    "uniform_texel_buffer": c.VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER,
-    "storage_texel_buffer": c.VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER,
-    "buffer": c.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-    "pod": c.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-    "buffer_ubo": c.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
-    "pod_ubo": c.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
-}
+_TYPE_NUMBERS = {kind: getattr(c, name) for kind, name in DESCRIPTOR_TYPES.items()}
 COMPUTE = c.VK_SHADER_STAGE_COMPUTE_BIT
 SETS_PER_PIPELINE = 32
 _REGISTER_STATISTICS = ("Register Count", "VGPRs")  # NVIDIA's name, and Mesa's for AMD
@@ -85,7 +76,7 @@ class Pipeline:
         layouts = []
         for index in range(self.set_count):
             bindings = [
-                (slot.binding, DESCRIPTOR_TYPES[slot.kind], 1, COMPUTE)
+                (slot.binding, _TYPE_NUMBERS[slot.kind], 1, COMPUTE)
                 for slot in self.slots
                 if slot.descriptor_set == index
             ]
@@ -104,7 +95,7 @@ class Pipeline:
             ),
         )
         if self.slots:
-            types = [DESCRIPTOR_TYPES[slot.kind] for slot in self.slots]
+            types = [_TYPE_NUMBERS[slot.kind] for slot in self.slots]
             sizes = [(type, types.count(type) * SETS_PER_PIPELINE) for type in set(types)]
             self._pool = self._create(
                 "DescriptorPool",
@@ -162,10 +153,8 @@ class Pipeline:
         # A copy, since a driver may skip its cache for a pipeline that keeps statistics.
         copy = self._create_pipeline(c.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR)
         try:
-            info, count = (
-                vk.new("PipelineExecutableInfoKHR", pipeline=copy),
-                vk.array("uint32_t", [0]),
-            )
+            info = vk.new("PipelineExecutableInfoKHR", pipeline=copy)
+            count = vk.array("uint32_t", [0])
             api.GetPipelineExecutableStatisticsKHR(api.device, info, count, NULL)
             blank = {"sType": c.VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR}
             statistics = vk.array("VkPipelineExecutableStatisticKHR", [blank] * count[0])
@@ -212,7 +201,7 @@ class Pipeline:
                 "dstSet": sets[slot.descriptor_set],
                 "dstBinding": slot.binding,
                 "descriptorCount": 1,
-                "descriptorType": DESCRIPTOR_TYPES[slot.kind],
+                "descriptorType": _TYPE_NUMBERS[slot.kind],
                 **detail,
             }
             for slot, detail in zip(self.slots, details, strict=True)
