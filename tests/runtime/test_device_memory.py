@@ -63,6 +63,7 @@ def test_device_arrays_hold_their_contents(context):
 
 def test_transfers_larger_than_the_staging_memory(context, monkeypatch):
     monkeypatch.setattr(transfers, "CHUNK_BYTES", 4096)
+    monkeypatch.setattr(transfers, "LARGE_BYTES", 8192)
     y, x = ints(100_003), ints(100_003)[::-1]
     clnb.compile(ADD).add(y, x, 3)
     assert_array_equal(y, ints(100_003) + 3 * x)
@@ -71,6 +72,7 @@ def test_transfers_larger_than_the_staging_memory(context, monkeypatch):
 @pytest.mark.parametrize("shape", [(7, 3000), (3, 50, 70), (5000, 2)])
 def test_any_layout_is_copied_piece_by_piece(context, monkeypatch, shape):
     monkeypatch.setattr(transfers, "CHUNK_BYTES", 4096)
+    monkeypatch.setattr(transfers, "LARGE_BYTES", 8192)
     whole = ints(2 * np.prod(shape)).reshape(2, *shape[::-1])
     y, x = whole.T[..., 1], whole.T[::-1, ..., 0]
     expected = y + 3 * x

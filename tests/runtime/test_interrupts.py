@@ -62,6 +62,7 @@ def is_free(lock):
 )
 def test_an_interrupt_at_every_point(context, name, monkeypatch):
     monkeypatch.setattr(transfers, "CHUNK_BYTES", 256 if name == "threads" else 1 << 20)
+    monkeypatch.setattr(transfers, "LARGE_BYTES", 2 * transfers.CHUNK_BYTES)
     program, values = clnb.compile(SOURCE, check=True), np.arange(128, dtype=np.int32)
     x, y, image = clnb.to_device(values), clnb.to_device(values), clnb.to_device(clnb.Image(values))
     action = {

@@ -17,7 +17,7 @@ from clnb.runtime.vulkan.queue import Queue
 
 # Waking a thread takes as long as copying a megabyte, so the host's work comes in large parts.
 CHUNK_BYTES, _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES = 8 << 20, 8, 1 << 20
-_LARGE_BYTES = 4 << 20  # from which the threads help
+LARGE_BYTES = 4 << 20  # from which the threads help
 # The bus is idle while the host copies the first chunk or the last, so those must be a small share.
 _FEWEST_CHUNKS, _SMALLEST_CHUNK_BYTES = 8, 4 << 20
 _CHUNKS_ON_HOST, _CHUNKS_ON_DEVICE = 3, 2  # that are being copied at one time
@@ -102,7 +102,7 @@ class Transfers:
         # Whole multiples, since a device is slow to copy from an odd offset.
         share = round_up(max(total // _FEWEST_CHUNKS, 1), _SMALLEST_CHUNK_BYTES)
         chunk_bytes = min(share, CHUNK_BYTES)
-        self._is_large = total >= min(_LARGE_BYTES, 2 * CHUNK_BYTES)
+        self._is_large = total >= LARGE_BYTES
         chunks = list(_chunks(transfers, chunk_bytes))
         try:
             if staged := [each for each in chunks if each.span.buffer.mapped is None]:
