@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +14,7 @@ from clnb.interface.checks import COUNTER_COPIES
 from clnb.interface.marks import MarkKind
 from clnb.interface.tables import RowTable, text_table
 from clnb.recording.peaks import find_peaks
+from clnb.recording.replay import READS, WRITES
 from clnb.recording.roofline import Roofline
 from clnb.runtime.timing import duration_text
 
@@ -72,72 +73,84 @@ class Traffic(RowTable[TrafficRow]):
     columns = TrafficRow._fields
 
 
+class _Counts:
+    """A launch's counters, summed by line, by branch and by variable."""
+
+    def __init__(self, counted: RecordedLaunch) -> None:
+        checks, self._source_name = counted.launch.checks, counted.launch.source.name
+        self._lines: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        self._branches: dict[tuple[str, int, int, int], Counter[str]] = defaultdict(Counter)
+        self._traffic: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        totals = counted.words.view(np.uint64).reshape(COUNTER_COPIES, -1).sum(axis=0).tolist()
+        for event in checks.events:
+            mark = event.mark
+            count, at = totals[event.counter], mark.location or Location(self._source_name, 0)
+            if mark.kind is MarkKind.BRANCH:
+                name = mark.name if mark.name in ("taken", "split") else "runs"
+                self._branches[(*at, mark.number)][name] += count
+            elif mark.kind is MarkKind.LINE:
+                self._lines[at[:2]]["runs"] += count
+            elif mark.kind is MarkKind.OPERATIONS:
+                self._lines[at[:2]]["float_operations"] += count * mark.number
+            else:
+                memory, moved = checks.memories[event.memory - 1], count * mark.number
+                amounts = {
+                    "bytes_read": 0 if mark.name in WRITES else moved,
+                    "bytes_written": 0 if mark.name in READS else moved,
+                    "atomics": 0 if mark.name in ("read", "write") else count,
+                }
+                self._lines[at[:2]].update(amounts)
+                self._traffic[memory.name, memory.address_space].update(amounts)
+
+    def _source_first(self, place: tuple[object, ...]) -> tuple[object, ...]:
+        return place[0] != self._source_name, *place
+
+    def branch_rows(self) -> Iterator[BranchRow]:
+        for place in sorted(self._branches, key=self._source_first):
+            (file, line, column, _), own = place, self._branches[place]
+            if own["runs"]:
+                yield BranchRow(
+                    line=line,
+                    column=column,
+                    runs=own["runs"],
+                    taken=own.get("taken"),
+                    divergence=own["split"] / own["runs"] if "split" in own else None,
+                    file=file,
+                )
+
+    def line_rows(self, branches: Iterable[BranchRow]) -> Iterator[LineRow]:
+        divergence: dict[tuple[str, int], float] = {}
+        for branch in branches:
+            if branch.divergence is not None:
+                key = branch.file, branch.line
+                divergence[key] = max(branch.divergence, divergence.get(key, 0))
+        for file, line in sorted(self._lines, key=self._source_first):
+            own = self._lines[file, line]
+            if own.total():
+                yield LineRow(
+                    line=line,
+                    **{name: own[name] for name in ("runs", "float_operations", *_TRAFFIC)},
+                    divergence=divergence.get((file, line)),
+                    file=file,
+                )
+
+    def traffic_rows(self) -> Iterator[TrafficRow]:
+        for key, own in self._traffic.items():
+            yield TrafficRow(*key, *(own[name] for name in _TRAFFIC))
+
+
 class Profile:
     """The counts of one launch, and its time without them. `kernel.profile` makes one."""
 
     def __init__(self, counted: RecordedLaunch, measured: Measurement) -> None:
-        self.launch = launch = counted.launch
+        self.launch = counted.launch
         self.seconds = measured.timing.seconds
         self.registers = measured.registers
         self._context = measured.context
-        totals = counted.words.view(np.uint64).reshape(COUNTER_COPIES, -1).sum(axis=0).tolist()
-        lines: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
-        branches: dict[tuple[str, int, int, int], Counter[str]] = defaultdict(Counter)
-        traffic: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        for event in launch.checks.events:
-            mark = event.mark
-            count, at = totals[event.counter], mark.location or Location(launch.source.name, 0)
-            if mark.kind is MarkKind.BRANCH:
-                branches[(*at, mark.number)].update(
-                    {mark.name if mark.name in ("taken", "split") else "runs": count}
-                )
-            elif mark.kind is MarkKind.LINE:
-                lines[at[:2]]["runs"] += count
-            elif mark.kind is MarkKind.OPERATIONS:
-                lines[at[:2]]["float_operations"] += count * mark.number
-            else:
-                memory, moved = launch.checks.memories[event.memory - 1], count * mark.number
-                amounts = {
-                    "bytes_read": 0 if mark.name in ("write", "store") else moved,
-                    "bytes_written": 0 if mark.name in ("read", "load") else moved,
-                    "atomics": 0 if mark.name in ("read", "write") else count,
-                }
-                lines[at[:2]].update(amounts)
-                traffic[memory.name, memory.address_space].update(amounts)
-
-        def in_order(place: tuple[object, ...]) -> tuple[object, ...]:
-            return place[0] != launch.source.name, *place
-
-        self.branches = Branches(
-            BranchRow(
-                line=line,
-                column=column,
-                runs=own["runs"],
-                taken=own.get("taken"),
-                divergence=own["split"] / own["runs"] if "split" in own else None,
-                file=file,
-            )
-            for file, line, column, number in sorted(branches, key=in_order)
-            if (own := branches[file, line, column, number])["runs"]
-        )
-        divergence: dict[tuple[str, int], float] = {}
-        for branch in self.branches:
-            if branch.divergence is not None:
-                key = branch.file, branch.line
-                divergence[key] = max(branch.divergence, divergence.get(key, 0))
-        self.lines = Lines(
-            LineRow(
-                line=line,
-                **{name: own[name] for name in ("runs", "float_operations", *_TRAFFIC)},
-                divergence=divergence.get((file, line)),
-                file=file,
-            )
-            for file, line in sorted(lines, key=in_order)
-            if (own := lines[file, line]).total()
-        )
-        self.traffic = Traffic(
-            TrafficRow(*key, *(own[name] for name in _TRAFFIC)) for key, own in traffic.items()
-        )
+        counts = _Counts(counted)
+        self.branches = Branches(counts.branch_rows())
+        self.lines = Lines(counts.line_rows(self.branches))
+        self.traffic = Traffic(counts.traffic_rows())
 
     @property
     def bytes_read(self) -> int:

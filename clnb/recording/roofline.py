@@ -64,7 +64,7 @@ class Roofline(NamedTuple):
             return (
                 f"Memory traffic limits it: it moves {moved}, and the device's peak is {bandwidth}."
             )
-        suspects = "atomics, " * has_atomics + _OTHER_LIMITS
+        suspects = f"atomics, {_OTHER_LIMITS}" if has_atomics else _OTHER_LIMITS
         return (
             f"Neither peak limits it: it reaches {_share_text(memory)} of the memory's and "
             f"{_share_text(arithmetic)} of the arithmetic's, so look for something else, such as "
