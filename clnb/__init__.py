@@ -3,12 +3,11 @@
 `__init__.pyi` lists the public names. A room is imported when one of its names is first used.
 """
 
-from functools import cache
 from typing import Any
 
 import lazy_loader
 
-from clnb.interface import display_hooks
+from clnb.interface import hooks
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
@@ -44,7 +43,6 @@ def _array_html(array: Any) -> str:
     return array_html(array)
 
 
-@cache
 def _array_operations() -> Any:
     from clnb.arrays import operations
 
@@ -52,8 +50,8 @@ def _array_operations() -> Any:
 
 
 # These work without `%load_ext clnb`, and import their rooms only when they are used.
-display_hooks.register("diff_html", _diff_html)
-display_hooks.register("table_widget", _table_widget)
-display_hooks.register("tuning_html", _tuning_html)
-display_hooks.register("array_html", _array_html)
-display_hooks.register("array_operations", _array_operations)
+hooks.register("diff_html", _diff_html)
+hooks.register("table_widget", _table_widget)
+hooks.register("tuning_html", _tuning_html)
+hooks.register("array_html", _array_html)
+hooks.register("array_operations", _array_operations)

@@ -20,11 +20,6 @@ from .recording.trace import Trace as Trace
 from .runtime.arguments import Local as Local
 from .runtime.arguments import Raw as Raw
 from .runtime.arrays import DeviceArray as DeviceArray
-from .runtime.arrays import empty as empty
-from .runtime.arrays import empty_like as empty_like
-from .runtime.arrays import full as full
-from .runtime.arrays import zeros as zeros
-from .runtime.arrays import zeros_like as zeros_like
 from .runtime.devices import Device as Device
 from .runtime.devices import devices as devices
 from .runtime.devices import finish as finish
@@ -34,6 +29,11 @@ from .runtime.images import Sampler as Sampler
 from .runtime.images import to_device as to_device
 from .runtime.launcher import Launch as Launch
 from .runtime.loader import only_software_driver as only_software_driver
+from .runtime.new_arrays import empty as empty
+from .runtime.new_arrays import empty_like as empty_like
+from .runtime.new_arrays import full as full
+from .runtime.new_arrays import zeros as zeros
+from .runtime.new_arrays import zeros_like as zeros_like
 from .tuning import tune as tune
 from .version import __version__ as __version__
 

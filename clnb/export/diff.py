@@ -10,7 +10,7 @@ from typing import NamedTuple
 from clnb.export.argument_changes import Pair, argument_changes, arguments_of, pair_arguments
 from clnb.export.type_changes import Finding
 from clnb.export.wording import sentence
-from clnb.interface import display_hooks
+from clnb.interface import hooks
 from clnb.interface.images import sampler_expression
 from clnb.interface.records import (
     ConstantData,
@@ -65,7 +65,7 @@ class Diff(RowTable[Change]):
         return f"{super().__repr__()}\n{self.verdict}" if self else self.verdict
 
     def _repr_html_(self) -> str:
-        return str(display_hooks.draw("diff_html", self))
+        return str(hooks.call("diff_html", self))
 
 
 def compare(old: Version, new: Version) -> Diff:

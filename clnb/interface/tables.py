@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from clnb.errors import ClnbError
-from clnb.interface import display_hooks
+from clnb.interface import hooks
 from clnb.interface.records import RemapRow, StorageClassRow
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class RowTable(tuple[Row, ...]):
         """The interactive view of this table, to place in any ipywidgets layout."""
         if self.owner is None:
             raise ClnbError("Only the tables of a program or a kernel have a widget.")
-        return display_hooks.draw("table_widget", self)
+        return hooks.call("table_widget", self)
 
     def _cells(self) -> list[list[str]]:
         values = ([getattr(row, column) for column in self.columns] for row in self)

@@ -11,8 +11,8 @@ import numpy as np
 from clnb.interface.instruments import UNCHECKED
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source
-from clnb.runtime.arrays import zeros_on
 from clnb.runtime.launcher import Launcher
+from clnb.runtime.new_arrays import zeros_on
 from clnb.saved.cached import compile_source
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Peaks(NamedTuple):
 
 @cache
 def find_peaks(context: DeviceContext) -> Peaks:
-    source = Source(Path(__file__).with_suffix(".cl").read_text())
+    source = Source(Path(__file__).with_suffix(".cl").read_text(encoding="utf-8"))
     compiled = compile_source(source, parse_options(["-merge-work-items=0"]), context.target)
     reader, multiplier = (
         Launcher(compiled, name, None, UNCHECKED) for name in ("read_memory", "multiply_add")

@@ -296,11 +296,16 @@ def _validate_image(arg: ArgInfo, value: object) -> BoundImage:
     return BoundImage(value, image_geometry(arg, value))
 
 
-def memory_of(value: Any) -> Any:
-    """The array behind an argument, with its elements in the order that a kernel sees."""
+def unwrapped(value: Any) -> Any:
+    """The array that an `Image` or a `Raw` was given. Any other argument is itself."""
     if isinstance(value, Image):
         return value._array
-    return value._in_memory_order if isinstance(value, Raw) else value
+    return value.array if isinstance(value, Raw) else value
+
+
+def memory_of(value: Any) -> Any:
+    """The array behind an argument, with its elements in the order that a kernel sees."""
+    return value._in_memory_order if isinstance(value, Raw) else unwrapped(value)
 
 
 def find_owners(arrays: Sequence[tuple[ArgInfo, Array]]) -> list[int]:

@@ -14,7 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from clnb.errors import ArgumentError
-from clnb.interface import display_hooks
+from clnb.interface import hooks
 from clnb.runtime.devices import open_device
 from clnb.runtime.masks import refuse_masked
 from clnb.runtime.storage.dlpack import CPU, Version, is_on_cuda, read_tensor
@@ -56,7 +56,7 @@ def plain_layout(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dt
 @cache
 def _operations() -> Any:
     """What takes a kernel, and so the compiler: the module `operations` of the arrays' room."""
-    return display_hooks.find("array_operations")()
+    return hooks.call("array_operations")
 
 
 class DeviceArray(NDArrayOperatorsMixin):
@@ -86,6 +86,14 @@ class DeviceArray(NDArrayOperatorsMixin):
         return array
 
     @classmethod
+    def _on(
+        cls, context: DeviceContext, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> DeviceArray:
+        """A new array on that device, whose contents are not set."""
+        layout = Layout.packed(shape, dtype)
+        return cls._over(Storage(context, layout.nbytes), layout)
+
+    @classmethod
     def _of_form(cls, form: ArrayForm) -> DeviceArray:
         """A new array of numbers, whose contents are not set."""
         array = cls.__new__(cls)
@@ -96,9 +104,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         return DeviceArray._over(self._storage, layout)
 
     def _new(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
-        """An array on the same device, whose contents are not set."""
-        layout = Layout.packed(shape, dtype)
-        return DeviceArray._over(Storage(self._context, layout.nbytes), layout)
+        return DeviceArray._on(self._context, shape, dtype)
 
     @property
     def _key(self) -> object:
@@ -418,7 +424,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         return self.copy()
 
     def _repr_html_(self) -> Any:
-        return display_hooks.draw("array_html", self)
+        return hooks.call("array_html", self)
 
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self._context.name!r})"
@@ -464,43 +470,3 @@ def copy_to_device(array: ArrayLike) -> DeviceArray:
     result = DeviceArray(source.shape, source.dtype)
     result.set(source)
     return result
-
-
-def empty(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
-    """A device array whose contents are not set."""
-    return DeviceArray(shape, dtype)
-
-
-def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
-    """A device array of zeros."""
-    return _cleared(DeviceArray(shape, dtype))
-
-
-def full(shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
-    """A device array of one value. As in numpy, the value's own dtype is the default."""
-    result = DeviceArray(shape, as_array(fill_value).dtype if dtype is None else dtype)
-    result[...] = fill_value
-    return result
-
-
-def empty_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
-    """A device array with that array's shape and dtype, and on its device if it has one."""
-    like = as_array(array)
-    layout = plain_layout(like.shape, like.dtype if dtype is None else dtype)
-    return like._new(*layout) if isinstance(like, DeviceArray) else DeviceArray(*layout)
-
-
-def zeros_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
-    """As `empty_like`, but of zeros."""
-    return _cleared(empty_like(array, dtype))
-
-
-def zeros_on(context: DeviceContext, shape: Shape, dtype: DTypeLike) -> DeviceArray:
-    layout = Layout.packed(*plain_layout(shape, dtype))
-    return _cleared(DeviceArray._over(Storage(context, layout.nbytes), layout))
-
-
-def _cleared(new: DeviceArray) -> DeviceArray:
-    with new._context.lock():
-        new._context.transfers.clear([new._span])
-    return new

@@ -14,7 +14,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from clnb.errors import ArgumentError, ClnbError, CompileError
-from clnb.interface import display_hooks
+from clnb.interface import hooks
 from clnb.interface.instruments import Check
 from clnb.interface.macros import define_options, macro_text
 from clnb.interface.options import option_words
@@ -79,7 +79,7 @@ class Tuning:
         return f"Best: {values_text(self.best)}\n{self.table!r}"
 
     def _repr_html_(self) -> Any:
-        return display_hooks.draw("tuning_html", self)
+        return hooks.call("tuning_html", self)
 
 
 def values_text(values: Mapping[str, Any]) -> str:

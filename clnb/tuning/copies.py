@@ -15,10 +15,6 @@ from clnb.runtime.images import Image
 from clnb.runtime.masks import refuse_masked
 
 
-def array_of(value: Any) -> Any:
-    return value.array if isinstance(value, Raw) else value
-
-
 def with_copies(kernel: Kernel, args: Sequence[Any]) -> list[Any]:
     """Host copies stand in for what the kernel writes. Arguments that are one array stay so."""
     given = [(arg, memory_of(value)) for arg, value in zip(kernel.args, args, strict=True)]

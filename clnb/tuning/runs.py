@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from clnb.kernel import Kernel
-from clnb.runtime.arguments import Raw
+from clnb.runtime.arguments import Raw, unwrapped
 from clnb.runtime.arrays import DeviceArray, as_array, is_tensor
 from clnb.runtime.by_value import describe
 from clnb.runtime.images import Image
@@ -19,7 +19,7 @@ from clnb.runtime.launching.variables import variables_restored
 from clnb.runtime.signatures import SIZE_NAMES, in_source_order
 from clnb.tuning.agreement import Agreement, Results, difference
 from clnb.tuning.builder import WrongCall
-from clnb.tuning.copies import array_of, with_copies
+from clnb.tuning.copies import with_copies
 
 
 def resolve(given: Any, values: Mapping[str, Any]) -> Any:
@@ -38,7 +38,7 @@ class Run:
         self.digest = sha256()  # of the kernel's own code, and of the launch
 
     def note(self, part: object) -> None:
-        array = part._array if isinstance(part, Image) else array_of(part)
+        array = unwrapped(part)
         if isinstance(array, np.ndarray | DeviceArray) or is_tensor(array):
             array = np.asarray(as_array(array))
             part = array.shape, array.dtype, sha256(array.tobytes()).digest()
@@ -86,7 +86,7 @@ def _judge_and_time(
     with variables_restored(kernel._compilation):
         written = kernel(*copies, **sizes).wait().outputs
     arrays = {
-        arg.name: array_of(value)
+        arg.name: value.array if isinstance(value, Raw) else value
         for arg, value in zip(kernel.args, copies, strict=True)
         if isinstance(value, np.ndarray | DeviceArray | Image | Raw)
     }

@@ -24,9 +24,8 @@ def diff_html(diff: Diff) -> str:
     old, new = diff.owner
     marks: dict[tuple[str | None, str | None], bool] = {}
     for each in diff:
-        marks[each.kernel, each.argument] = each.breaks or marks.get(
-            (each.kernel, each.argument), False
-        )
+        key = each.kernel, each.argument
+        marks[key] = each.breaks or marks.get(key, False)
     maps = _map_html("Old", old, new, marks) + _map_html("New", new, old, marks)
     return f'{verdict}<div style="display:flex;gap:16px;overflow-x:auto">{maps}</div>{listed}'
 

@@ -108,13 +108,17 @@ class Debugger(NotebookWidget, anywidget.AnyWidget):
         finally:
             self.send("done")
 
+    def _item_view(self) -> ItemView:
+        """Of the work-item that is shown. Making one reads all its steps, so it is kept."""
+        if self._view.item != self._place.item:
+            self._view = ItemView(self._recording, self._listing, self._place.item)
+        return self._view
+
     def _show(self) -> None:
         recording, place = self._recording, self._place
-        if self._view.item != place.item:
-            self._view = ItemView(recording, self._listing, place.item)
         step = recording.steps(place.item)[place.step]
         self._page = {
-            **self._view.describe(step, self._watch),
+            **self._item_view().describe(step, self._watch),
             **GroupView(recording, place.item, step).describe(self._watch, self._windows),
             "message": self._message,
         }
@@ -145,10 +149,8 @@ class Debugger(NotebookWidget, anywidget.AnyWidget):
         recording, before = self._recording, self._place
         item = recording.items[number]
         self._go(same_moment(recording, before, item))
-        if (
-            recording.steps(before.item)[before.step].moment
-            not in recording.timeline(item).by_moment
-        ):
+        moment = recording.steps(before.item)[before.step].moment
+        if moment not in recording.timeline(item).by_moment:
             self._message = (
                 f"Work-item {recording.item_text(item)} did not take that step. This is the last "
                 "one before it that both took."
@@ -157,9 +159,7 @@ class Debugger(NotebookWidget, anywidget.AnyWidget):
     def _run_to(self, row: int) -> None:
         """The line's next run, or after the last one its first."""
         item, index = self._place
-        if self._view.item != item:
-            self._view = ItemView(self._recording, self._listing, item)
-        runs = self._view.runs.get(row)
+        runs = self._item_view().runs.get(row)
         found = Place(item, runs[bisect_right(runs, index) % len(runs)]) if runs else None
         self._go(found, f"Work-item {self._recording.item_text(item)} has no step on that line.")
 

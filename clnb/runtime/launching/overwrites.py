@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from clnb.interface.obligations import ID_QUERIES, Formula, Obligations, StoreObligation
 from clnb.ir.intervals import Range
@@ -19,7 +19,6 @@ _MAX_BYTES = 1 << 32  # offsets are linear only modulo this
 
 Ids = Mapping[Formula, Range]
 Strides = tuple[tuple[int, Formula], ...]  # in bytes, each with its id; the shortest is first
-Evaluate = Callable[[Ids], list[Result]]
 
 
 def is_overwritten(obligations: Obligations, ordinal: int, nbytes: int, look_up: Input) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from clnb.interface.records import BUFFER_KINDS, ArgInfo, KernelInterface
-from clnb.runtime.arguments import Raw, find_owners, memory_of, validate_writable
+from clnb.runtime.arguments import Raw, find_owners, memory_of, unwrapped, validate_writable
 from clnb.runtime.arrays import DeviceArray, is_tensor
 from clnb.runtime.devices import Device, open_device
 from clnb.runtime.images import Image
@@ -46,7 +46,7 @@ class StandIns:
             yield ready
 
     def _has_shared_memory(self, args: Sequence[Any]) -> bool:
-        arrays = (_unwrapped(args[arg.ordinal]) for arg in self._memories)
+        arrays = (unwrapped(args[arg.ordinal]) for arg in self._memories)
         return any(is_tensor(each) or _is_lent(each) for each in arrays)
 
     @contextmanager
@@ -55,7 +55,7 @@ class StandIns:
         if not self._has_shared_memory(args):
             yield args
             return
-        given = {arg.ordinal: _unwrapped(args[arg.ordinal]) for arg in self._memories}
+        given = {arg.ordinal: unwrapped(args[arg.ordinal]) for arg in self._memories}
         tensors = self._open_tensors(given)
         arrays = given | tensors.arrays
         storages = {each._storage for each in arrays.values() if isinstance(each, DeviceArray)}
@@ -114,7 +114,7 @@ class StandIns:
         return [
             (arg, memory_of(each))
             for arg, each in given
-            if isinstance(_unwrapped(each), DeviceArray)
+            if isinstance(unwrapped(each), DeviceArray)
         ]
 
 
@@ -144,12 +144,6 @@ def _can_bind(arg: ArgInfo, array: DeviceArray) -> bool:
     # An overrun would write the elements that rounding adds to the binding.
     is_confined = not arg.written or size == room or size % _VECTOR_BYTES == 0
     return is_confined and layout.is_contiguous
-
-
-def _unwrapped(value: Any) -> Any:
-    if isinstance(value, Image):
-        return value._array
-    return value.array if isinstance(value, Raw) else value
 
 
 def _wrapped_like(given: Any, array: Any) -> Any:

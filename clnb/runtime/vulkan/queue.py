@@ -154,7 +154,8 @@ class Queue:
         if len(self._in_flight) >= _BATCHES_IN_FLIGHT:
             self.wait(self._in_flight[0][0])
         # In a burst the device counts as busy. If it kept up, each step would be submitted alone.
-        self.collect(keep=time.perf_counter() - self._submitted_at < _BURST_S)
+        is_burst = time.perf_counter() - self._submitted_at < _BURST_S
+        self.collect(keep=1 if is_burst else 0)
         batch = self._spare.pop() if self._spare else self.new_batch()
         self._begin(batch, self._for_once)
         self.recorded += 1

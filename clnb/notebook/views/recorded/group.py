@@ -200,9 +200,9 @@ class GroupView:
             cells.append(
                 value_cell(place, contents.part(element, offset)) if is_recorded else unknown
             )
-        grid = describe_grid(cells, min(width, len(cells))) if cells else None
-        if grid is None:
+        if not cells:
             return {}
+        grid = describe_grid(cells, min(width, len(cells)))
         if not is_recorded:
             grid["remarks"] = [("absent", "Some work-items' recordings are cut before this")]
         about = f"at barrier {phase:,}"

@@ -14,9 +14,5 @@ def register(hook: Hook, function: Callable[..., Any]) -> None:
     _hooks[hook] = function
 
 
-def find(hook: Hook) -> Callable[..., Any]:
-    return _hooks[hook]
-
-
-def draw(hook: Hook, subject: object) -> Any:
-    return _hooks[hook](subject)
+def call(hook: Hook, *args: object) -> Any:
+    return _hooks[hook](*args)
