@@ -1,3 +1,8 @@
+from .arrays.creation import empty as empty
+from .arrays.creation import empty_like as empty_like
+from .arrays.creation import full as full
+from .arrays.creation import zeros as zeros
+from .arrays.creation import zeros_like as zeros_like
 from .arrays.elementwise import elementwise as elementwise
 from .errors import ArgumentError as ArgumentError
 from .errors import ClnbError as ClnbError
@@ -29,11 +34,6 @@ from .runtime.images import Sampler as Sampler
 from .runtime.images import to_device as to_device
 from .runtime.launcher import Launch as Launch
 from .runtime.loader import only_software_driver as only_software_driver
-from .runtime.new_arrays import empty as empty
-from .runtime.new_arrays import empty_like as empty_like
-from .runtime.new_arrays import full as full
-from .runtime.new_arrays import zeros as zeros
-from .runtime.new_arrays import zeros_like as zeros_like
 from .tuning import tune as tune
 from .version import __version__ as __version__
 

@@ -1,1 +1,1 @@
-"""Arithmetic, copies and reductions of device arrays, as kernels built on `elementwise`."""
+"""Make device arrays; and their arithmetic, copies and reductions, as generated kernels."""

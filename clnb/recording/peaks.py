@@ -11,8 +11,8 @@ import numpy as np
 from clnb.interface.instruments import UNCHECKED
 from clnb.interface.options import parse_options
 from clnb.interface.source import Source
+from clnb.runtime.arrays import DeviceArray
 from clnb.runtime.launcher import Launcher
-from clnb.runtime.new_arrays import zeros_on
 from clnb.saved.cached import compile_source
 
 if TYPE_CHECKING:
@@ -45,7 +45,8 @@ def find_peaks(context: DeviceContext) -> Peaks:
     size = _SOFTWARE_BYTES if context.adapter.kind == "software" else _GPU_BYTES
     size = min(size, context.limits.buffer_bytes, context.adapter.largest_heap_bytes // 8)
     vectors = size // 16 & -1024
-    data, never = zeros_on(context, vectors * 4, np.float32), zeros_on(context, 1, np.float32)
+    data = DeviceArray._on(context, (vectors * 4,), np.dtype(np.float32))._cleared()
+    never = data._new((1,), data.dtype)._cleared()
     for items in _RANGES:
         seconds = best_time(multiplier, items, never, 0.0, 0.0)
         if seconds >= _LONG_ENOUGH_S:

@@ -233,6 +233,12 @@ class DeviceArray(NDArrayOperatorsMixin):
         _operations().assign(result, self)
         return result
 
+    def _cleared(self) -> DeviceArray:
+        """Itself, as zeros. It must be a new array."""
+        with self._context.lock():
+            self._context.transfers.clear([self._span])
+        return self
+
     def _contiguous(self) -> DeviceArray:
         return self if self._layout.is_contiguous else self.copy()
 

@@ -18,10 +18,10 @@ from clnb.interface.obligations import Obligations
 from clnb.interface.options import VERSION_1_OPTIONS, Options, parse_options
 from clnb.interface.records import KernelInterface, ProgramInterface
 from clnb.interface.source import Source
-from clnb.interface.stored_modules import plain_executable, why_not_plain
 from clnb.interface.variants import Executable, Variant
 from clnb.saved.cached import compile_source
 from clnb.saved.plain_json import from_plain, to_plain
+from clnb.saved.stored_modules import plain_executable, why_not_plain
 from clnb.spirv.requirements import unmet_requirement, without_reflection, would_lose_denormals
 from clnb.target import Target
 

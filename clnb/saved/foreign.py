@@ -13,9 +13,9 @@ from clnb.interface.obligations import Obligations
 from clnb.interface.options import Options
 from clnb.interface.records import ProgramInterface
 from clnb.interface.source import Source
-from clnb.interface.stored_modules import plain_executable, why_not_plain
 from clnb.interface.variants import Executable, Variant
 from clnb.runtime.software_driver import driver_prefix, install, this_system
+from clnb.saved.stored_modules import plain_executable, why_not_plain
 from clnb.spirv.decoder import read_header
 from clnb.spirv.read_reflection import read_reflection
 from clnb.spirv.requirements import unmet_requirement, without_reflection

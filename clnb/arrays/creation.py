@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clnb.runtime.arrays import DeviceArray, Shape, as_array, plain_layout
-
-if TYPE_CHECKING:
-    from clnb.runtime.context import DeviceContext
 
 
 def empty(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
@@ -20,7 +15,7 @@ def empty(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
 
 def zeros(shape: Shape, dtype: DTypeLike = np.float32) -> DeviceArray:
     """A device array of zeros."""
-    return _cleared(DeviceArray(shape, dtype))
+    return DeviceArray(shape, dtype)._cleared()
 
 
 def full(shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
@@ -39,14 +34,4 @@ def empty_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
 
 def zeros_like(array: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
     """As `empty_like`, but of zeros."""
-    return _cleared(empty_like(array, dtype))
-
-
-def zeros_on(context: DeviceContext, shape: Shape, dtype: DTypeLike) -> DeviceArray:
-    return _cleared(DeviceArray._on(context, *plain_layout(shape, dtype)))
-
-
-def _cleared(new: DeviceArray) -> DeviceArray:
-    with new._context.lock():
-        new._context.transfers.clear([new._span])
-    return new
+    return empty_like(array, dtype)._cleared()
