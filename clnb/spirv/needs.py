@@ -52,7 +52,7 @@ def find_needs(spirv: bytes, program: ProgramInterface, source: Source) -> list[
     def in_source(at: Location | None) -> Location | None:
         return at and at._replace(file=paths.get(at.file, at.file))
 
-    needs = [replace(each, location=in_source(each.location)) for each in _module_needs(spirv)]
+    needs = [replace(each, location=in_source(each.location)) for each in module_needs(spirv)]
     for kernel in program.kernels:
         needs += limit_needs(program, kernel)
         if size := sub_group_size(kernel):
@@ -62,7 +62,8 @@ def find_needs(spirv: bytes, program: ProgramInterface, source: Source) -> list[
 
 
 @lru_cache(4)
-def _module_needs(spirv: bytes) -> tuple[Need, ...]:
+def module_needs(spirv: bytes) -> tuple[Need, ...]:
+    """Those that its code shows, without the limits."""
     module = _Module(spirv)
     needs: dict[tuple[str, str], Need] = {}
     for need in module.needs():

@@ -8,7 +8,8 @@ from itertools import takewhile
 from clnb.spirv.capabilities import CAPABILITY_NAMES, RULES
 from clnb.spirv.decoder import decode, read_header
 from clnb.spirv.grammar import CAPABILITIES
-from clnb.target import FEATURE_FIELDS, FLOAT_MODE_FIELDS, Target
+from clnb.spirv.needs import module_needs
+from clnb.target import FEATURE_FIELDS, FLOAT_MODE_FIELDS, OPTIONAL_INSTRUCTIONS, Target
 
 # The capabilities that clnb enables, each with the field of Target that says whether it could.
 _FEATURES = {
@@ -18,6 +19,8 @@ _FEATURES = {
     if rule.name in names
 } | {mode: field for field, mode in FLOAT_MODE_FIELDS.items()}
 _FEATURES.setdefault("GroupNonUniformBallot", "subgroups")
+# These are enabled where the target has the very instructions that the module uses.
+_OF_INSTRUCTIONS = {rule.capability for rule in RULES if rule.name in OPTIONAL_INSTRUCTIONS}
 # These are enabled too, unless the target lists them as missing. PhysicalStorageBufferAddresses
 # is left out, since nothing would confine a finished module's pointers.
 _OTHERS = re.compile(
@@ -34,15 +37,26 @@ def unmet_requirement(spirv: bytes, target: Target) -> str | None:
     for instruction in decode(spirv):
         if instruction.name != "Capability":
             break
-        name = CAPABILITY_NAMES.get(
-            int(instruction.operands[0]), f"number {instruction.operands[0]}"
-        )
-        is_enabled = (
-            getattr(target, _FEATURES[name]) if name in _FEATURES else _OTHERS.fullmatch(name)
-        )
-        if not is_enabled or name in target.missing_capabilities:
+        number = int(instruction.operands[0])
+        name = CAPABILITY_NAMES.get(number, f"number {number}")
+        if name in _OF_INSTRUCTIONS:
+            if missing := _missing_instruction(spirv, target):
+                return missing
+        elif not _is_enabled(name, target):
             return f"the SPIR-V capability {name}"
     return None
+
+
+def _is_enabled(capability: str, target: Target) -> bool:
+    if capability in target.missing_capabilities:
+        return False
+    field = _FEATURES.get(capability)
+    return bool(getattr(target, field) if field else _OTHERS.fullmatch(capability))
+
+
+def _missing_instruction(spirv: bytes, target: Target) -> str | None:
+    used = (need.name for need in module_needs(spirv) if need.name in OPTIONAL_INSTRUCTIONS)
+    return next((name for name in used if name not in target.instructions), None)
 
 
 def would_lose_denormals(spirv: bytes, target: Target) -> bool:

@@ -2,13 +2,15 @@
 
 import pickle
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import clnb
-from clnb.spirv.requirements import without_reflection
+from clnb.runtime.devices import open_device
+from clnb.spirv.requirements import unmet_requirement, without_reflection
 
 SOURCE = """
 constant sampler_t nearest = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
@@ -99,3 +101,28 @@ def test_a_module_that_is_not_validated_is_only_inspected(load, tmp_path, monkey
                 each.add(x, x.copy(), None, 1.0, global_size=4)
     program.add(x, x.copy(), None, 1.0, global_size=4)
     assert_array_equal(x, 2)
+
+
+@pytest.mark.parametrize(
+    ("statement", "instruction", "expected"),
+    [
+        ("atomic_fetch_add((global atomic_float*)x, 1.f)", "shaderBufferFloat32AtomicAdd", 4),
+        ("x[0] = dot_4x8packed_uu_uint(x[1], 0x0705)", "shaderIntegerDotProduct", 15),
+        ("x[0] = sub_group_clustered_reduce_add(x[1], 2)", "VK_SUBGROUP_FEATURE_CLUSTERED_BIT", 6),
+    ],
+)
+def test_optional_instructions_run_where_the_device_has_them(
+    tmp_path, statement, instruction, expected
+):
+    source = f"kernel void k(global float* x) {{ {statement}; }}"
+    spirv = clnb.compile(source, "-cl-std=CL2.0", target="apple").spirv
+    target = open_device().target
+    assert unmet_requirement(spirv, replace(target, instructions=())) == instruction
+    (tmp_path / "k.spv").write_bytes(spirv)
+    kernel, x = clnb.load(tmp_path / "k.spv").k, np.array([2, 3], np.float32)
+    if instruction in target.instructions:
+        kernel(x, global_size=2, local_size=2)
+        assert x[0] == expected
+    else:
+        with pytest.raises(clnb.DeviceError, match=instruction):
+            kernel(x, global_size=2, local_size=2)
