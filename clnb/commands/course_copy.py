@@ -61,21 +61,19 @@ def copy_course(source: Path, copy: Path) -> Changes:
         elif _digest(data) != before.get(name) and not name.startswith(_SOLUTIONS):
             changes.held_back.append(name)
 
-    left_alone: tuple[str, ...] = ()
     if _withholds_solutions(copy, files, before):
         changes.added = [name for name in changes.added if not name.startswith(_SOLUTIONS)]
     # The package's modules only work together, so it is upgraded as a whole or not at all.
     if any(map(_CHECKER_MODULE.fullmatch, changes.held_back)):
-        changes.keeps_old_checker, left_alone = True, (_PACKAGE,)
-        changes.added = [name for name in changes.added if not name.startswith(left_alone)]
-        changes.updated = [name for name in changes.updated if not name.startswith(left_alone)]
+        changes.keeps_old_checker = True
+        files = {name: data for name, data in files.items() if not name.startswith(_PACKAGE)}
+        changes.added = [name for name in changes.added if name in files]
+        changes.updated = [name for name in changes.updated if name in files]
 
     for name in (*changes.added, *changes.updated):
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(copy / name, files[name])
-    record = before | {
-        name: _digest(data) for name, data in files.items() if not name.startswith(left_alone)
-    }
+    record = before | {name: _digest(data) for name, data in files.items()}
     if record != before:
         write_atomically(copy / RECORD, json.dumps(record, indent=1).encode())
     return changes

@@ -106,7 +106,7 @@ class Launch:
                     context.outcomes.wait(self._batch)
         return self
 
-    def _given(self, values: Sequence[Any]) -> Launch:
+    def _with_arguments(self, values: Sequence[Any]) -> Launch:
         """Name the caller's arguments, in the place of their stand-ins."""
         self._values = values
         return self
@@ -226,7 +226,7 @@ class Launcher:
     ) -> Launch:
         if self._stand_ins.are_needed(args):
             with self._stand_ins.replacing(args) as ready:
-                return self.launch(ready, {}, sizes, number)._given(args)
+                return self.launch(ready, {}, sizes, number)._with_arguments(args)
         call = self._read_call(args, sizes)
         if 0 in call.global_size:
             return Launch(self._kernel, args, call.global_size, number)
