@@ -39,9 +39,11 @@ def _cure(version: str) -> str:
             f"mkdir -p ~/.local/share/vulkan/icd.d && echo '{_MANIFEST}' "
             "> ~/.local/share/vulkan/icd.d/nvidia_icd.json"
         )
+    package = f"libnvidia-gl-{version.partition('.')[0]}"
     return (
-        f"Install the graphics part of driver {version}, and restart Python.\n"
-        f"On Ubuntu and Colab: apt install libnvidia-gl-{version.partition('.')[0]}\n"
+        f"Install the graphics part of the driver, in exactly version {version}, and restart "
+        "Python.\n"
+        f"On Ubuntu and Colab: apt install {package} (`apt list -a {package}` has the versions)\n"
         "On Debian: apt install nvidia-vulkan-icd\n"
         "In a container: start it with NVIDIA_DRIVER_CAPABILITIES=all"
     )

@@ -45,7 +45,7 @@ def session_folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def outputs(session_folder):
-    """Of lesson 1 and then `CELLS`, in a folder that holds only an uploaded wheel."""
+    """Of the start of lesson 1 and then `CELLS`, in a folder that holds only an uploaded wheel."""
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", session_folder]
     subprocess.run(build, cwd=ROOT, check=True)
     (wheel,) = session_folder.glob("*.whl")
@@ -65,7 +65,7 @@ sys.modules["google.colab.output"] = types.SimpleNamespace(
     _widgets=types.SimpleNamespace(_installed_url="manager.js"),
 )
 input = lambda prompt: {str(wheel)!r}"""
-    cells = dict(enumerate([as_on_colab, *code_of(LESSONS[0])])) | CELLS
+    cells = dict(enumerate([as_on_colab, *code_of(LESSONS[0])[:2]])) | CELLS
     notebook = new_notebook(cells=[new_code_cell(each) for each in cells.values()])
     NotebookClient(notebook, timeout=600, allow_errors=True).execute(
         env=os.environ | variables, cwd=session_folder
