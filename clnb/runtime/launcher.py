@@ -444,6 +444,9 @@ def _layout_key(
     for ordinal in resources:
         value = args[ordinal]
         kind = value.__class__
+        if kind is DeviceArray and (span_key := value._storage.key):  # as below, in fewer steps
+            key += span_key, value._layout_key
+            continue
         if kind is Image:
             key.append((value._normalized, value._resident and value._resident.serial))
             value = value._array

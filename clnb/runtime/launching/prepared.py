@@ -158,7 +158,10 @@ class Prepared:
 
             report, is_held_back = None, False
             if queue.completed == queue.recorded and self._may_replay:
-                report = self._replay(occasion)
+                if self._is_batch_current and self._batch and not checks:
+                    queue.replay(self._batch)
+                else:
+                    report = self._replay(occasion)
             elif not self._lone_dispatch:
                 report, is_held_back = self.record(occasion), True
                 self._may_replay = not self.plan.is_long
