@@ -64,7 +64,8 @@ def test_the_vulkan_host_is_valid_and_finds_the_fetched_driver(tmp_path):
     notebook = read(FOLDER / "04-a-vulkan-host.ipynb")
     # Each new instance starts the log again, so it is read after every cell.
     probe = f"import pathlib\nprint(pathlib.Path({str(log)!r}).read_text(), end='')"
-    pairs = [(cell, new_code_cell(probe)) for cell in notebook.cells if cell.cell_type == "code"]
+    _for_colab, *code = (cell for cell in notebook.cells if cell.cell_type == "code")
+    pairs = [(cell, new_code_cell(probe)) for cell in code]
     notebook.cells = [cell for pair in pairs for cell in pair]
     run(notebook, env=environment)
     assert outputs(reading for _, reading in pairs) == []

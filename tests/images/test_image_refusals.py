@@ -55,7 +55,7 @@ def read(program, name, photo, sampler=NEAREST):
         ("floats", np.zeros((3, 5), "c8"), ["complex64"]),
         ("floats", np.zeros((3, 5), ">f4"), [">f4", "astype(np.float32)"]),
         ("floats", np.zeros((3, 5), object), ["object"]),
-        ("floats", np.zeros((3, 5), "u1"), ["uint8", "normalized=True"]),
+        ("floats", np.zeros((3, 5), "u1"), ["uint8", "normalized=True scales them"]),
         ("floats", clnb.Image(np.zeros((3, 5), "i4"), True), ["8 or 16 bits", "float32"]),
         ("floats", [[1.0]], ["clnb.Image"]),
         ("floats", None, ["clnb.Image"]),
