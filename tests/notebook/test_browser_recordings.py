@@ -113,7 +113,7 @@ def test_a_nan_is_found_from_the_result_however_many_turns_ago(notebook):
 def test_a_fault_opens_the_debugger_at_its_step(notebook):
     notebook.run("two", "softmax(shares, scores, 500, global_size=64, local_size=4, check='nan')")
     debugger = Debugger(notebook, "%cldebug")
-    expect(debugger.root.get_by_role("note")).to_contain_text("made an infinity from 95.0")
+    expect(debugger.root.get_by_role("note")).to_contain_text("made an infinity from exp(95.0)")
     debugger.press("Home")
     expect(debugger.root.locator(".faulty")).to_have_count(0)
     debugger.click(debugger.root, "Go to the fault")

@@ -139,7 +139,7 @@ def test_c_in_the_body_of_a_cell(client, before, endings):
 
 def test_built_ins_follow_the_cells_standard(client):
     cell = C_CELL.replace("-q", "-cl-std=CL2.0")
-    assert completed(client, f"{cell}work_group_reduce_a") == [f"{cell}work_group_reduce_add"]
+    assert completed(client, f"{cell}work_group_reduce_ad") == [f"{cell}work_group_reduce_add"]
 
 
 def tooltip(client, text):

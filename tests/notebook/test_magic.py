@@ -57,7 +57,7 @@ def test_build_options(line, words):
 
 @pytest.mark.parametrize(
     ("line", "check"),
-    [("", None), ("--check", True), ("--check all", "all"), ("--no-check", False)],
+    [("", None), ("--check", True), ("--check all", ("all",)), ("--no-check", False)],
 )
 def test_check_options(line, check):
     assert read_magic_line(line, {}).check == check
@@ -78,7 +78,7 @@ def test_run_is_not_expanded():
         ("--name 3d", "--name takes a Python name"),
         ("--name saxpy", "would hide the kernel"),
         ("--lang cuda", "--lang takes opencl or llvm"),
-        ("--check some", "--check takes 'all' or nothing"),
+        ("--check some", "--check takes all, nan, all,nan or nothing"),
         ("--run saxpy(1,", "--run takes a Python expression"),
         ('--run "saxpy(1, absent, ones)" -q', "name 'absent' is not defined"),
         ('-o "-DA', "never closed"),
@@ -213,7 +213,7 @@ def test_a_fault_is_one_short_message_with_the_editors_line(shell, capsys, cells
     assert "KernelFault" in first
     assert "line 4: work-item (4, 0, 0)" in first
     assert quoted == "    y[i] += a * x[i];"
-    assert len(rest) <= 3
+    assert [line.split()[0] for line in rest] == ["^", "hint:", "debug:", "in"]
     assert shell.user_ns["ones"].tolist() == [1] * 4
 
 

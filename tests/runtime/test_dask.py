@@ -37,7 +37,9 @@ def test_each_worker_compiles_once_for_its_own_device(client, program):
         clnb.work = []
         for owner, name in (compiler, "import_program"), (plans, "Pipeline"):
             real = getattr(owner, name)
-            setattr(owner, name, lambda *a, n=name, real=real: clnb.work.append(n) or real(*a))
+            setattr(
+                owner, name, lambda *a, n=name, real=real, **k: clnb.work.append(n) or real(*a, **k)
+            )
 
     def scaled(block, kernel):
         result = np.empty_like(block)
