@@ -41,7 +41,7 @@ class DeviceContext:
         self.name = adapter.name
         self.limits = adapter.limits
         self.api = Objects(adapter.create_device())
-        self.queue = Queue(self.api, adapter.queue_family, spins=adapter.kind != "software")
+        self.queue = Queue(self.api, adapter.queue_family, is_software=adapter.kind == "software")
         memory = adapter.memory
         shared = DEVICE_LOCAL | CACHED
         is_unified = adapter.kind != "discrete GPU" and any(

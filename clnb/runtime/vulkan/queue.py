@@ -25,7 +25,8 @@ _READS = c.VK_ACCESS_SHADER_READ_BIT | c.VK_ACCESS_UNIFORM_READ_BIT | c.VK_ACCES
 _BATCHES_IN_FLIGHT = 16
 _HELD_BACK_S, _LONGEST_NAP_S = 0.002, 0.008
 _BURST_S = 0.0002
-_SPIN_S = 0.002  # blocking on a fence costs a GPU's driver tens of microseconds
+# Blocking on a fence costs tens of microseconds. But polling takes a core from a software device.
+_GPU_SPIN_S, _SOFTWARE_SPIN_S = 0.002, 0.00008
 _POLLS = range(16)  # between looks at the clock
 _BLOCK_NS = 50_000_000  # between looks for a KeyboardInterrupt
 
@@ -69,14 +70,14 @@ class Queue:
     a plain `with lock:` is sure to release the lock, since no Python runs on its way in or out.
     """
 
-    def __init__(self, api: vk.Objects, family: int, spins: bool) -> None:
+    def __init__(self, api: vk.Objects, family: int, is_software: bool) -> None:
         self.api = api
         self.lock = threading.RLock()
         self.recorded = 0  # the number of the latest batch
         self.completed = 0
         self.is_lost = False
         self.on_interrupt: Callable[[KeyboardInterrupt], None] = lambda _: None
-        self._spins = spins
+        self._spin_s = _SOFTWARE_SPIN_S if is_software else _GPU_SPIN_S
         handle = vk.ffi.new("VkQueue*")
         api.GetDeviceQueue(api.device, family, 0, handle)
         self._handle = handle[0]
@@ -316,12 +317,12 @@ class Queue:
 
     def _wait_for(self, fence: _Fence) -> int:
         api, device, status = self.api, self.api.device, c.VK_NOT_READY
-        if self._spins:
-            poll, handle, deadline = api.GetFenceStatus, fence.handle, time.perf_counter() + _SPIN_S
-            while time.perf_counter() < deadline:
-                for _ in _POLLS:
-                    if (status := poll(device, handle)) <= 0:
-                        return status  # type: ignore[no-any-return]
+        poll, handle = api.GetFenceStatus, fence.handle
+        deadline = time.perf_counter() + self._spin_s
+        while time.perf_counter() < deadline:
+            for _ in _POLLS:
+                if (status := poll(device, handle)) <= 0:
+                    return status  # type: ignore[no-any-return]
         while status > 0:
             status = api.WaitForFences(device, 1, fence.handles, 1, _BLOCK_NS)
         return status  # type: ignore[no-any-return]
