@@ -185,7 +185,9 @@ def test_a_host_launches_the_kernels_that_it_is_given(tmp_path):
     assert list(results(run_host(host, default_driver(), "again").stdout)) == [("again", "values")]
     assert run_host(host, default_driver(), "absent").returncode == 1
     no_driver = dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(tmp_path / "none.json"))
-    done = subprocess.run([host], env=os.environ | no_driver, capture_output=True, text=True)
+    loader = {"LD_LIBRARY_PATH": f"{os.environ['CLNB_TEST_TOOLS']}/lib"}
+    environment = os.environ | no_driver | loader
+    done = subprocess.run([host], env=environment, capture_output=True, text=True)
     assert done.returncode == 1 and "Vulkan has no driver" in done.stderr
 
 
