@@ -7,7 +7,7 @@ import pytest
 from clnb.ir.builder import Builder
 from clnb.ir.graph import cycles
 from clnb.ir.ops import Atomic, Fence, Op
-from clnb.ir.types import I16, I32, I64, VOID
+from clnb.ir.types import I8, I16, I32, I64, VOID
 from clnb.ir.values import Constant, Function, Instruction, Variable, i32
 from clnb.passes.legalize.drop_fences import drop_fences
 from clnb.passes.legalize.hide_idioms import hide_idioms
@@ -47,6 +47,11 @@ def saturating_difference(build, type=I64):
     return build.select(is_less, Constant(type, 0), build.sub(left, right))
 
 
+def widened_negation(build, type=I8, minuend=0, signed=True):
+    narrow = build.resize(build.sub(i32(minuend), read(build)), type)
+    return build.resize(narrow, I32, signed=signed)
+
+
 def zero_but_for_sign(build, amount=1):
     return build.compare("eq", build.shl(read(build), amount), 0)
 
@@ -59,6 +64,11 @@ def zero_but_for_sign(build, amount=1):
         (lambda build: byte_swap(build, 4), NVIDIA, False),
         (saturating_difference, NVIDIA, True),
         (lambda build: saturating_difference(build, I32), NVIDIA, False),
+        (widened_negation, NVIDIA, True),
+        (widened_negation, LAVAPIPE, False),
+        (lambda build: widened_negation(build, I16), NVIDIA, True),
+        (lambda build: widened_negation(build, minuend=5), NVIDIA, False),
+        (lambda build: widened_negation(build, signed=False), NVIDIA, False),
         (zero_but_for_sign, LAVAPIPE, True),
         (zero_but_for_sign, NVIDIA, False),
         (lambda build: zero_but_for_sign(build, 2), LAVAPIPE, False),

@@ -29,3 +29,20 @@ def test_swaps_of_two_bytes(type):
     out = np.zeros((len(values), len(SWAPS)), kernel.args[0].dtype)
     kernel(out, values.astype(out.dtype), global_size=len(values))
     np.testing.assert_array_equal(out.T, [values.byteswap()] * len(SWAPS))
+
+
+@pytest.mark.parametrize(("type", "dtype"), [("char", np.int8), ("short", np.int16)])
+def test_the_least_narrow_integer_is_its_own_negation(type, dtype, tmp_path):
+    """NVIDIA's driver has given +128. A module for any host hides the idiom on every device."""
+    program = clnb.compile(f"""
+        kernel void negate(global int* out, global const uint* in) {{
+            int i = get_global_id(0);
+            out[2 * i] = ({type})-in[i];
+            out[2 * i + 1] = ({type})(({type})in[i] * -1);
+        }}""")
+    (tmp_path / "any.spv").write_bytes(program.spirv)
+    values = np.array([0, 1, 0x7F, 0x80, 0x180, 0x8000, 0x18000, 0xFFFFFF80], np.uint32)
+    for kernel in (program.negate, clnb.load(tmp_path / "any.spv").negate):
+        out = np.zeros((len(values), 2), np.int32)
+        kernel(out, values, global_size=len(values))
+        np.testing.assert_array_equal(out.T, [(-values).astype(dtype)] * 2)
