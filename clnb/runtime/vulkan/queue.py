@@ -86,7 +86,10 @@ class Queue:
         self._for_once = vk.new(
             "CommandBufferBeginInfo", flags=c.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
         )
-        self._for_replay = vk.new("CommandBufferBeginInfo")
+        # No batch runs twice at once, but NVIDIA's driver starts one that may a little sooner.
+        self._for_replay = vk.new(
+            "CommandBufferBeginInfo", flags=c.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
+        )
         self._between = vk.new(
             "MemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES
         )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +16,10 @@ from clnb.runtime.vulkan.copy_threads import Copy, CopyThreads
 from clnb.runtime.vulkan.memory import BufferPool, Span
 from clnb.runtime.vulkan.queue import Queue
 
-# Waking a thread takes as long as copying a megabyte, so the host's work comes in large parts.
-CHUNK_BYTES, _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES = 8 << 20, 8, 1 << 20
 LARGE_BYTES = 4 << 20  # from which the threads help
-# The bus is idle while the host copies the first chunk or the last, so those must be a small share.
-_FEWEST_CHUNKS, _SMALLEST_CHUNK_BYTES = 8, 4 << 20
-_CHUNKS_ON_HOST, _CHUNKS_ON_DEVICE = 3, 2  # that are being copied at one time
-STAGING_BYTES = 12 * CHUNK_BYTES
+# Each chunk costs tens of microseconds, but the bus is idle while the host copies the first or last.
+CHUNK_BYTES, _CHUNKS_UNDER_WAY = 8 << 20, 8
+STAGING_BYTES = 12 * CHUNK_BYTES  # which leaves room for small transfers
 
 Transfer = tuple[Span, NDArray[Any]]  # the span holds the array's items in C order
 
@@ -29,6 +27,22 @@ Transfer = tuple[Span, NDArray[Any]]  # the span holds the array's items in C or
 class _Chunk(NamedTuple):
     span: Span
     data: NDArray[Any]
+
+
+class _DeviceCopy(NamedTuple):
+    queue: Queue
+    batch: int
+
+    def is_done(self) -> bool:
+        self.queue.collect()
+        return self.queue.completed >= self.batch
+
+    def finish(self) -> None:
+        self.queue.wait(self.batch)
+
+
+_Task = Copy | _DeviceCopy
+_Leg = Callable[[_Chunk, Span], _Task]  # starts a chunk on its way into a stage, or out of it
 
 
 def _pieces(array: NDArray[Any], most_bytes: int) -> Iterator[NDArray[Any]]:
@@ -43,13 +57,36 @@ def _pieces(array: NDArray[Any], most_bytes: int) -> Iterator[NDArray[Any]]:
             yield from _pieces(array[index, ...], most_bytes)
 
 
-def _chunks(transfers: Sequence[Transfer], most_bytes: int) -> Iterator[_Chunk]:
+def _chunks(transfers: Sequence[Transfer]) -> Iterator[_Chunk]:
     for span, array in transfers:
         # As opaque items, so that a struct's padding is copied too.
         items, at = np.asarray(array).view(f"V{array.itemsize}"), 0
-        for piece in _pieces(items, most_bytes) if array.nbytes else ():
+        for piece in _pieces(items, CHUNK_BYTES) if array.nbytes else ():
             yield _Chunk(span.part(at, piece.nbytes), piece)
             at += piece.nbytes
+
+
+def _stream(chunks: Iterable[_Chunk], stages: list[Span], fill: _Leg, drain: _Leg) -> deque[_Task]:
+    """Pass the chunks through the stages in turn. Returns the drains that may not be done yet."""
+    filling: deque[tuple[_Task, _Chunk, Span]] = deque()
+    draining: deque[_Task] = deque()
+
+    def pass_on() -> None:
+        task, chunk, stage = filling.popleft()
+        task.finish()
+        draining.append(drain(chunk, stage))
+
+    for chunk, stage in zip(chunks, cycle(stages)):
+        while filling and filling[0][0].is_done():
+            pass_on()
+        if len(filling) + len(draining) == len(stages):
+            while filling and not (draining and draining[0].is_done()):
+                pass_on()
+            draining.popleft().finish()
+        filling.append((fill(chunk, stage), chunk, stage))
+    while filling:
+        pass_on()
+    return draining
 
 
 class Transfers:
@@ -64,8 +101,7 @@ class Transfers:
         self._region = vk.new("BufferCopy")
         self._threads = CopyThreads()
         self._is_large = False  # the transfer that is under way, which then uses the threads
-        self._stages: deque[Span] = deque()  # that it holds, the oldest first
-        self._sent: deque[int] = deque()  # the batch of each of the latest large uploads' chunks
+        self._last_large_batch = 0
 
     def copy(self, pairs: Sequence[tuple[Span, Span]]) -> None:
         """In one step, fill the first span of each pair from the second."""
@@ -99,96 +135,64 @@ class Transfers:
 
     def _move(self, transfers: Sequence[Transfer], is_upload: bool) -> None:
         total = sum(array.nbytes for _, array in transfers)
-        # Whole multiples, since a device is slow to copy from an odd offset.
-        share = round_up(max(total // _FEWEST_CHUNKS, 1), _SMALLEST_CHUNK_BYTES)
-        chunk_bytes = min(share, CHUNK_BYTES)
         self._is_large = total >= LARGE_BYTES
-        chunks = list(_chunks(transfers, chunk_bytes))
+        chunks, stages = list(_chunks(transfers)), list[Span]()
+        on_host = self._read_array if is_upload else self._write_array
         try:
+            unfinished: Iterable[_Task] = ()
             if staged := [each for each in chunks if each.span.buffer.mapped is None]:
-                (self._upload_staged if is_upload else self._download_staged)(staged)
+                self._take_stages(staged, stages, idle=is_upload)
+                if is_upload:
+                    _stream(staged, stages, on_host, self._send)
+                else:
+                    unfinished = _stream(staged, stages, self._fetch, on_host)
             if direct := [each for each in chunks if each.span.buffer.mapped is not None]:
                 self._queue.wait()
-                for copies in [self._start(each, each.span, is_upload) for each in direct]:
-                    self._threads.finish(copies)
+                unfinished = [*unfinished, *(on_host(each, each.span) for each in direct)]
+            for task in unfinished:
+                task.finish()
         except BaseException:
             self._threads.cancel()
-            while self._stages:
-                self._give_back_stage()
             raise
+        finally:
+            while stages:
+                stages.pop().buffer.give_back()
 
-    def _start(self, chunk: _Chunk, mapped: Span, is_upload: bool) -> list[Copy]:
-        """Start the host's part of the work, between the chunk's data and mapped memory."""
-        there = np.ndarray(chunk.data.shape, chunk.data.dtype, mapped.mapped)
-        target, source = (there, chunk.data) if is_upload else (chunk.data, there)
-        if not self._is_large:
-            target[...] = source
-            return []
-        part_bytes = max(there.nbytes // _PARTS_IN_A_CHUNK, _SMALLEST_PART_BYTES)
-        rows = -(-len(there) * part_bytes // there.nbytes)
-        parts = (slice(first, first + rows) for first in range(0, len(there), rows))
-        copies = [Copy(target[each], source[each]) for each in parts]
-        self._threads.start(copies)
-        return copies
-
-    def _take_stage(self, chunk: _Chunk, idle: bool = False) -> Span:
+    def _take_stages(self, chunks: list[_Chunk], stages: list[Span], idle: bool) -> None:
         """Those of large transfers have one size, so that all share a few allocations."""
-        size = chunk.data.nbytes
-        stage = self._staging.take(CHUNK_BYTES if self._is_large else size, idle).part(0, size)
-        self._stages.append(stage)
-        return stage
+        sizes = [chunk.data.nbytes for chunk in chunks]
+        if self._is_large:
+            sizes = [CHUNK_BYTES] * min(len(chunks), _CHUNKS_UNDER_WAY)
+            if idle:
+                self._queue.wait(self._last_large_batch)  # so that its stages serve again
+        for size in sizes:
+            stages.append(self._staging.take(size, idle))
 
-    def _give_back_stage(self) -> None:
-        self._stages.popleft().buffer.give_back()
+    def _read_array(self, chunk: _Chunk, mapped: Span) -> Copy:
+        return self._on_host(_view(mapped, chunk), chunk.data)
 
-    def _upload_staged(self, chunks: list[_Chunk]) -> None:
-        queue = self._queue
-        filling: deque[tuple[list[Copy], Span, Span]] = deque()
+    def _write_array(self, chunk: _Chunk, mapped: Span) -> Copy:
+        return self._on_host(chunk.data, _view(mapped, chunk))
 
-        def send() -> None:
-            copies, target, stage = filling.popleft()
-            self._threads.finish(copies)
-            self.copy([(target, stage)])
-            self._give_back_stage()
-            if self._is_large:
-                queue.submit()
-                self._sent.append(queue.recorded)
+    def _send(self, chunk: _Chunk, stage: Span) -> _DeviceCopy:
+        return self._on_device(chunk.span, stage)
 
-        for chunk in chunks:
-            while self._is_large and len(self._sent) > _CHUNKS_ON_DEVICE:
-                queue.wait(self._sent.popleft())
-            stage = self._take_stage(chunk, idle=True)
-            filling.append((self._start(chunk, stage, is_upload=True), chunk.span, stage))
-            if len(filling) >= _CHUNKS_ON_HOST:
-                send()
-        while filling:
-            send()
+    def _fetch(self, chunk: _Chunk, stage: Span) -> _DeviceCopy:
+        return self._on_device(stage.part(0, chunk.span.nbytes), chunk.span)
 
-    def _download_staged(self, chunks: list[_Chunk]) -> None:
-        queue = self._queue
-        requested: deque[tuple[int, _Chunk, Span]] = deque()
-        emptying: deque[list[Copy]] = deque()
+    def _on_host(self, target: NDArray[Any], source: NDArray[Any]) -> Copy:
+        copy = Copy(target, source)
+        if self._is_large:
+            self._threads.start(copy)
+        return copy
 
-        def receive() -> None:
-            batch, chunk, stage = requested.popleft()
-            queue.wait(batch)
-            emptying.append(self._start(chunk, stage, is_upload=False))
+    def _on_device(self, target: Span, source: Span) -> _DeviceCopy:
+        self.copy([(target, source)])
+        if self._is_large:
+            self._last_large_batch = self._queue.recorded
+            self._queue.submit()
+        return _DeviceCopy(self._queue, self._queue.recorded)
 
-        def finish() -> None:
-            self._threads.finish(emptying.popleft())
-            self._give_back_stage()
 
-        for chunk in chunks:
-            stage = self._take_stage(chunk)
-            self.copy([(stage, chunk.span)])
-            if self._is_large:
-                queue.submit()
-            requested.append((queue.recorded, chunk, stage))
-            if len(emptying) >= _CHUNKS_ON_HOST:
-                finish()
-            if len(requested) >= _CHUNKS_ON_DEVICE:
-                receive()
-        while requested:
-            receive()
-        while emptying:
-            finish()
+def _view(mapped: Span, chunk: _Chunk) -> NDArray[Any]:
+    return np.ndarray(chunk.data.shape, chunk.data.dtype, mapped.mapped)
