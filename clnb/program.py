@@ -182,7 +182,7 @@ def read_source(source: object, language: str) -> Source:
         )
         raise ArgumentError(message, "source")
     path = Path(source)
-    data, suffix = read_bytes(path, str(path)), path.suffix.lower()
+    data, suffix = read_bytes(Path(os.path.expanduser(path)), str(path)), path.suffix.lower()
     is_bitcode = data.startswith(_BITCODE_STARTS) or suffix == ".bc"
     if is_bitcode:
         from clnb.frontend.llvm.user_ir import bitcode_to_text

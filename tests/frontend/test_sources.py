@@ -148,3 +148,12 @@ def test_the_description_of_nested_unions_is_bounded():
     arg = (kernel := clnb.compile(source).k).args[0]
     assert arg.data_type.nested_fields < 100
     assert kernel(np.zeros(1, arg.dtype)).outputs["y"].view("i4") == 3
+
+
+@pytest.mark.parametrize("folder", ["lib", "lib/", "./lib"])
+def test_a_header_above_a_searched_folder_that_gives_no_other(tmp_path, monkeypatch, folder):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "seven.h").write_text("#define N 7\n")
+    monkeypatch.chdir(tmp_path)
+    source = '#include "../seven.h"\nkernel void k(global int* y) { *y = N; }'
+    assert clnb.compile(source, f"-I {folder}").k(np.zeros(1, np.int32)).outputs["y"] == 7

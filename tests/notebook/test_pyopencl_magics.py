@@ -1,5 +1,6 @@
 """%%cl_kernel, %cl_kernel_from_file and %cl_load_edit_kernel."""
 
+import pickle
 import subprocess
 import sys
 
@@ -75,6 +76,19 @@ def test_ways_to_name_a_file(shell, folder, capsys, line):
     shell.run_cell(f"%cl_kernel_from_file {line}").raise_error()
     assert filled(shell) == [7, 7]
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("beside", ["seven.h", "../seven.h"])
+def test_a_file_under_the_home_folder_keeps_that_folders_name_private(shell, folder, beside):
+    (folder / beside).write_text("#define N 7\n")
+    (folder / "k.cl").write_text(f'#include "{beside}"\n{FILL}', encoding="utf-8")
+    shell.run_cell("%cl_kernel_from_file ~/my kernels/k.cl").raise_error()
+    assert filled(shell) == [7, 7]
+    assert folder.parent.name.encode() not in pickle.dumps(shell.user_ns["fill"])
+    cell = next_cell(shell, "~/my kernels/k.cl")
+    assert folder.parent.name not in cell
+    shell.run_cell(cell).raise_error()
+    assert filled(shell) == [7, 7]
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-8", "\r")])

@@ -123,20 +123,25 @@ def _run(flags: Sequence[str], source: Source, files: Mapping[str, Hashable] | N
         if files is None and os.path.isdir(source.directory):
             directory = Path(os.path.realpath(source.directory))
 
-        def entry(path: str, contents: Path | str, type: str = "file") -> dict[str, str]:
+        def absolute(path: str) -> str:
             # As clang joins them. To Windows, the /home of a program from Linux is not absolute.
-            name = os.path.abspath(path if Path(path).is_absolute() else f"{directory}/{path}")
-            return {"type": type, "name": name, "external-contents": str(contents)}
+            return os.path.abspath(path if Path(path).is_absolute() else f"{directory}/{path}")
+
+        def entry(path: str, contents: Path | str, type: str = "file") -> dict[str, object]:
+            return {"type": type, "name": absolute(path), "external-contents": str(contents)}
 
         (scratch / "main").write_bytes(adapt(source.text).encode(errors="replace"))
         roots = [entry(main, scratch / "main"), *(entry(path, path) for path in forced)]
         if files is None:
-            homes = {Path(path).parts[0] for path in searched if path.startswith("~")}
+            homes = {Path(path).parts[0] for path in [main, *searched] if path.startswith("~")}
             roots += [entry(home, source.locate(home), "directory-remap") for home in homes]
             for index, (path, text) in enumerate(source.stand_ins):
                 (scratch / f"stand-in-{index}").write_bytes(adapt(text).encode())
                 roots.append(entry(path, scratch / f"stand-in-{index}"))
         else:
+            # clang skips a folder that is not there, though "../x.h" may be found from it.
+            used = (p for p in searched if any(Path(each).is_relative_to(p) for each in files))
+            roots += [{"type": "directory", "name": absolute(p), "contents": []} for p in used]
             copies: dict[Hashable, Path] = {}
             for path, text in source.included:
                 copy = copies.setdefault(files[path], scratch / f"copy-{len(copies)}")

@@ -116,7 +116,9 @@ class PyOpenCLStyleMagics(Magics):
         if source.language != "opencl":
             raise compile_error("this is not OpenCL C", Location(source.name, 0))
         # A file finds its headers beside itself, and a cell in the working directory.
-        if _QUOTED_INCLUDE.search(source.text) and not Path.cwd().samefile(source.folder):
+        if _QUOTED_INCLUDE.search(source.text) and not Path.cwd().samefile(
+            source.locate(source.folder)
+        ):
             options = f"{options} -I {shlex.quote(source.folder)}".lstrip()
         text = re.sub(r"\r\n?", "\n", source.text)
         self.shell.set_next_input(f"{_first_line(options)}\n\n{text}")
@@ -139,7 +141,7 @@ def _read_file(line: str) -> tuple[str, Source]:
     options, name = _read_line(line, "o:f:", _FILE_USAGE)
     if not name:
         raise compile_error("no file is named", hint=_FILE_USAGE)
-    return options, read_source(Path(os.path.expanduser(name)), "opencl")
+    return options, read_source(Path(name), "opencl")
 
 
 def _first_line(options: str) -> str:
