@@ -37,12 +37,15 @@ def test_the_least_narrow_integer_is_its_own_negation(type, dtype, tmp_path):
     program = clnb.compile(f"""
         kernel void negate(global int* out, global const uint* in) {{
             int i = get_global_id(0);
-            out[2 * i] = ({type})-in[i];
-            out[2 * i + 1] = ({type})(({type})in[i] * -1);
+            {type} rest = 0;
+            for (int turn = 0; turn < 1; turn++) rest -= ({type})in[i];
+            out[3 * i] = ({type})-in[i];
+            out[3 * i + 1] = ({type})(({type})in[i] * -1);
+            out[3 * i + 2] = rest;
         }}""")
     (tmp_path / "any.spv").write_bytes(program.spirv)
     values = np.array([0, 1, 0x7F, 0x80, 0x180, 0x8000, 0x18000, 0xFFFFFF80], np.uint32)
     for kernel in (program.negate, clnb.load(tmp_path / "any.spv").negate):
-        out = np.zeros((len(values), 2), np.int32)
+        out = np.zeros((len(values), 3), np.int32)
         kernel(out, values, global_size=len(values))
-        np.testing.assert_array_equal(out.T, [(-values).astype(dtype)] * 2)
+        np.testing.assert_array_equal(out.T, [(-values).astype(dtype)] * 3)

@@ -1,7 +1,7 @@
 """Keep drivers from recognising idioms that they then get wrong.
 
 NVIDIA's driver 580 gives garbage for every spelling of `x << 8 | x >> 8` on 16 bits, and in some
-kernels for `a < b ? 0 : a - b` on 64. It has also given 128 for `(char)-x`, where that is -128.
+kernels for `a < b ? 0 : a - b` on 64. It also gives 128 for `(char)-x`, where that is -128.
 lavapipe 26 turns a test that all bits but the top one are zero into a comparison of floats, and
 flushes denormals, so that small integers pass it too. Neither driver recognises an idiom once a
 part has passed through a zero that it does not know of.
@@ -14,6 +14,7 @@ from clnb.ir.ops import INTEGER_ARITHMETIC, Op
 from clnb.ir.rewriter import rewrite
 from clnb.ir.types import I8, I16, I32, I64, vector
 from clnb.ir.values import Constant, Function, Instruction, Value, Variable, i32
+from clnb.passes.analysis.uniformity import is_private
 from clnb.target import Target
 
 _DEEPEST_TEST = 4
@@ -57,18 +58,14 @@ def _is_saturating_difference(select: Instruction) -> bool:
     return has_zero and any(isinstance(each, Instruction) and each.op is Op.SUB for each in arms)
 
 
-def _is_widened_negation(extend: Instruction) -> bool:
+def _may_widen_a_negation(extend: Instruction) -> bool:
+    """The driver may find one in any arithmetic or private array, by inlining or unrolling."""
     if extend.op is not Op.SEXT or extend.operands[0].type not in (I8, I16):
         return False
     (value,) = extend.operands
-    while isinstance(value, Instruction) and value.op is Op.TRUNC:
-        (value,) = value.operands
     if not isinstance(value, Instruction):
         return False
-    if value.op is Op.SUB:
-        return isinstance(value.operands[0], Constant) and not value.operands[0].bits
-    factors = value.operands if value.op is Op.MUL else []
-    return any(isinstance(each, Constant) and each.signed == -1 for each in factors)
+    return value.op is not Op.READ or is_private(value.operands[0])
 
 
 def _drops_top_bit(value: Value, depth: int = _DEEPEST_TEST) -> bool:
@@ -113,7 +110,7 @@ def hide_idioms(function: Function, target: Target) -> None:
     if target.miscompiles_idioms:
         idioms.update(filter(_is_byte_swap, function.instructions()))
         idioms.update(filter(_is_saturating_difference, function.instructions()))
-        idioms.update(filter(_is_widened_negation, function.instructions()))
+        idioms.update(filter(_may_widen_a_negation, function.instructions()))
 
     def visit(instruction: Instruction, build: Builder) -> None:
         if instruction in idioms:

@@ -17,7 +17,7 @@ from clnb.runtime.vulkan.memory import BufferPool, Span
 from clnb.runtime.vulkan.queue import Queue
 
 LARGE_BYTES = 4 << 20  # from which the threads help
-# Each chunk costs tens of microseconds, but the bus is idle while the host copies the first or last.
+# Each chunk costs tens of microseconds, but the bus idles while the host copies the first or last.
 CHUNK_BYTES, _CHUNKS_UNDER_WAY = 8 << 20, 8
 STAGING_BYTES = 12 * CHUNK_BYTES  # which leaves room for small transfers
 
