@@ -120,6 +120,28 @@ def test_what_would_change_is_not_merged_even_if_asked(built, body, reason):
     assert reason in built[-1].merging
 
 
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("LOOP sum += x[64 * k + i];", "Merged"),
+        ("LOOP sum += x[64 * k + i]; LOOP y[64 * k + i] = x[64 * k + i] / sum;", "same array"),
+        ("double d = i; LOOP d = d * d - 1; sum = d;", "loop of doubles"),
+        ("double d = 0; LOOP d += x[64 * k + i]; sum = d;", "Merged"),
+    ],
+)
+def test_a_gpu_merges_only_the_loops_that_gain(monkeypatch, built, body, reason):
+    context = open_device()
+    gpu = replace(context.target, may_be_lavapipe=False, flushes_doubles=False)
+    monkeypatch.setattr(context, "target", gpu)
+    loops = body.replace("LOOP", "\nfor (int k = 0; k < n; k++)")
+    source = f"""kernel void k(global float* y, global const float* x, int n) {{
+        int i = get_global_id(0); float sum = 0;
+        {loops}
+        y[i] = sum; }}"""
+    compile_anew(source).k(np.zeros(256, np.float32), np.ones(256, np.float32), 4, global_size=64)
+    assert reason in built[-1].merging
+
+
 def test_an_exported_module_is_never_merged():
     source = "kernel void k(global int* y) { y[get_global_id(0)] = 1; }"
     assert clnb.compile(source, "-merge-work-items=4").spirv == clnb.compile(source).spirv
@@ -161,6 +183,35 @@ def test_an_unrolled_loop_that_data_ends_stops_at_the_same_turn(monkeypatch, bui
             kernel(np.zeros(50, np.uint32), x, n, global_size=50).outputs["y"], expected
         )
     assert check or disassemble(built[-1].spirv).count("OpLoad %uchar") > 8
+
+
+@pytest.mark.parametrize("index", ["int", "size_t"])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "while (x[k] != 255) sum += x[k++];",
+        "for (; k < end; k++) sum += x[k];",
+        "for (; k < end; k++) { if (sum == ~0u) break; sum += x[k]; }",
+        "do sum += x[k]; while (++k != end);",
+    ],
+)
+def test_an_unrolled_loop_finds_its_first_fault_in_any_turn(monkeypatch, built, loop, index):
+    context = open_device()
+    monkeypatch.setattr(context, "target", replace(context.target, may_be_lavapipe=False))
+    monkeypatch.setattr(plans, "_most_merged", lambda *_: 1)
+    source = f"""kernel void k(global uint* y, global const uchar* x, global int* limits) {{
+        {index} k = limits[0], end = limits[1]; uint sum = 0;
+        {loop}
+        y[0] = sum; }}"""
+    kernel, y = compile_anew(source, check=True).k, np.zeros(1, np.uint32)
+    for length in (*range(3, 38), 1024, 1026, 2051):
+        x = np.append(np.arange(length) % 200, 255).astype(np.uint8)
+        kernel(y, x, np.int32([2, length]), global_size=1)
+        assert y[0] == x[2:-1].sum()
+        with pytest.raises(clnb.KernelFault) as caught:
+            kernel(y, x[:-1], np.int32([2, length + 20]), global_size=1)
+        assert (caught.value.line, caught.value.index) == (3, length)
+    assert disassemble(built[-1].spirv).count("OpLoad %uchar") > 2
 
 
 @pytest.mark.parametrize("check", [True, False])

@@ -9,7 +9,7 @@ from clnb.interface.records import Size3
 from clnb.interface.variants import REGROUPED_INVOCATIONS, Variant, largest_tile
 from clnb.ir.ops import Op
 from clnb.ir.values import Variable
-from clnb.passes.merge.traits import KernelTraits, Pattern, Traits
+from clnb.passes.merge.traits import KernelTraits, MemoryAccess, Pattern, Traits
 from clnb.passes.optimize.widen_accesses import is_scalar_buffer
 
 _WARP = 32
@@ -86,6 +86,8 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
         return 1, "the functions of doubles keep the device busy, and take many registers"
     loads = [each for each in traits.accesses if each.is_load]
     deepest = max((each.depth for each in loads), default=0)
+    if kernel.loops_over_doubles and not deepest:
+        return 1, "its loop of doubles keeps the device busy, and waits for no load"
     inner = {each.pattern for each in traits.accesses if each.depth == deepest and each.is_global}
     shares_loads = any(each.pattern is Pattern.SAME and each.depth == deepest for each in loads)
     if deepest == 1 and Pattern.STRIDED in inner and variant.work_dim == 1:
@@ -94,6 +96,8 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
         return 4, "its loop loads what neighbouring work-items share"
     if kernel.has_barriers:
         return 8 if variant.work_dim == 1 else 4, "fewer invocations wait at each barrier"
+    if _reads_twice(loads):
+        return 1, "a later loop reads the same array, which must stay in the cache until then"
     if kernel.has_images:
         return 2, "neighbouring work-items read the same texels"
     if variant.work_dim == 1 and any((each.step_bytes or 0) >= _WIDE_BYTES for each in loads):
@@ -102,6 +106,19 @@ def _wanted(traits: Traits, variant: Variant) -> tuple[int, str]:
     if variant.work_dim == 1 and any(each.pattern is Pattern.STRIDED for each in stores):
         return 2, "more loads are then on their way at once, though its stores are far apart"
     return 4, "more loads are then on their way at once"
+
+
+def _reads_twice(loads: list[MemoryAccess]) -> bool:
+    """Whether work-items read their own parts of an array in one loop, and then in another."""
+    own = [
+        each for each in loads if each.loops and each.is_global and each.pattern is not Pattern.SAME
+    ]
+    # An unrolled loop is two, but their loads come from one place in the source.
+    nests = {
+        (each.instruction.operands[0], each.instruction.location): each.loops[-1] for each in own
+    }
+    passes = {(array, nest) for (array, _), nest in nests.items()}
+    return len(passes) > len({array for array, _ in passes})
 
 
 def _fits(variant: Variant, traits: Traits, group: Size3, axis: int, factor: int) -> bool:

@@ -10,7 +10,7 @@ from clnb.ir.ops import CONVERGENT, Op
 from clnb.ir.types import F64
 from clnb.ir.values import Block, Constant, Function, Instruction, Value, Variable
 from clnb.passes.analysis.linear import LinearForms
-from clnb.passes.analysis.loops import find_loops, is_convergent
+from clnb.passes.analysis.loops import Loop, find_loops, is_convergent
 from clnb.passes.analysis.uniformity import Uniformity, id_axis, is_private
 from clnb.passes.optimize.flatten_loops import unrolled_sizes
 
@@ -32,8 +32,12 @@ class MemoryAccess(NamedTuple):
     is_global: bool  # or else local
     pattern: Pattern
     step_bytes: int | None  # from one work-item to the next, where that is a known number
-    depth: int  # of the loops around it
+    loops: list[Loop]  # around it, the innermost first
     is_aligned: bool  # its index is the id plus a multiple of 4
+
+    @property
+    def depth(self) -> int:
+        return len(self.loops)
 
     @property
     def is_load(self) -> bool:
@@ -55,6 +59,9 @@ class KernelTraits:
         self.calls_with_doubles = any(
             each.op in (Op.CALL, Op.FDIV) and each.type is F64 for each in code
         )
+        self.loops_over_doubles = any(
+            each.type is F64 for block in loops for each in block.instructions
+        )
         self.has_barriers = any(each.op in CONVERGENT for each in code)
         self.has_loops = bool(loops)
         self.has_private_arrays = any(
@@ -63,8 +70,8 @@ class KernelTraits:
             if each.op is Op.WRITE
         )
         self.has_images = any(each.op in (Op.TEXEL_FETCH, Op.TEXEL_SAMPLE) for each in code)
-        self.access_depths = {
-            each: len(loops[block].outwards()) if block in loops else 0
+        self.loops_around = {
+            each: loops[block].outwards() if block in loops else []
             for block in dominators.order
             for each in block.instructions
             if reaches_memory(each) and not _is_for_checks(each)
@@ -78,7 +85,7 @@ class Traits:
         self.kernel, self._axis = kernel, axis
         self._forms, self._from_memory = kernel.forms, kernel.from_memory
         self.uniformity = uniformity = Uniformity(kernel.function, kernel.exit, [axis])
-        self.accesses = [self._describe(*each) for each in kernel.access_depths.items()]
+        self.accesses = [self._describe(*each) for each in kernel.loops_around.items()]
         parted = (block for region in uniformity.regions.values() for block in region.blocks)
         self.parts_before_barrier = any(map(is_convergent, parted))
         repeated = [b for b, region in uniformity.regions.items() if b in region.blocks]
@@ -87,14 +94,14 @@ class Traits:
             block.terminator.operands[0] in self._from_memory for block in repeated
         )
 
-    def _describe(self, access: Instruction, depth: int) -> MemoryAccess:
+    def _describe(self, access: Instruction, loops: list[Loop]) -> MemoryAccess:
         variable, index, *_ = access.operands
         assert isinstance(variable, Variable)
         is_global = variable.storage_class in _GLOBAL
         if variable.image:
             is_same = access not in self.uniformity.varying
             pattern = Pattern.SAME if is_same else Pattern.ADJACENT
-            return MemoryAccess(access, is_global, pattern, None, depth, is_aligned=False)
+            return MemoryAccess(access, is_global, pattern, None, loops, is_aligned=False)
         terms, constant, _ = self._forms[index]
         pattern, is_aligned = self._pattern(index), constant % 4 == 0
         step_bytes = None
@@ -103,7 +110,7 @@ class Traits:
                 step_bytes = abs(coefficient) * variable.element.size
             else:
                 is_aligned &= coefficient % 4 == 0
-        return MemoryAccess(access, is_global, pattern, step_bytes, depth, is_aligned)
+        return MemoryAccess(access, is_global, pattern, step_bytes, loops, is_aligned)
 
     def _is_id(self, value: Value | None) -> bool:
         return isinstance(value, Instruction) and id_axis(value) == self._axis

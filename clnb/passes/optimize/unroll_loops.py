@@ -5,7 +5,7 @@
 
 The loads of all the bodies then start together. If data may end the loop early, the gain is that
 the bodies need not count or test `k`. One that would leave goes to the second loop, which takes
-that turn again, and leaves.
+that turn again, and leaves. So does one whose check fails: only the second loop notes faults.
 """
 
 from __future__ import annotations
@@ -24,10 +24,13 @@ from clnb.passes.analysis.loops import (
     is_buffer_load,
     is_count_test,
 )
+from clnb.passes.analysis.uniformity import is_private
 from clnb.passes.optimize.simplify import simplify
 
 _TURNS, _TURNS_WITH_EXITS = 16, 8
-_MAX_INSTRUCTIONS = 24  # in one turn
+_TURNS_WITH_EXITS_AND_CHECKS = 2  # the gain is in noting no fault, and more bodies cost time
+_MAX_INSTRUCTIONS, _INSTRUCTIONS_IN_A_CHECK = 24, 16  # in one turn
+_MAX_CHECKS = 4
 _MAX_LOOPS = 8
 _LEAST_FIXED_LIMIT = 64  # of a loop with exits; drivers unroll shorter ones in full
 
@@ -37,7 +40,8 @@ class _Turn(NamedTuple):
 
     loop: Loop
     latch: Block
-    code: list[Instruction]
+    code: list[Instruction]  # without the writes that note faults
+    faults: set[Value]  # the conditions under which those would change anything
     count_tests: list[Instruction]
     stays_if: dict[Instruction, bool]  # for each branch
 
@@ -74,17 +78,49 @@ def _straight_turn(loop: Loop, sources: dict[Block, list[Block]]) -> _Turn | Non
         if block.terminator.op is Op.BRANCH
     }
     tests = [each for each in code if is_count_test(each, loop)]
-    return _Turn(loop, blocks[-1], code[len(header.phis) :], tests, stays_if)
+    code = code[len(header.phis) :]
+    inside = set(code)
+    notes = {each: found for each in code if (found := _changes_only_if(each, inside)) is not None}
+    faults = {condition for each in notes.values() for condition in each}
+    code = [each for each in code if each not in notes]
+    return _Turn(loop, blocks[-1], code, faults, tests, stays_if)
+
+
+def _changes_only_if(write: Instruction, code: set[Instruction]) -> list[Value] | None:
+    """For a write of a private scalar: conditions without which it puts back what the loop read.
+
+    None for any other instruction, and where that cannot be told.
+    """
+    if write.op is not Op.WRITE or len(write.operands) != 2 or not is_private(write.operands[0]):
+        return None
+    variable, value = write.operands
+    conditions: list[Value] = []
+    while isinstance(value, Instruction):
+        match value.op, value.operands:
+            case Op.READ, [source] if source is variable and value in code:
+                return conditions
+            case Op.SELECT, [condition, _, otherwise]:
+                value = otherwise
+            case Op.OR, [old, Instruction(op=Op.SELECT, operands=[condition, _, Constant(bits=0)])]:
+                value = old
+            case _:
+                break
+        if condition not in code:
+            break
+        conditions.append(condition)
+    return None
 
 
 def _wanted_turns(turn: _Turn, is_range_small: bool) -> int:
     body = [each for each in turn.code if each.op is not Op.BRANCH]
-    if not turn.count_tests or len(body) > _MAX_INSTRUCTIONS or not all(map(_may_repeat, body)):
+    most = _MAX_INSTRUCTIONS + _INSTRUCTIONS_IN_A_CHECK * min(len(turn.faults), _MAX_CHECKS)
+    if not turn.count_tests or len(body) > most or not all(map(_may_repeat, body)):
         return 0
     limits = [each.operands[1] for each in turn.count_tests]
     fixed = [each.signed for each in limits if isinstance(each, Constant)]
     if len(turn.stays_if) > 1 or not counts_up(turn.loop):
-        return _TURNS_WITH_EXITS if all(each >= _LEAST_FIXED_LIMIT for each in fixed) else 0
+        count = _TURNS_WITH_EXITS_AND_CHECKS if turn.faults else _TURNS_WITH_EXITS
+        return count if all(each >= _LEAST_FIXED_LIMIT for each in fixed) else 0
     return _TURNS if is_range_small and not fixed and any(map(is_buffer_load, body)) else 0
 
 
@@ -105,10 +141,15 @@ def _add_unrolled_loop(function: Function, turn: _Turn, count: int) -> None:
     firsts = [build.append(Op.PHI, phi.type) for phi in phis]
     values: dict[Value, Value] = dict(zip(phis, firsts, strict=True))
     states_at_exits: dict[Block, list[Value]] = {}
+    # A fault waits for the next branch, so that loads still start together.
+    untested_faults: list[Value] = []
+    restart: list[Value] = list(firsts)  # the state at the start of the first turn that has one
 
     def leave_unless(condition: Value) -> None:
+        condition = build.all_of([condition, *map(build.invert, untested_faults)])
+        untested_faults.clear()
         if condition is not TRUE:
-            states_at_exits[build.block] = [values[phi] for phi in phis]
+            states_at_exits[build.block] = restart
             build.branch(condition, following := build.new_block(), rest)
             build.block = following
 
@@ -119,17 +160,24 @@ def _add_unrolled_loop(function: Function, turn: _Turn, count: int) -> None:
         room.append(build.compare("uge", build.sub(limit, counter), count))
     leave_unless(build.all_of(room))
     for _ in range(count):
+        if not untested_faults:
+            restart = [values[phi] for phi in phis]
         for each in turn.code:
             operands = [values.get(operand, operand) for operand in each.operands]
             build.location = each.location
             if each.op is Op.BRANCH:
-                leave_unless(operands[0] if turn.stays_if[each] else build.invert(operands[0]))
+                stays = operands[0] if turn.stays_if[each] else build.invert(operands[0])
+                if stays is not TRUE:
+                    leave_unless(stays)
             elif each in turn.count_tests:
                 values[each] = TRUE
             else:
                 values[each] = build.emit(each.op, each.type, operands, each.detail)
+            if each in turn.faults:
+                untested_faults.append(values[each])
         following = (values.get(each[turn.latch], each[turn.latch]) for each in incoming)
         values = dict(zip(phis, following, strict=True))
+    leave_unless(TRUE)
     for phi, first, sources in zip(phis, firsts, incoming, strict=True):
         first.operands, first.blocks = [sources[entry], values[phi]], [entry, build.block]
     build.jump(start)
