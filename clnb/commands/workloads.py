@@ -156,6 +156,27 @@ def _median(scalars: int) -> Workload:
     return _rounded_up(args, (width, height), (32, 8))
 
 
+def _interpolate(scalars: int) -> Workload:
+    width, height, count = math.isqrt(scalars // 4) * 15 // 16, math.isqrt(scalars // 16), 64
+    args = _zeros(height, width), _random(count, 3) * height, *_ints(count, width, height)
+    return _rounded_up(args, (width, height), _TILE)
+
+
+def _softmax(scalars: int) -> Workload:
+    classes, n = 16, scalars // 32
+    args = _zeros(classes, n), _random(classes, n), *_ints(classes, n)
+    return Workload(args, (n,), _GROUP)
+
+
+def _string_lengths(scalars: int) -> Workload:
+    n = scalars // 32
+    ends = np.cumsum(1 + _random_bytes(n) % 48, dtype=np.int32)
+    text = np.full(ends[-1], ord("a"), np.int8)
+    text[ends - 1] = 0
+    starts = np.concatenate([[0], ends[:-1]]).astype(np.int32)
+    return Workload((np.zeros(n, np.int32), text, starts, np.int32(n)), (n,), _GROUP)
+
+
 def _alpha_blend(scalars: int) -> Workload:
     width, height = math.isqrt(scalars), math.isqrt(scalars) * 9 // 16
     front, back = _random_bytes(2, height, width, 4)
@@ -284,6 +305,9 @@ EVERYDAY: dict[str, Maker] = {
     "naive_matmul": _naive_matmul,
     "resize": _resize,
     "median": _median,
+    "interpolate": _interpolate,
+    "softmax": _softmax,
+    "string_lengths": _string_lengths,
 }
 # Everyday kernels that the compiler's heuristics are not tuned on. They are reported apart.
 HELD_OUT: dict[str, Maker] = {

@@ -50,6 +50,11 @@ BY_HAND = {
     "naive_matmul": lambda c, a, *_: each(c.size, 8 * a.shape[1], 4, 2 * a.shape[1]),
     "resize": lambda out, *_: each(out.size, 16, 4, 3 * 2 + 3 * 4),
     "median": lambda _, __, w, h: each(w * h, 1, 1, 0) + each((w - 2) * (h - 2), 8, 0, 0),
+    "interpolate": lambda grid, *_: each(grid.size, 64 * 12, 4, 64 * (2 + 5 + 3) + 1),
+    "softmax": lambda out, *_: each(out.size, 12, 4, 1 + 3 + 3) - each(out.shape[1], 0, 0, 1),
+    "string_lengths": lambda lengths, text, *_: (
+        each(text.size, 1, 0, 0) + each(lengths.size, 4, 4, 0)
+    ),
     "alpha_blend": lambda out, *_: each(out.size // 4, 8, 4, 0),
     "advect": lambda d, *_: each(d.size, 12 + 32, 4, 3 * 4 + 3 + 7 * 3),
     "rms_norm": lambda y, *_: each(y.size, 16, 4, 4) + each(len(y), 0, 0, 127 + 128 * 3),
