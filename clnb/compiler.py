@@ -77,6 +77,7 @@ class Compilation:
             target,
             instructions=target.instructions if target.profile else (),
             fused_fma=False,
+            accurate_maths=False,
             flushes_doubles=False,
             miscompiles_idioms=True,
             may_be_lavapipe=True,

@@ -64,6 +64,9 @@ class Target:
     # Vulkan's names for the optional instructions that it has. Without one, it is emulated.
     instructions: tuple[str, ...] = ()
     fused_fma: bool = False
+    # Beyond what Vulkan promises: Exp2 of floats is within 2.1 ULP, and FDiv of halves and
+    # doubles and Sqrt of doubles round correctly.
+    accurate_maths: bool = False
     flushes_doubles: bool = False  # takes denormal doubles for zero
     miscompiles_idioms: bool = True  # see passes/legalize/hide_idioms.py
     may_be_lavapipe: bool = True  # see the same, and passes/legalize/touch_descriptors.py
@@ -72,7 +75,7 @@ class Target:
     is_old_metal: bool = False  # before 3.2, which has no fences
     confines_accesses: bool = True  # its robustBufferAccess can be relied on
     spoils_large_half_texels: bool = False  # NaN, and numbers far past a half's range
-    divides_large_floats: bool = False  # see passes/legalize/scale_divisions.py
+    divides_large_floats: bool = False  # see passes/legalize/mend_divisions.py
     # Float widths for which each execution mode may be asked for.
     preserves_specials: tuple[int, ...] = (16, 32, 64)
     rounds_to_even: tuple[int, ...] = ()

@@ -182,6 +182,7 @@ class Op(Enum):
     ARGUMENT = Rule(_NUMBER, detail=ArgumentPart, stages=_EARLY)
     WORK_ITEM = Rule(_WORD, detail=Query, stages=_EARLY)
     FMA_IS_FUSED = Rule(_BOOL, stages=_EARLY)
+    MATHS_IS_ACCURATE = Rule(_BOOL, stages=_EARLY)
     FLUSHES_DOUBLES = Rule(_BOOL, stages=_EARLY)
     POINTER_ADD = Rule(_POINTER, (_POINTER, _INTEGER), detail=int, stages=_EARLY)  # the stride
     POINTER_TO_INT = Rule(_INTEGER, (_POINTER,), stages=_EARLY)

@@ -26,7 +26,7 @@ from clnb.passes.legalize.keep_denormals import keep_denormals
 from clnb.passes.legalize.legalize_integers import legalize_integers
 from clnb.passes.legalize.lower_work_items import lower_work_items
 from clnb.passes.legalize.make_reducible import make_reducible
-from clnb.passes.legalize.scale_divisions import scale_divisions
+from clnb.passes.legalize.mend_divisions import mend_divisions
 from clnb.passes.legalize.structurize import structurize
 from clnb.passes.legalize.touch_descriptors import touch_descriptors
 from clnb.passes.memory.lower_arguments import lower_arguments
@@ -135,8 +135,9 @@ PIPELINE = (
     Pass("legalize_integers", lambda f, c: legalize_integers(f, c.target)),
     _SIMPLIFY,
     Pass(
-        "scale_divisions",
-        lambda f, _: scale_divisions(f),
+        "mend_divisions",
+        # The library allows for a division's error.
+        lambda f, c: mend_divisions(f, c.target, may_refine=c.variant is not None),
         is_needed=lambda c: not c.target.divides_large_floats,
     ),
     Pass("hide_idioms", lambda f, c: hide_idioms(f, c.target)),

@@ -24,6 +24,6 @@ def _core(call: Call, name: str) -> list[Value]:
 
 BUILT_INS = (
     BuiltIn(r"__glsl_(\w+)", "a+>a", _extended),
-    BuiltIn("__hw_(fma_is_fused|flushes_doubles)", ">b", _question),
+    BuiltIn("__hw_(fma_is_fused|maths_is_accurate|flushes_doubles)", ">b", _question),
     BuiltIn("__hw_(bit_count|mul_hi)", "ii?>i", _core),
 )

@@ -8,9 +8,23 @@
 
 #include "exp_core.h"
 
-EXPORT real __clnb_exp(real x) { return scaled_exp(x, 0); }
+EXPORT real __clnb_exp(real x) {
+#if !IS_DOUBLE
+  if (__hw_maths_is_accurate()) {
+    // 2^n is always a normal float. What lies beyond stays in the rest, and overflows from there.
+    int n;
+    float multiple = nearest_multiple(fmin(fmax(x, -87.0f), 88.0f), LOG2_E_HI, &n);
+    float rest = __glsl_Fma(x, LOG2_E_LO, __glsl_Fma(x, LOG2_E_HI, -multiple));
+    return __glsl_Exp2(rest) * POWER_OF_TWO(n);
+  }
+#endif
+  return scaled_exp(x, 0);
+}
 
 EXPORT real __clnb_exp2(real x) {
+#if !IS_DOUBLE
+  if (__hw_maths_is_accurate()) return __glsl_Exp2(x);
+#endif
   int n;
   x = limit_magnitude(x, EXP_LIMIT * LOG2_E_HI);
   real r = x - nearest_multiple(x, (real)1, &n);
@@ -27,7 +41,7 @@ EXPORT real __clnb_exp10(real x) {
 
 EXPORT real __clnb_expm1(real x) {
   if (x < -40) return -1;
-  if (x > 40) return exp(x);
+  if (x > 40) return scaled_exp(x, 0);
   if (MENDS_DENORMALS ? fabs(x) < 0x1p-60f : x == 0) return x;
   int n;
   real r = reduce_by_ln2(x, &n);

@@ -44,6 +44,7 @@ EXPORT int __hw_mul_hi(int, int);
 EXPORT uint __hw_mul_hi(uint, uint);
 // Constants for each device: the branch that one rules out is removed.
 EXPORT bool __hw_fma_is_fused(void);
+EXPORT bool __hw_maths_is_accurate(void);
 EXPORT bool __hw_flushes_doubles(void);
 
 // Shared between files, and not OpenCL built-ins.

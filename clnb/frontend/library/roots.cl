@@ -7,7 +7,9 @@
 
 #if IS_DOUBLE
 
-EXPORT double __clnb_sqrt(double x) { return __clnb_sqrt_rounded(x); }
+EXPORT double __clnb_sqrt(double x) {
+  return __hw_maths_is_accurate() ? __glsl_Sqrt(x) : __clnb_sqrt_rounded(x);
+}
 
 // Vulkan promises doubles only float accuracy.
 EXPORT double __clnb_rsqrt(double x) {

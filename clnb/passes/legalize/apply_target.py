@@ -12,7 +12,11 @@ from clnb.target import Target
 
 def apply_target(function: Function, target: Target) -> None:
     """Afterwards there is no question left."""
-    answers = {Op.FMA_IS_FUSED: target.fused_fma, Op.FLUSHES_DOUBLES: target.flushes_doubles}
+    answers = {
+        Op.FMA_IS_FUSED: target.fused_fma,
+        Op.MATHS_IS_ACCURATE: target.accurate_maths and target.fused_fma,
+        Op.FLUSHES_DOUBLES: target.flushes_doubles,
+    }
 
     def visit(instruction: Instruction, _: Builder) -> Value | None:
         return Constant(BOOL, answers[instruction.op]) if instruction.op in answers else None

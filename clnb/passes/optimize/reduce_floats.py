@@ -4,8 +4,8 @@
     x / 255    ->   fma(x, high, x * low), where high + low is 1 / 255
     -(x * 3)   ->   x * -3
 
-Asked to round to even, NVIDIA's driver divides in 14 instructions, even by a constant, and spends
-one on each negation.
+A GPU takes about ten instructions over an accurate division, even by a constant. Asked to round to
+even, NVIDIA's driver spends one on each negation too.
 """
 
 from __future__ import annotations

@@ -237,11 +237,14 @@ class Adapter:
         }
         is_metal = self._driver.driverID == _MOLTENVK
         is_swiftshader = self._driver.driverID == _SWIFTSHADER
+        is_nvidia = self.properties.vendorID == _NVIDIA
+        rounded = self._widths("RoundingModeRTE", self._floats.roundingModeIndependence)
         return Target(
             self.name,
             **features,
             instructions=tuple(filter(self._offers, OPTIONAL_INSTRUCTIONS)),
-            miscompiles_idioms=self.properties.vendorID == _NVIDIA,
+            accurate_maths=is_nvidia,
+            miscompiles_idioms=is_nvidia,
             may_be_lavapipe=self.kind == "software",
             is_metal=is_metal,
             is_old_metal=is_metal and not self._has_metal_fences(),
@@ -250,7 +253,8 @@ class Adapter:
             spoils_large_half_texels=is_swiftshader,
             # SwiftShader preserves them anyway. Asked to, it optimises less and gets loops wrong.
             preserves_specials=() if is_swiftshader else self._widths("SignedZeroInfNanPreserve"),
-            rounds_to_even=self._widths("RoundingModeRTE", self._floats.roundingModeIndependence),
+            # NVIDIA's rounds floats so anyway. Asked to, it divides half as fast.
+            rounds_to_even=tuple(width for width in rounded if width != 32 or not is_nvidia),
             preserves_denormals=self._widths(
                 "DenormPreserve", self._floats.denormBehaviorIndependence
             ),
