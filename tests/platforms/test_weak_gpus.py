@@ -24,6 +24,15 @@ def test_a_division_is_scaled_where_the_probe_finds_it_wanting(scalar, dtype):
     assert "FMul" in [each.name for each in decode(modules[-1])]
 
 
+def test_a_native_division_is_left_to_the_device():
+    source = (
+        "kernel void k(global float* x) { *x = native_divide(x[0], x[1]) + native_recip(x[1]); }"
+    )
+    with device_with(divides_large_floats=False) as modules:
+        assert clnb.compile(source).k(np.float32([3, 4]), global_size=1).outputs["x"][0] == 1
+    assert "Select" not in [each.name for each in decode(modules[-1])]
+
+
 def test_long_is_defined_and_divides_without_64_bit_integers():
     source = """kernel void k(global long2* x) {
         #ifdef __opencl_c_int64

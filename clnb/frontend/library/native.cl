@@ -18,8 +18,11 @@ EXPORT float __clnb_native_log10(float x) { return __glsl_Log2(x) * LOG10_2; }
 EXPORT float __clnb_native_powr(float x, float y) { return __glsl_Exp2(y * __glsl_Log2(x)); }
 EXPORT float __clnb_native_sqrt(float x) { return __glsl_Sqrt(x); }
 EXPORT float __clnb_native_rsqrt(float x) { return __glsl_InverseSqrt(x); }
-EXPORT float __clnb_native_recip(float x) { return 1 / x; }
-EXPORT float __clnb_native_divide(float x, float y) { return x / y; }
+EXPORT float __clnb_native_recip(float x) { return native_divide(1.0f, x); }
+EXPORT float __clnb_native_divide(float x, float y) {
+#pragma clang fp reassociate(on)  // which marks it as relaxed, so that no pass mends it
+  return x / y;
+}
 
 #define ALIAS(name, target) \
   EXPORT float __clnb_##name(float x) { return target(x); }
