@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import clnb
 from clnb.runtime import devices
 from clnb.runtime.context import DeviceContext
-from clnb.runtime.vulkan import memory, transfers, vk
+from clnb.runtime.vulkan import copy_threads, memory, transfers, vk
 
 ADD = """
 kernel void add(global int* y, global const int* x, int a) {
@@ -61,24 +61,38 @@ def test_device_arrays_hold_their_contents(context):
         clnb.to_device([None])
 
 
-def test_transfers_larger_than_the_staging_memory(context, monkeypatch):
+@pytest.fixture
+def small_chunks(monkeypatch):
     monkeypatch.setattr(transfers, "CHUNK_BYTES", 4096)
     monkeypatch.setattr(transfers, "LARGE_BYTES", 8192)
+    monkeypatch.setattr(copy_threads, "PART_BYTES", 1000)
+
+
+def test_transfers_larger_than_the_staging_memory(context, small_chunks):
     y, x = ints(100_003), ints(100_003)[::-1]
     clnb.compile(ADD).add(y, x, 3)
     assert_array_equal(y, ints(100_003) + 3 * x)
 
 
 @pytest.mark.parametrize("shape", [(7, 3000), (3, 50, 70), (5000, 2)])
-def test_any_layout_is_copied_piece_by_piece(context, monkeypatch, shape):
-    monkeypatch.setattr(transfers, "CHUNK_BYTES", 4096)
-    monkeypatch.setattr(transfers, "LARGE_BYTES", 8192)
+def test_any_layout_is_copied_piece_by_piece(context, small_chunks, shape):
     whole = ints(2 * np.prod(shape)).reshape(2, *shape[::-1])
     y, x = whole.T[..., 1], whole.T[::-1, ..., 0]
     expected = y + 3 * x
     clnb.compile(ADD).add(y, x, 3)
     assert_array_equal(y, expected)
     assert_array_equal(whole[0].ravel(), ints(whole[0].size))
+
+
+def test_an_upload_spoils_none_that_is_still_on_its_way(context, small_chunks):
+    rng = np.random.default_rng(0)
+    originals = [rng.integers(0, 256, size, np.uint8) for size in rng.integers(1, 60_000, 30)]
+    on_device = []
+    for each in originals:
+        on_device.append(clnb.to_device(source := each.copy()))
+        source[:] = 0
+    for array, expected in zip(on_device, originals, strict=True):
+        assert_array_equal(array.get(), expected)
 
 
 def test_staging_memory_is_bounded(staged_context, monkeypatch):

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import clnb
 from clnb.runtime.devices import show_unraised_faults
-from clnb.runtime.vulkan import transfers
+from clnb.runtime.vulkan import copy_threads, transfers
 
 SOURCE = """
 kernel void add(global int* y, global const int* x, int at) {
@@ -63,6 +63,7 @@ def is_free(lock):
 def test_an_interrupt_at_every_point(context, name, monkeypatch):
     monkeypatch.setattr(transfers, "CHUNK_BYTES", 256 if name == "threads" else 1 << 20)
     monkeypatch.setattr(transfers, "LARGE_BYTES", 2 * transfers.CHUNK_BYTES)
+    monkeypatch.setattr(copy_threads, "PART_BYTES", transfers.CHUNK_BYTES // 2)
     program, values = clnb.compile(SOURCE, check=True), np.arange(128, dtype=np.int32)
     x, y, image = clnb.to_device(values), clnb.to_device(values), clnb.to_device(clnb.Image(values))
     action = {
