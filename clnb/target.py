@@ -112,8 +112,8 @@ class Target:
         for field, mode in FLOAT_MODE_FIELDS.items():
             widths = getattr(self, field)
             changes[field] = tuple(n for n in widths if other.allows(f"shader{mode}Float{n}"))
-        if changes["rounds_to_even"] != self.rounds_to_even:  # the probe divided under that mode
-            changes["divides_large_floats"] = False
+        if changes["rounds_to_even"] != self.rounds_to_even:  # these hold only under that mode
+            changes["divides_large_floats"] = changes["accurate_maths"] = False
         return replace(self, instructions=tuple(filter(other.allows, self.instructions)), **changes)
 
     def without(self, features: tuple[str, ...]) -> Target:
