@@ -107,7 +107,7 @@ def reduce_to_number(terms: Terms, *factors: DeviceArray) -> Any:
 def _totals_on_host(form: ArrayForm) -> tuple[DeviceArray, NDArray[Any]]:
     """Two views of host memory. Written over the bus, totals arrive sooner than by a copy."""
     storage = Storage(form.context, form.storage_bytes, in_host_memory=True)
-    values = np.ndarray(math.prod(form.layout.shape), form.layout.dtype, storage.span.mapped)
+    values = storage.span.view(math.prod(form.layout.shape), form.layout.dtype)
     return DeviceArray._over(storage, form.layout), values
 
 

@@ -192,8 +192,10 @@ class Bindings:
                 self._copies_in += [(span, stage) for _ in inputs]
                 self._copies_out += [(stage, span) for _ in outputs]
             self.changed_spans += [stage for _ in outputs]
-            self._small_inputs += [(arg.ordinal, _view(stage, each)) for arg, each in inputs]
-            self._small_outputs += [(arg.ordinal, _view(stage, each)) for arg, each in outputs]
+            self._small_inputs += [(arg.ordinal, stage.view(a.shape, a.dtype)) for arg, a in inputs]
+            self._small_outputs += [
+                (arg.ordinal, stage.view(a.shape, a.dtype)) for arg, a in outputs
+            ]
         return span
 
     def _borrow(self, group: Group, array: NDArray[Any], is_written: bool) -> Span | None:
@@ -290,7 +292,3 @@ class Bindings:
             self._context.transfers.download([(span, values[at]) for at, span in self._downloads])
         for ordinal, view in self._small_outputs:
             values[ordinal][...] = view
-
-
-def _view(span: Span, like: Array) -> NDArray[Any]:
-    return np.ndarray(like.shape, like.dtype, span.mapped)

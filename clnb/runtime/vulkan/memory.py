@@ -9,7 +9,7 @@ from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,6 +97,10 @@ class Span(NamedTuple):
         size = bound_size(self.nbytes)
         key = self.buffer.serial, self.offset, size
         return Resource(key, self.buffer.handle, size, self.offset)
+
+    def view(self, shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """A numpy array over its first bytes, which must be mapped."""
+        return np.ndarray(shape, dtype, self.mapped)
 
     def part(self, start: int, nbytes: int) -> Span:
         return Span(self.buffer, self.offset + start, nbytes)

@@ -169,10 +169,10 @@ class Transfers:
             stages.append(self._staging.take(size, idle))
 
     def _read_array(self, chunk: _Chunk, mapped: Span) -> Copy:
-        return self._on_host(_view(mapped, chunk), chunk.data)
+        return self._on_host(mapped.view(chunk.data.shape, chunk.data.dtype), chunk.data)
 
     def _write_array(self, chunk: _Chunk, mapped: Span) -> Copy:
-        return self._on_host(chunk.data, _view(mapped, chunk))
+        return self._on_host(chunk.data, mapped.view(chunk.data.shape, chunk.data.dtype))
 
     def _send(self, chunk: _Chunk, stage: Span) -> _DeviceCopy:
         return self._on_device(chunk.span, stage)
@@ -192,7 +192,3 @@ class Transfers:
             self._last_large_batch = self._queue.recorded
             self._queue.submit()
         return _DeviceCopy(self._queue, self._queue.recorded)
-
-
-def _view(mapped: Span, chunk: _Chunk) -> NDArray[Any]:
-    return np.ndarray(chunk.data.shape, chunk.data.dtype, mapped.mapped)
